@@ -1,0 +1,22 @@
+"""Train parsers and tag inducers on CPU clusters."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from aiparse_hpc.errors import AiparseError, InputError, Stopped
+
+if TYPE_CHECKING:
+    from aiparse_hpc.training.model import Model, load
+    from aiparse_hpc.training.run import train
+
+__version__ = "0.1.0"
+__all__ = ["AiparseError", "InputError", "Model", "Stopped", "load", "train"]
+
+_HOMES = {"Model": "training.model", "load": "training.model", "train": "training.run"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `--help` loads neither NumPy nor Numba.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Numba kernels: how they are compiled and cached, and the vector operations they use."""

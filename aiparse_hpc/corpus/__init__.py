@@ -1,0 +1,1 @@
+"""Corpora as flat arrays, and one module per file format."""

@@ -1,0 +1,132 @@
+"""A corpus in memory: one flat array per column, cut into sentences by offsets."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+MISSING = "_"
+NO_HEAD = -1
+
+
+def strings(values: Iterable[str]) -> np.ndarray:
+    """Strings as an array. NumPy's own unicode type would pad each to the longest."""
+    return np.fromiter(values, dtype=object)
+
+
+def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+@dataclass(frozen=True)
+class Column:
+    """`values[ids[t]]` is token t's string. Values stand in order of first appearance."""
+
+    values: list[str]
+    ids: np.ndarray
+
+    @classmethod
+    def of(cls, tokens: Iterable[str]) -> "Column":
+        numbers: defaultdict[str, int] = defaultdict()
+        numbers.default_factory = numbers.__len__
+        ids = np.fromiter(map(numbers.__getitem__, tokens), np.int32)
+        numbers.default_factory = None  # Breaks the reference cycle.
+        return cls(list(numbers), ids)
+
+    @classmethod
+    def join(cls, parts: Sequence["Column"]) -> "Column":
+        merged = cls.of(chain.from_iterable(part.values for part in parts))
+        starts = offsets_of([len(part.values) for part in parts])
+        ids = [merged.ids[start:][part.ids] for start, part in zip(starts, parts, strict=False)]
+        return cls(merged.values, np.concatenate(ids))
+
+    @property
+    def is_missing(self) -> bool:
+        """Whether the file leaves the whole column as `_`."""
+        return self.values == [MISSING]
+
+    def first(self, tokens: int) -> "Column":
+        ids = self.ids[:tokens]
+        return Column(self.values[: ids.max(initial=-1) + 1], ids)
+
+    def tokens(self) -> np.ndarray:
+        return strings(self.values)[self.ids]
+
+    def lookup(self, index: Mapping[str, int], default: int = -1) -> np.ndarray:
+        """Each token's number in another vocabulary."""
+        return np.array([index.get(value, default) for value in self.values], np.int32)[self.ids]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Sentence s is tokens `offsets[s]` up to `offsets[s + 1]`. No sentence is empty.
+
+    Columns have their CoNLL-U names in lower case. `heads`, where read, holds each token's head:
+    0 for the root, else its position in the sentence, counted from 1.
+    """
+
+    offsets: np.ndarray
+    columns: dict[str, Column]
+    heads: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, **columns: Sequence[Sequence[str]]) -> "Corpus":
+        """From a list of sentences for each column."""
+        offsets = offsets_of([len(sentence) for sentence in next(iter(columns.values()))])
+        return cls(offsets, {k: Column.of(chain.from_iterable(v)) for k, v in columns.items()})
+
+    @classmethod
+    def join(cls, parts: Sequence["Corpus"]) -> "Corpus":
+        if len(parts) == 1:
+            return parts[0]
+        heads = [part.heads for part in parts if part.heads is not None]
+        return cls(
+            offsets_of(np.concatenate([part.lengths for part in parts])),
+            {name: Column.join([part[name] for part in parts]) for name in parts[0].columns},
+            np.concatenate(heads) if heads else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, column: str) -> Column:
+        return self.columns[column]
+
+    @property
+    def tokens(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def positions(self) -> np.ndarray:
+        """Each token's position in its sentence, counted from 0."""
+        return np.arange(self.tokens) - np.repeat(self.offsets[:-1], self.lengths)
+
+    def first(self, sentences: int) -> "Corpus":
+        offsets = self.offsets[: sentences + 1]
+        columns = {name: column.first(offsets[-1]) for name, column in self.columns.items()}
+        return Corpus(offsets, columns, None if self.heads is None else self.heads[: offsets[-1]])
+
+    def with_columns(self, **columns: Column) -> "Corpus":
+        return replace(self, columns=self.columns | columns)
+
+    def by_sentence(self, values: np.ndarray) -> list[list[Any]]:
+        flat = values.tolist()
+        return [flat[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+    def fingerprint(self) -> str:
+        """Equal for equal contents, however the files were named, split or saved."""
+        digest = hashlib.sha256(self.offsets.tobytes())
+        for _, column in sorted(self.columns.items()):
+            digest.update("\n".join(column.values).encode() + column.ids.tobytes())
+        if self.heads is not None:
+            digest.update(self.heads.tobytes())
+        return f"{len(self):,} sentences, {self.tokens:,} tokens, hash {digest.hexdigest()[:16]}"

@@ -1,0 +1,42 @@
+"""Plain text (`.eng`, `.pos`, `.labels`): a sentence a line, tokens between spaces."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.lines import Block
+from aiparse_hpc.errors import InputError
+
+
+def split_tokens(line: str) -> list[str]:
+    # Not split(): a non-breaking space belongs to its token.
+    tokens = line.replace("\t", " ").split(" ")
+    return list(filter(None, tokens)) if "" in tokens else tokens
+
+
+def format_sentences(corpus: Corpus, values: np.ndarray) -> list[str]:
+    return [" ".join(map(str, sentence)) for sentence in corpus.by_sentence(values)]
+
+
+def join_lines(lines: Iterable[str]) -> str:
+    return "\n".join([*lines, ""])
+
+
+@dataclass(frozen=True)
+class TextBlock(Block):
+    def parse(self, columns: Sequence[str], problems: list[str]) -> tuple[Corpus, np.ndarray]:
+        """The sentences, and the index of each one's line."""
+        if absent := [name.upper() for name in columns if name != "form"]:
+            raise InputError(
+                f"{self.source} is plain text, but CoNLL with {', '.join(absent)} is needed here"
+            )
+        sentences = [split_tokens(line) for line in self.lines if line]
+        return Corpus.of(form=sentences), np.flatnonzero([bool(line) for line in self.lines])
+
+    def render(self, corpus: Corpus, predicted: Mapping[str, np.ndarray]) -> str:
+        """A line of values per sentence. Empty lines stay, so that the files align."""
+        (values,) = predicted.values()
+        sentences = iter(format_sentences(corpus, values))
+        return join_lines(next(sentences) if line else "" for line in self.lines)

@@ -1,0 +1,183 @@
+"""World over MPI. The only module that imports mpi4py."""
+
+import contextlib
+import math
+import os
+import pickle
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from aiparse_hpc.errors import AiparseError, InputError
+from aiparse_hpc.parallel.launcher import launched_copies
+from aiparse_hpc.parallel.meter import Meter
+from aiparse_hpc.parallel.world import World
+
+T = TypeVar("T")
+
+# Counts are 32-bit in MPI 3, so a long message goes in slices.
+_SLICE_BYTES = 1 << 30
+_SPIN_SECONDS = 0.005
+_LONGEST_SLEEP = 0.004
+
+
+def connect() -> World:
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise InputError(
+            f"started by an MPI launcher, but no MPI library loads ({str(error).splitlines()[0]}). "
+            "Load your site's MPI module or, on a laptop, install the `mpich` extra"
+        ) from None
+    if MPI.COMM_WORLD.size > 1:
+        return MpiWorld(MPI, MPI.COMM_WORLD.Dup(), _is_crowded(MPI), Meter())
+    if announced := launched_copies():
+        raise InputError(
+            f"{announced[1]} copies were launched ({announced[0]}={announced[1]}), but each "
+            f"believes it is rank 0 of 1: the launcher does not match {MPI.get_vendor()[0]}, the "
+            "MPI library in use. Use that library's own mpirun, or srun with --mpi=pmi2 (MPICH) "
+            "or --mpi=pmix (Open MPI)"
+        )
+    return World()
+
+
+def _is_crowded(mpi: Any) -> bool:
+    """Whether this node has more ranks than cores for them."""
+    node = mpi.COMM_WORLD.Split_type(mpi.COMM_TYPE_SHARED)
+    cores = os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count() or 1)
+    crowded = node.size > len(set().union(*node.allgather(cores)))
+    node.Free()
+    return bool(crowded)
+
+
+class MpiWorld(World):
+    """Every call is non-blocking and polled, because a blocked MPI rank spins on its core."""
+
+    def __init__(self, mpi: Any, comm: Any, crowded: bool, meter: Meter) -> None:
+        self._mpi, self._comm, self._crowded = mpi, comm, crowded
+        self.meter = meter
+        self.rank, self.size = comm.rank, comm.size
+        self._rounds = math.ceil(math.log2(self.size))
+
+    def _wait(self, requests: list[Any]) -> None:
+        start = time.perf_counter()
+        while not self._mpi.Request.Testall(requests):
+            waited = time.perf_counter() - start
+            if self._crowded or waited > _SPIN_SECONDS:
+                time.sleep(min(waited / 16, _LONGEST_SLEEP))
+
+    def _meet(self) -> None:
+        with self.meter.during("waiting"):
+            self._wait([self._comm.Ibarrier()])
+
+    def _transfer(self, start: Callable[[], list[Any]], size: int, messages: int) -> None:
+        with self.meter.during("communication"):
+            self._wait(start())
+        self.meter.sent(size, messages)
+
+    def sum(self, integers: np.ndarray) -> np.ndarray:
+        mine = np.ascontiguousarray(super().sum(integers))
+        total = np.empty_like(mine)
+        self._meet()
+        # Metered as recursive doubling, MPI's method for short arrays.
+        sent = mine.nbytes * self._rounds
+        self._transfer(lambda: [self._comm.Iallreduce(mine, total)], sent, self._rounds)
+        return total
+
+    def concatenate(self, rows: np.ndarray, counts: Sequence[int] | np.ndarray) -> np.ndarray:
+        mine = np.ascontiguousarray(rows)
+        whole = np.empty((int(np.sum(counts)), *rows.shape[1:]), rows.dtype)
+        sizes = np.asarray(counts) * math.prod(rows.shape[1:])
+        self._meet()
+        sent = whole.nbytes - mine.nbytes
+        self._transfer(lambda: [self._comm.Iallgatherv(mine, [whole, sizes])], sent, self._rounds)
+        return whole
+
+    def exchange(
+        self, rows: np.ndarray, counts: np.ndarray, into: np.ndarray, expected: np.ndarray
+    ) -> np.ndarray:
+        width = math.prod(rows.shape[1:])
+        outgoing, incoming = [rows, counts * width], [into, expected * width]
+        others = np.delete(counts, self.rank)
+        self._meet()
+        self._transfer(
+            lambda: [self._comm.Ialltoallv(outgoing, incoming)],
+            int(others.sum()) * width * rows.itemsize,
+            int(np.count_nonzero(others)),
+        )
+        return into
+
+    def broadcast(self, value: T | None) -> T:
+        payload = _pack(value) if self.is_root else None
+        size = np.array([0 if payload is None else len(payload)])
+        with self.meter.during("waiting"):
+            self._wait([self._comm.Ibcast(size)])
+        buffer = np.empty(size[0], np.uint8) if payload is None else payload
+        # Each receiver is charged for one copy, as in a broadcast tree.
+        sent = 0 if self.is_root else len(buffer)
+        self._transfer(lambda: [self._comm.Ibcast(part) for part in _slices(buffer)], sent, 2)
+        return value if self.is_root else pickle.loads(buffer.data)  # type: ignore[return-value]
+
+    def gather(self, value: T) -> list[T]:
+        received = self._send_objects({} if self.is_root else {0: value})
+        return [value, *received] if self.is_root else []
+
+    def scatter(self, values: Sequence[T]) -> T:
+        received = self._send_objects(dict(enumerate(values[1:], 1)) if self.is_root else {})
+        return values[0] if self.is_root else received[0]
+
+    def _send_objects(self, by_rank: dict[int, Any]) -> list[Any]:
+        """Deliver each object to its rank. Returns what arrives here, in rank order."""
+        outgoing = {rank: _pack(value) for rank, value in by_rank.items()}
+        sizes = np.array([len(outgoing.get(rank, ())) for rank in range(self.size)])
+        expected = np.empty_like(sizes)
+        with self.meter.during("waiting"):
+            self._wait([self._comm.Ialltoall(sizes, expected)])
+        incoming = {rank: np.empty(size, np.uint8) for rank, size in enumerate(expected) if size}
+
+        def start() -> list[Any]:
+            return [
+                post(part, rank)
+                for post, buffers in ((self._comm.Irecv, incoming), (self._comm.Isend, outgoing))
+                for rank, buffer in buffers.items()
+                for part in _slices(buffer)
+            ]
+
+        self._transfer(start, int(sizes.sum()), len(outgoing) + self._rounds)
+        return [pickle.loads(buffer.data) for buffer in incoming.values()]
+
+    def split(self, team: int) -> World:
+        self._meet()
+        with self.meter.during("communication"):
+            comm = self._comm.Split(team, self.rank)
+        if comm.size > 1:
+            return MpiWorld(self._mpi, comm, self._crowded, self.meter)
+        comm.Free()
+        return World()
+
+    @contextlib.contextmanager
+    def ending_together(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if isinstance(error, AiparseError) and error.on_all_ranks:
+                raise
+            # If many ranks fail alike, the lowest speaks and its abort silences the rest.
+            time.sleep(0.5 * math.log2(1 + self.rank))
+            explained = isinstance(error, AiparseError)
+            message = f"{error}\n" if explained else traceback.format_exc()
+            print(f"error on rank {self.rank}: {message}", end="", file=sys.stderr, flush=True)
+            time.sleep(0.1)  # The launcher drops what it has not yet forwarded.
+            self._comm.Abort(getattr(error, "exit_status", 1))
+
+
+def _pack(value: Any) -> np.ndarray:
+    return np.frombuffer(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), np.uint8)
+
+
+def _slices(buffer: np.ndarray) -> list[np.ndarray]:
+    return [buffer[start : start + _SLICE_BYTES] for start in range(0, len(buffer), _SLICE_BYTES)]

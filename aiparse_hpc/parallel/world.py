@@ -1,0 +1,100 @@
+"""The ranks of a run, and the few verbs by which they combine their work."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from aiparse_hpc.errors import AiparseError
+from aiparse_hpc.parallel.launcher import may_have_peers
+from aiparse_hpc.parallel.meter import Meter
+
+T = TypeVar("T")
+
+
+class World:
+    """A world of one process, which needs no MPI library. `MpiWorld` extends it to many.
+
+    Every rank must call the same verbs in the same order. A result may be the argument itself.
+    """
+
+    rank = 0
+    size = 1
+
+    def __init__(self) -> None:
+        self.meter = Meter()
+
+    @property
+    def is_root(self) -> bool:
+        return self.rank == 0
+
+    def sum(self, integers: np.ndarray) -> np.ndarray:
+        """The sum over ranks. Floats are refused, since their sum depends on its order."""
+        if integers.dtype.kind != "i":
+            raise TypeError(f"only integers add exactly, not {integers.dtype}")
+        return integers
+
+    def concatenate(self, rows: np.ndarray, counts: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Every rank's rows, in rank order, on every rank. Rank r has `counts[r]` of them."""
+        return rows
+
+    def exchange(
+        self, rows: np.ndarray, counts: np.ndarray, into: np.ndarray, expected: np.ndarray
+    ) -> np.ndarray:
+        """Send the next `counts[r]` rows to each rank r, and return `expected[r]` rows from each.
+
+        `into` is the space for the result.
+        """
+        return rows
+
+    def broadcast(self, value: T | None) -> T:
+        """The root's value, on every rank."""
+        return value  # type: ignore[return-value]
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value on the root; an empty list elsewhere."""
+        return [value]
+
+    def scatter(self, values: Sequence[T]) -> T:
+        """Rank r receives the root's `values[r]`."""
+        return values[0]
+
+    def split(self, team: int) -> "World":
+        """A world of the ranks that name the same team, in their present order."""
+        return self
+
+    @contextlib.contextmanager
+    def ending_together(self) -> Iterator[None]:
+        """If an exception leaves this block on some ranks only, end all of them."""
+        yield
+
+    def gather_everywhere(self, value: T) -> list[T]:
+        return self.broadcast(self.gather(value))
+
+    def on_root(self, task: Callable[[], T], activity: str = "serial") -> T:
+        """Run `task` on the root. Every rank gets its result, or raises its AiparseError."""
+        outcome: tuple[T | None, AiparseError | None] = (None, None)
+        if self.is_root:
+            with self.meter.during(activity):
+                try:
+                    outcome = (task(), None)
+                except AiparseError as error:
+                    outcome = (None, error)
+        result, failure = self.broadcast(outcome)
+        if failure:
+            failure.on_all_ranks = True
+            raise failure
+        return result  # type: ignore[return-value]
+
+
+@functools.cache
+def current_world() -> World:
+    """The ranks that were launched together with this process."""
+    if not may_have_peers() and "mpi4py.MPI" not in sys.modules:
+        return World()
+    from aiparse_hpc.parallel.mpi import connect
+
+    return connect()

@@ -1,0 +1,1 @@
+"""Run files, the table of models, the training loop and its checkpoints."""

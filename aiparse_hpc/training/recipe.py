@@ -1,0 +1,91 @@
+"""How a model plugs into the frame."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from aiparse_hpc.corpus.paths import find_files
+from aiparse_hpc.corpus.reading import Source, read_source
+from aiparse_hpc.errors import InputError
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.stage import Arrays, Predictor, Stage
+from aiparse_hpc.training.settings import RunSettings
+
+log = logging.getLogger(__name__)
+
+# The table of models: name -> module and class under `recipes`, imported only when used.
+MODELS = {
+    "hmm": "induction:HmmRecipe",
+    "latent-crf": "induction:LatentCrfRecipe",
+}
+
+S = TypeVar("S", bound=RunSettings)
+# What a run reads, by the key that names it, such as "data.train". Each value, a Corpus for one,
+# has a `fingerprint()` that tells a resumed run whether the contents have changed.
+Data = dict[str, Any]
+# The arrays of each stage, by stage name, in the order trained.
+Trained = dict[str, Arrays]
+
+
+@dataclass(frozen=True)
+class StagePlan:
+    name: str
+    # Called on every rank with the earlier stages' models, which the root alone holds.
+    build: Callable[[World, Data, Trained], Stage]
+    # Settings that may be raised on resuming, until a later stage has started.
+    limits: tuple[str, ...] = ()
+
+
+class Recipe(ABC, Generic[S]):
+    """Keep Numba out of a recipe module's top-level imports: bad settings should fail fast."""
+
+    schema: ClassVar[type[RunSettings]]
+
+    def __init__(self, settings: S) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def read(self) -> Data:
+        """Read and check all input. Runs on the root; the result goes to every rank."""
+
+    @abstractmethod
+    def stages(self) -> list[StagePlan]: ...
+
+    @abstractmethod
+    def predictor(self, trained: Trained) -> Predictor:
+        """A checkpoint's `trained` lacks the stages that had not started."""
+
+    def extra_files(self, last: Stage, data: Data) -> dict[str, str]:
+        """Text files for a finished run's folder, by name. Runs on every rank; the root's count."""
+        return {}
+
+    def read_corpus(
+        self,
+        key: str,
+        paths: Sequence[Path],
+        columns: Sequence[str],
+        sections: Sequence[int] | None = None,
+        limit: int | None = None,
+    ) -> Source:
+        try:
+            files = find_files(paths, sections)
+        except InputError as error:
+            advice = f"Point it at your own data with {key}=PATH on the command line"
+            clearing = "" if key == "data.train" else f", or clear it with {key}=null"
+            raise InputError(f"{key}: {error}. {advice}{clearing}") from None
+        source = read_source(files, columns, self.settings.data.encoding, limit)
+        origin = str(files[0]) if len(files) == 1 else f"{len(files):,} files"
+        if sections:
+            origin += f" in sections {', '.join(f'{number:02}' for number in sections)}"
+        corpus = source.corpus
+        log.info(f"{key}: {len(corpus):,} sentences, {corpus.tokens:,} tokens from {origin}")
+        return source
+
+
+def recipe_class(model: str) -> type[Recipe[Any]]:
+    module, name = MODELS[model].split(":")
+    return getattr(import_module(f"aiparse_hpc.training.recipes.{module}"), name)

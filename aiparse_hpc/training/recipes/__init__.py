@@ -1,0 +1,1 @@
+"""One recipe per model: its settings, the data it reads, its stages and its predictor."""

@@ -1,0 +1,78 @@
+"""The settings that every run has."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from aiparse_hpc.corpus.paths import parse_sections
+from aiparse_hpc.settings import AnyCase, OneOrMore, Section
+
+# Made absolute as they are read. Resuming compares the files' contents, not these names.
+PATH_KEYS = ("data.train", "data.dev", "data.gold", "data.vectors", "output")
+# These cannot change the model, so they may differ when a run resumes.
+FREE_KEYS = (*PATH_KEYS, "data.encoding", "walltime", "checkpoint.every", "checkpoint.snapshots")
+
+_CLOCK = re.compile(r"(?:(?:([0-9]+)-)?([0-9]+):)?([0-9]+):([0-9]+)")
+_UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+
+
+def parse_duration(value: Any) -> float:
+    """Seconds from `[[D-]HH:]MM:SS`, as PBS and Slurm read it, from `90m`, or from a number."""
+    text = str(value).strip().lower()
+    if clock := _CLOCK.fullmatch(text):
+        parts = zip(clock.groups("0"), _UNIT_SECONDS.values(), strict=True)
+        return float(sum(int(count) * seconds for count, seconds in parts))
+    try:
+        return float(text[:-1]) * _UNIT_SECONDS[text[-1]] if text[-1:].isalpha() else float(text)
+    except (KeyError, ValueError):
+        raise ValueError("give a duration as HH:MM:SS, as seconds, or as 90m or 48h") from None
+
+
+def check_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError("this is not a text encoding that Python knows") from None
+    return name
+
+
+def _sections(value: Any) -> list[int]:
+    return parse_sections(",".join(map(str, value)) if isinstance(value, list) else str(value))
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+Paths = Annotated[OneOrMore[Path], Field(min_length=1)]
+Sections = Annotated[list[int], BeforeValidator(_sections)]
+
+
+class DataSettings(Section):
+    train: Paths
+    """The training text or treebank: a file, a glob, a list, or a folder. `.gz` is fine."""
+    sections: Sections | None = None
+    """The numbered subfolders of `data.train` to read: `02-21` (21 included), `0,23` or `22`."""
+    limit: int | None = Field(None, ge=1)
+    """Use only the first so many training sentences."""
+    encoding: Annotated[str, AfterValidator(check_encoding)] = "utf-8"
+    """The encoding of the data files."""
+
+
+class CheckpointSettings(Section):
+    every: Duration = Field(120, ge=0)
+    """Seconds between checkpoints; 0 writes one after every step."""
+    snapshots: bool = False
+    """Also keep the checkpoint of every iteration or epoch, under `snapshots/`."""
+
+
+class RunSettings(Section):
+    model: AnyCase[str]
+    """The model to train."""
+    data: DataSettings
+    output: Path
+    """The run folder. By default `runs/<name of the run file>`, under the current folder."""
+    seed: int = Field(1, ge=0, lt=2**63)
+    """The seed of every random choice."""
+    walltime: Duration | None = Field(None, gt=0)
+    """Stop with a checkpoint before this much time has passed: `48:00:00`, `90m`, or seconds."""
+    checkpoint: CheckpointSettings = Field(default_factory=CheckpointSettings)
