@@ -1,0 +1,1 @@
+"""Dependency parsers, with the decoders, the labeller and the scores that they share."""

@@ -1,0 +1,49 @@
+"""Attachment scores, as the official scorer of Universal Dependencies counts them."""
+
+import unicodedata
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus
+
+_PUNCTUATION_TAGS = {"PUNCT", "``", "''", ",", ".", ":"}
+
+
+def attachment_scores(gold: Corpus, predicted: Corpus) -> dict[str, float]:
+    """Percentages, each with and without punctuation. One with nothing to count is 0.
+
+    `uas` counts words with the right head, and `las` those that also have the right relation,
+    its subtype aside. `root` counts the gold root words found, and `exact` the sentences in which
+    every head is right.
+    """
+    attached = np.asarray(gold.heads == predicted.heads)
+    relations: dict[str, int] = {}
+    ours, theirs = (_main_relations(corpus["deprel"], relations) for corpus in (predicted, gold))
+    scores = {}
+    for suffix, counted in (("", np.ones_like(attached)), ("_no_punct", ~is_punctuation(gold))):
+        outcomes = {
+            "uas": attached[counted],
+            "las": (attached & (ours == theirs))[counted],
+            "root": attached[counted & (gold.heads == 0)],
+            "exact": np.logical_and.reduceat(attached | ~counted, gold.offsets[:-1]),
+        }
+        for name, right in outcomes.items():
+            scores[name + suffix] = 100 * int(right.sum()) / max(len(right), 1)
+    return scores
+
+
+def is_punctuation(corpus: Corpus) -> np.ndarray:
+    """Judged by the coarse tag; without one, by the fine tag; without either, by the form."""
+    forms = corpus["form"]
+    marks = [all(unicodedata.category(c)[0] == "P" for c in form) for form in forms.values]
+    found = np.array(marks, bool)[forms.ids]
+    for tags in (corpus["xpos"], corpus["upos"]):
+        given = np.array([tag != MISSING for tag in tags.values], bool)[tags.ids]
+        marks = [tag in _PUNCTUATION_TAGS for tag in tags.values]
+        found = np.where(given, np.array(marks, bool)[tags.ids], found)
+    return found
+
+
+def _main_relations(column: Column, numbers: dict[str, int]) -> np.ndarray:
+    main = [numbers.setdefault(value.partition(":")[0], len(numbers)) for value in column.values]
+    return np.array(main, int)[column.ids]

@@ -1,0 +1,64 @@
+"""What the recipes of all dependency parsers share: their treebanks and their labeller."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.reading import Source
+from aiparse_hpc.errors import InputError, refuse
+from aiparse_hpc.settings import AnyCase
+from aiparse_hpc.training.recipe import Data, Recipe
+from aiparse_hpc.training.settings import DataSettings, Paths, RunSettings, Sections
+
+TREEBANK_COLUMNS = ("form", "lemma", "upos", "xpos", "feats", "head", "deprel")
+# Decoding takes quadratic memory and, for projective trees, cubic time.
+LONGEST_SENTENCE = 5000
+
+
+class TreebankSettings(DataSettings):
+    dev: Paths | None = None
+    """A held-out treebank, scored after each epoch; the best epoch is kept."""
+    dev_sections: Sections | None = None
+    """The numbered subfolders of `data.dev` to read, or of `data.train` if that is not given."""
+    tags: AnyCase[Literal["upos", "xpos"]] | None = None
+    """The main tag column. By default UPOS, or XPOS if the treebank has no UPOS."""
+
+
+class ParsingSettings(RunSettings):
+    data: TreebankSettings
+
+
+P = TypeVar("P", bound=ParsingSettings)
+
+
+class ParsingRecipe(Recipe[P]):
+    def read(self) -> Data:
+        return {key: source.corpus for key, source in self.read_treebanks().items()}
+
+    def read_treebanks(self, columns: Sequence[str] = TREEBANK_COLUMNS) -> dict[str, Source]:
+        """`data.train` and, if there is one, `data.dev`. Every sentence is a tree."""
+        data = self.settings.data
+        train = self.read_corpus("data.train", data.train, columns, data.sections, data.limit)
+        if data.tags and train.corpus[data.tags].is_missing:
+            raise InputError(f"data.tags is {data.tags}, but {train.files[0]} has none")
+        sources = {"data.train": train}
+        if data.dev or data.dev_sections:
+            paths = data.dev or data.train
+            sources["data.dev"] = self.read_corpus("data.dev", paths, columns, data.dev_sections)
+        refuse([problem for source in sources.values() for problem in _too_long(source)])
+        return sources
+
+    def tag_column(self, train: Corpus) -> str | None:
+        """The name of the main tag column, or None for a treebank without tags."""
+        present = (name for name in ("upos", "xpos") if not train[name].is_missing)
+        return self.settings.data.tags or next(present, None)
+
+
+def _too_long(source: Source) -> list[str]:
+    lengths = source.corpus.lengths
+    return [
+        f"{source.where(s)}: a sentence of {lengths[s]:,} words; the limit is {LONGEST_SENTENCE:,}"
+        for s in np.flatnonzero(lengths > LONGEST_SENTENCE)
+    ]
