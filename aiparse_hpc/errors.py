@@ -18,6 +18,14 @@ class InputError(AiparseError):
     exit_status = 2
 
 
+class SentenceError(InputError):
+    """A fault in one sentence of a corpus. Whoever knows its file and line adds them."""
+
+    def __init__(self, message: str, sentence: int = 0) -> None:
+        super().__init__(message)
+        self.sentence = sentence
+
+
 class Stopped(AiparseError):
     """Training stopped with a checkpoint. The same call continues it."""
 
@@ -25,13 +33,17 @@ class Stopped(AiparseError):
     on_all_ranks = True
 
 
-def refuse(problems: Sequence[str], shown: int = 20) -> None:
-    """Raise one InputError that lists the problems, if there are any."""
+def listing(problems: Sequence[str], shown: int = 20) -> InputError:
     if len(problems) == 1:
-        raise InputError(problems[0])
+        return InputError(problems[0])
+    rest = [f"and {len(problems) - shown:,} more"] if len(problems) > shown else []
+    return InputError("\n  ".join([f"{len(problems):,} problems:", *problems[:shown], *rest]))
+
+
+def refuse(problems: Sequence[str]) -> None:
+    """Raise one InputError that lists the problems, if there are any."""
     if problems:
-        rest = [f"and {len(problems) - shown:,} more"] if len(problems) > shown else []
-        raise InputError("\n  ".join([f"{len(problems):,} problems:", *problems[:shown], *rest]))
+        raise listing(problems)
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

@@ -28,6 +28,9 @@ class Stage(ABC):
     that a stage hands over must depend neither on the number of ranks nor on where it was resumed.
     """
 
+    # The number of the first record: 0 where it describes the starting point.
+    first_step = 1
+
     @property
     @abstractmethod
     def finished(self) -> bool:
@@ -76,3 +79,7 @@ class Predictor(ABC):
 
         A sentence's result must not depend on the other sentences.
         """
+
+    def tally(self) -> dict[str, int]:
+        """Counts that the user should hear of, such as {"sentences parsed in pieces": 2}."""
+        return {}

@@ -36,6 +36,11 @@ def inner(function: F) -> F:
     return _compile_lazily(function, _nrt=False)
 
 
+def inlined(function: F) -> F:
+    """An `inner` kernel that is compiled into each caller, where a call would cost as much."""
+    return _compile_lazily(function, _nrt=False, forceinline=True)
+
+
 def _compile_lazily(function: F, **options: Any) -> F:
     folder = _cache_folder(Path(function.__code__.co_filename))
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)

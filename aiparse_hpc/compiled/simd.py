@@ -96,6 +96,18 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def load_integers(typing: Any, array: Any, row: Any, column: Any) -> Any:
+    """`load` from an int32 array, converted to float."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, _INTEGERS)
+        return builder.sitofp(builder.load(address, align=4), _FLOATS)
+
+    if _is_matrix(array, types.int32):
+        return _LANES(array, types.intp, types.intp), generate
+
+
+@intrinsic
 def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     """`array[row, column : column + WIDTH] = lanes`."""
 

@@ -110,6 +110,15 @@ class ConllBlock(Block):
         )
 
 
+def as_conll(corpus: Corpus) -> ConllBlock:
+    """The words of a corpus in otherwise empty columns."""
+    lines = []
+    for sentence in corpus.by_sentence(corpus["form"].tokens()):
+        lines += [f"{number}\t{form}" + "\t_" * 8 for number, form in enumerate(sentence, 1)]
+        lines.append("")
+    return ConllBlock("", 1, lines)
+
+
 def whole_sentences(blocks: Iterable[Block]) -> Iterator[ConllBlock]:
     """Cut the blocks again, at empty lines."""
     source, first_line = "", 1

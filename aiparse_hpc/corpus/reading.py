@@ -1,7 +1,7 @@
 """Reading files of any supported format into a Corpus."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -71,10 +71,20 @@ def read_source(
     limit: int | None = None,
 ) -> Source:
     """Read the named columns of the first `limit` sentences, or list all that is wrong."""
+    blocks = chain.from_iterable(read_blocks(path, encoding) for path in paths)
+    return source_of(blocks, paths, columns, limit)
+
+
+def source_of(
+    blocks: Iterable[SentenceBlock],
+    paths: Sequence[Path],
+    columns: Sequence[str],
+    limit: int | None = None,
+) -> Source:
     parts, files, lines = [], [], []
     problems: list[str] = []
     sentences, is_conll = 0, False
-    for block in chain.from_iterable(read_blocks(path, encoding) for path in paths):
+    for block in blocks:
         part, indices = block.parse(columns, problems)
         parts.append(part)
         files.append(block.source)

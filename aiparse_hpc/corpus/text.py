@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus
 from aiparse_hpc.corpus.lines import Block
 from aiparse_hpc.errors import InputError
 
@@ -28,12 +28,15 @@ def join_lines(lines: Iterable[str]) -> str:
 class TextBlock(Block):
     def parse(self, columns: Sequence[str], problems: list[str]) -> tuple[Corpus, np.ndarray]:
         """The sentences, and the index of each one's line."""
-        if absent := [name.upper() for name in columns if name != "form"]:
+        if absent := [name.upper() for name in columns if name not in ("form", "vector")]:
             raise InputError(
                 f"{self.source} is plain text, but CoNLL with {', '.join(absent)} is needed here"
             )
         sentences = [split_tokens(line) for line in self.lines if line]
-        return Corpus.of(form=sentences), np.flatnonzero([bool(line) for line in self.lines])
+        corpus = Corpus.of(form=sentences)
+        if "vector" in columns:  # As in CoNLL without an eleventh column.
+            corpus = corpus.with_columns(vector=Column.of([MISSING] * corpus.tokens))
+        return corpus, np.flatnonzero([bool(line) for line in self.lines])
 
     def render(self, corpus: Corpus, predicted: Mapping[str, np.ndarray]) -> str:
         """A line of values per sentence. Empty lines stay, so that the files align."""

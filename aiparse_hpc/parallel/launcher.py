@@ -1,7 +1,10 @@
 """What the environment says about how this process was started. Needs no MPI library."""
 
+import contextlib
+import functools
 import os
 from pathlib import Path
+from typing import Any
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -61,16 +64,27 @@ def default_to_one_thread() -> None:
             os.environ[name] = os.environ.get(name) or "1"
 
 
-def stderr_reaches_terminal() -> bool:
-    """A rank writes to a pipe, so ask where the launcher's own standard error goes."""
-    if os.isatty(2):
-        return True
+def reaches_terminal(descriptor: int) -> bool:
+    """A rank writes to its launcher, so what counts is where the launcher's own output goes."""
     process = Path("/proc", str(os.getppid()))
-    try:
+    with contextlib.suppress(OSError):
         for _ in range(2):  # MPICH puts one proxy between the launcher and the rank.
             if (process / "comm").read_text().startswith(_LAUNCHERS):
-                return os.readlink(process / "fd/2").startswith(("/dev/pts/", "/dev/tty"))
+                target = os.readlink(process / "fd" / str(descriptor))
+                return target.startswith(("/dev/pts/", "/dev/tty"))
             process = Path("/proc", (process / "stat").read_text().rpartition(")")[2].split()[1])
-    except OSError:
-        pass
-    return False
+    return os.isatty(descriptor)
+
+
+def limited_threads() -> contextlib.AbstractContextManager[object]:
+    """`default_to_one_thread` for one call, in a program that has already loaded NumPy."""
+    if user_chose_threads():
+        return contextlib.nullcontext()
+    return _thread_pools().limit(limits=1)  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -26,6 +26,9 @@ _LONGEST_SLEEP = 0.004
 
 
 def connect() -> World:
+    import mpi4py
+
+    mpi4py.rc.thread_level = "funneled"  # Spares MPI its locks: one thread communicates.
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:

@@ -16,3 +16,13 @@ def balanced_bounds(costs: np.ndarray, parts: int) -> np.ndarray:
     ends = np.cumsum(costs, dtype=np.float64)
     targets = np.arange(1, parts) * (ends[-1] if len(ends) else 0) / parts
     return np.concatenate([[0], np.searchsorted(ends - costs / 2, targets), [len(costs)]])
+
+
+def count_teams(jobs: int, ranks: int) -> int:
+    """How many teams finish equal jobs soonest, when the ranks of a team share each job."""
+
+    def duration(teams: int) -> float:
+        members = ranks // teams
+        return -(-jobs // teams) / members * (1.0 if teams == ranks else 1.2)  # Sharing has a cost.
+
+    return min(range(min(jobs, ranks), 0, -1), key=duration)

@@ -71,6 +71,10 @@ class World:
         """If an exception leaves this block on some ranks only, end all of them."""
         yield
 
+    def gather_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Every rank's rows, in rank order, on the root; no rows elsewhere."""
+        return np.concatenate(self.gather(rows) or [rows[:0]])
+
     def gather_everywhere(self, value: T) -> list[T]:
         return self.broadcast(self.gather(value))
 

@@ -12,7 +12,7 @@ from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import Source, read_source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.stage import Arrays, Predictor, Stage
+from aiparse_hpc.stage import Arrays, Predictor, Scores, Stage
 from aiparse_hpc.training.settings import RunSettings
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 MODELS = {
     "hmm": "induction:HmmRecipe",
     "latent-crf": "induction:LatentCrfRecipe",
+    "kernel-perceptron": "kernel_perceptron:KernelPerceptronRecipe",
+    "sparse-perceptron": "sparse_perceptron:SparsePerceptronRecipe",
+    "charniak": "charniak:CharniakRecipe",
 }
 
 S = TypeVar("S", bound=RunSettings)
@@ -44,6 +47,8 @@ class Recipe(ABC, Generic[S]):
     """Keep Numba out of a recipe module's top-level imports: bad settings should fail fast."""
 
     schema: ClassVar[type[RunSettings]]
+    # Settings that `predict` may override.
+    prediction_keys: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
@@ -58,6 +63,10 @@ class Recipe(ABC, Generic[S]):
     @abstractmethod
     def predictor(self, trained: Trained) -> Predictor:
         """A checkpoint's `trained` lacks the stages that had not started."""
+
+    def scores(self, stage: Stage, data: Data) -> Scores:
+        """A finished stage's scores. Runs on every rank; the root's count."""
+        return stage.scores()
 
     def extra_files(self, last: Stage, data: Data) -> dict[str, str]:
         """Text files for a finished run's folder, by name. Runs on every rank; the root's count."""

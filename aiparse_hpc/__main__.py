@@ -1,0 +1,3 @@
+from aiparse_hpc.cli.main import aiparse
+
+aiparse()

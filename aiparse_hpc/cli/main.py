@@ -1,0 +1,72 @@
+"""The entry points, and how errors become messages and exit statuses."""
+
+import gc
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from aiparse_hpc import __version__
+from aiparse_hpc.errors import AiparseError, Stopped
+from aiparse_hpc.parallel.launcher import default_to_one_thread, is_first_copy
+
+COMMANDS = (
+    *("init", "train", "predict", "eval", "inspect", "plot"),
+    *("doctor", "submit", "sweep", "fetch", "embed", "enrich"),
+)
+
+
+def _command(name: str) -> click.Command:
+    return import_module(f"aiparse_hpc.cli.{name}").command  # type: ignore[no-any-return]
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _command(cmd_name) if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_Commands)
+@click.version_option(__version__)
+def _aiparse() -> None:
+    """Train, apply and inspect parsers and tag inducers."""
+
+
+def _run(command: click.Command, name: str) -> NoReturn:
+    default_to_one_thread()
+    # Imports and readers make millions of objects that stay; collecting early only costs time.
+    gc.set_threshold(1_000_000)
+    status, speaks = 0, is_first_copy()
+    try:
+        status = command.main(
+            prog_name=name, standalone_mode=False, help_option_names=["-h", "--help"]
+        )
+    except click.ClickException as error:
+        status = error.exit_code
+        if speaks:
+            error.show()
+    except AiparseError as error:
+        status = error.exit_status
+        if speaks:
+            print(error if isinstance(error, Stopped) else f"error: {error}", file=sys.stderr)
+    except click.Abort:
+        status = 128 + signal.SIGINT
+    gc.freeze()  # Spares the interpreter a last collection on its way out.
+    sys.exit(status if isinstance(status, int) else os.EX_OK)
+
+
+def aiparse() -> NoReturn:
+    _run(_aiparse, "aiparse")
+
+
+def aiparse_train() -> NoReturn:
+    _run(_command("train"), "aiparse-train")
+
+
+def ai_parse() -> NoReturn:
+    _run(_command("ai_parse"), "ai-parse")

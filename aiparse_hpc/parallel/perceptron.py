@@ -1,0 +1,195 @@
+"""Averaged online learning of hashed weights, in batches whose sentences the ranks share.
+
+Each rank decodes its part of a batch and lists the table slots to raise and to lower. Every rank
+then applies the whole list in the same order, so all hold the same weights, however many they are.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from aiparse_hpc.compiled.aligned import aligned_zeros
+from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.parallel.sharding import balanced_bounds
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.stage import Arrays, Record, Scores, Stage
+
+# Scoring reads weights as int16 multiples of 1 / UNIT: the table is small and its sums are exact.
+UNIT = 256
+_LARGEST = 32767
+# Per slot: the weight, the batch's gradient, the sum of squared gradients, and the sum of each
+# change times its step number, from which the average follows.
+_WEIGHT, _GRADIENT, _SQUARES, _LAG = range(4)
+_BATCHES_PER_STEP = 50
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    seed: int
+    batch: int
+    bits: int
+    adaptive: bool = True
+    average: bool = True
+    prune: float = 0.0
+
+
+def batch_for(sentences: int) -> int:
+    """A small treebank needs small batches, to be updated often enough."""
+    return min(max(sentences // 150, 4), 64)
+
+
+def bits_for(tokens: int, at_200k: int) -> int:
+    """A table size. Distinct features grow as about the 3/4 power of the tokens."""
+    return min(max(at_200k + round(0.75 * math.log2(tokens / 200_000)), 14), 25)
+
+
+def pack(table: np.ndarray) -> Arrays:
+    present = table != 0
+    return {"present": np.packbits(present), "weights": np.compress(present, table)}
+
+
+def unpack(model: Arrays) -> np.ndarray:
+    present = np.unpackbits(model["present"]).view(bool)
+    table = aligned_zeros(present.shape, np.int16)
+    table[np.flatnonzero(present)] = model["weights"]
+    return table
+
+
+def shift_for(table: np.ndarray) -> int:
+    """`key >> shift` is a 32-bit key's slot. The table's tail past a power of two is overhang."""
+    return 33 - len(table).bit_length()
+
+
+def share_of(world: World, costs: np.ndarray) -> slice:
+    if world.size == 1:
+        return slice(0, len(costs))
+    return slice(*balanced_bounds(costs, world.size)[world.rank : world.rank + 2].tolist())
+
+
+def join_shares(world: World, rows: np.ndarray) -> np.ndarray:
+    """Every rank's rows, in rank order, on every rank."""
+    counts = np.zeros(world.size, np.int64)
+    counts[world.rank] = len(rows)
+    return world.concatenate(rows, world.sum(counts))
+
+
+class PerceptronStage(Stage):
+    """The objective is the share of an epoch's tokens that were decoded wrongly."""
+
+    # The dev score by which the best epoch is chosen.
+    criterion: str
+
+    def __init__(
+        self, world: World, schedule: Schedule, costs: np.ndarray, tokens: int, overhang: int = 0
+    ) -> None:
+        self.world, self.schedule, self._costs, self._tokens = world, schedule, costs, tokens
+        size = (1 << max(schedule.bits, overhang.bit_length())) + overhang
+        self.table = aligned_zeros((size,), np.int16)
+        self.best = aligned_zeros((size,), np.int16)
+        self._sums = aligned_zeros((size, 4))
+        self._batches = -(-len(costs) // schedule.batch)
+        self._steps = self._errors = 0
+        self._best_scores: Scores = {}
+
+    @abstractmethod
+    def mistakes(self, sentences: np.ndarray, step: int) -> tuple[np.ndarray, int]:
+        """The updates (int32: 2 * slot to raise, 2 * slot + 1 to lower) and the wrong tokens."""
+
+    @abstractmethod
+    def evaluate(self, table: np.ndarray) -> Scores:
+        """Dev scores, the same on every rank; none without dev data."""
+
+    @property
+    def finished(self) -> bool:
+        return self._steps >= self.schedule.epochs * self._batches
+
+    @property
+    def progress(self) -> float:
+        return min(self._steps / (self.schedule.epochs * self._batches), 1.0)
+
+    def step(self) -> Record | None:
+        epoch, done = divmod(self._steps, self._batches)
+        order = np.random.default_rng([self.schedule.seed, epoch]).permutation(len(self._costs))
+        size, errors = self.schedule.batch, 0
+        for number in range(done, min(done + _BATCHES_PER_STEP, self._batches)):
+            batch = order[number * size : (number + 1) * size]
+            mine = batch[share_of(self.world, self._costs[batch])]
+            updates, wrong = self.mistakes(mine, self._steps)
+            updates = join_shares(self.world, updates)
+            _apply(self.table, self._sums, updates, self._steps, self.schedule.adaptive)
+            errors += wrong
+            self._steps += 1
+        self._errors += int(self.world.sum(np.array([errors]))[0])
+        return None if self._steps % self._batches else self._end_epoch()
+
+    def _end_epoch(self) -> Record:
+        table = aligned_zeros(self.table.shape, np.int16)
+        lag = 1 / self._steps if self.schedule.average else 0.0
+        _average(self._sums, np.float32(lag), np.float32(self.schedule.prune), table)
+        scores = self.evaluate(table)
+        if not scores or scores[self.criterion] >= self._best_scores.get(self.criterion, 0):
+            self.best, self._best_scores = table, scores
+        errors, self._errors = self._errors, 0
+        return Record(errors / self._tokens, self._batches, scores)
+
+    def scores(self) -> Scores:
+        return self._best_scores
+
+    def model(self) -> Arrays:
+        return pack(self.best) if self.world.is_root else {}
+
+    def state(self) -> Arrays:
+        if not self.world.is_root:
+            return {}
+        touched = self._sums[:, _SQUARES] != 0
+        return {
+            "touched": np.packbits(touched),
+            "sums": np.compress(touched, self._sums, 0),
+            "counters": np.array([self._steps, self._errors]),
+        } | {f"best/{name}": np.array([score]) for name, score in self._best_scores.items()}
+
+    def restore(self, model: Arrays, state: Arrays) -> None:
+        model, state = self.world.broadcast((model, state))
+        self.best = unpack(model)
+        self._sums[np.unpackbits(state["touched"]).view(bool)] = state["sums"]
+        _average(self._sums, np.float32(0), np.float32(0), self.table)
+        self._steps, self._errors = state["counters"].tolist()
+        self._best_scores = {
+            name.removeprefix("best/"): float(score[0])
+            for name, score in state.items()
+            if name.startswith("best/")
+        }
+
+
+@inner
+def _rounded(weight: float) -> int:
+    return np.int16(np.rint(min(max(weight * np.float32(UNIT), -_LARGEST), _LARGEST)))
+
+
+@inner
+def _apply(
+    table: np.ndarray, sums: np.ndarray, updates: np.ndarray, step: int, adaptive: bool
+) -> None:
+    """One step: AdaGrad (Duchi et al. 2011) if `adaptive`, else the perceptron's."""
+    for update in updates:
+        sums[np.uint32(update >> 1), _GRADIENT] += np.float32(1 - 2 * (update & 1))
+    for update in updates:
+        slot = np.uint32(update >> 1)
+        change = sums[slot, _GRADIENT]
+        sums[slot, _GRADIENT] = 0
+        sums[slot, _SQUARES] += change * change
+        if adaptive:
+            change /= np.sqrt(sums[slot, _SQUARES] + np.float32(4))
+        sums[slot, _WEIGHT] += change
+        sums[slot, _LAG] += np.float32(step) * change
+        table[slot] = _rounded(sums[slot, _WEIGHT])
+
+
+@inner
+def _average(sums: np.ndarray, lag: float, prune: float, table: np.ndarray) -> None:
+    for slot in range(len(table)):
+        weight = sums[slot, _WEIGHT] - lag * sums[slot, _LAG]
+        table[slot] = _rounded(weight) if abs(weight) > prune else 0

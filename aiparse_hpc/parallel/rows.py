@@ -1,0 +1,160 @@
+"""A table of parameters split among the ranks, each of which uses a few of its rows."""
+
+import numpy as np
+
+from aiparse_hpc.compiled.aligned import aligned_zeros
+from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.compiled.simd import WIDTH, load, load_integers, splat, store
+from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.parallel.sharding import FIXED_ONE, even_bounds
+from aiparse_hpc.parallel.world import World
+
+# Row r lies in stripe r % STRIPES, and a rank owns whole stripes. Float sums over the table go
+# stripe by stripe, so they do not depend on the rank count; frequent rows spread evenly too.
+STRIPES = 256
+# How many fixed-point values of size up to 1 an int32 can add up.
+_USES_PER_SLOT = int(2**31 / FIXED_ONE) - 1
+
+
+class Shards:
+    """Which rank owns which rows. An owner keeps them in a table of its own, stripe by stripe."""
+
+    def __init__(self, world: World, rows: int) -> None:
+        self.world, self.rows = world, rows
+        self.depth = -(-rows // STRIPES)
+        stripe_bounds = even_bounds(STRIPES, world.size)
+        self.stripe_counts = np.diff(stripe_bounds)
+        self.stripes = int(self.stripe_counts[world.rank])
+        self.bounds = stripe_bounds * self.depth
+        self.own_rows = self._rows_of(world.rank)
+
+    def _rows_of(self, rank: int) -> np.ndarray:
+        """The row at each place of a rank's table. Those past the last row are filler."""
+        stripe, level = np.divmod(np.arange(self.bounds[rank], self.bounds[rank + 1]), self.depth)
+        return level * STRIPES + stripe
+
+    def zeros(self, width: int) -> np.ndarray:
+        return aligned_zeros((len(self.own_rows), width))
+
+    def by_stripe(self, own: np.ndarray) -> np.ndarray:
+        return own.reshape(self.stripes, self.depth * own.shape[1])
+
+    def total(self, per_stripe: np.ndarray) -> np.ndarray:
+        """The sum over all ranks' stripes, added in stripe order."""
+        return self.world.concatenate(per_stripe, self.stripe_counts).sum(axis=0)
+
+    def select(self, whole: np.ndarray, width: int) -> np.ndarray:
+        """This rank's rows of a table that every rank holds, padded to `width`."""
+        return self._place(whole[self.own_rows[self.own_rows < self.rows]], width)
+
+    def scatter(self, whole: np.ndarray | None, width: int) -> np.ndarray:
+        """Like `select`, for a table that the root alone holds."""
+        parts = []
+        if self.world.is_root and whole is not None:
+            parts = [whole[r[r < self.rows]] for r in map(self._rows_of, range(self.world.size))]
+        return self._place(self.world.scatter(parts), width)
+
+    def _place(self, rows: np.ndarray, width: int) -> np.ndarray:
+        own = self.zeros(width)
+        own[self.own_rows < self.rows, : rows.shape[1]] = rows
+        return own
+
+    def gather(self, own: np.ndarray) -> np.ndarray:
+        """The whole table on the root; no rows elsewhere."""
+        whole = np.empty((self.depth * self.world.is_root, STRIPES, *own.shape[1:]), own.dtype)
+        bounds = self.bounds // self.depth
+        for rank, part in enumerate(self.world.gather(own)):
+            stripes = part.reshape(-1, self.depth, *own.shape[1:])
+            whole[:, bounds[rank] : bounds[rank + 1]] = stripes.swapaxes(0, 1)
+        return whole.reshape(-1, *own.shape[1:])[: self.rows]
+
+
+class Route:
+    """Carries the rows that one rank's tokens use from their owners, and their counts back.
+
+    `slots` has the shape of `used` and indexes `table` and `counts`. A use of -1 gets the last
+    slot, which reads as zeros. Counts are int32, which halves the traffic; a row that is used more
+    often than an int32 can bear has several slots.
+    """
+
+    def __init__(self, shards: Shards, used: np.ndarray, width: int) -> None:
+        self._world = world = shards.world
+        used = np.ascontiguousarray(used, np.int32)
+        uses = np.zeros(STRIPES * shards.depth, np.int64)
+        _count_uses(used.ravel(), shards.depth, uses)
+        slots_per_place = -(-uses // _USES_PER_SLOT)
+        first_slots = offsets_of(slots_per_place)
+        self.slots = np.empty_like(used)
+        _assign_slots(used.ravel(), shards.depth, first_slots * _USES_PER_SLOT, self.slots.ravel())
+
+        self._wanted = np.diff(first_slots[shards.bounds])
+        ones = np.ones(world.size, np.int64)
+        self._served = world.exchange(self._wanted, ones, np.empty_like(ones), ones)
+        places = np.repeat(np.arange(len(uses), dtype=np.int32), slots_per_place)
+        asked = np.empty(self._served.sum(), np.int32)
+        asked = world.exchange(places, self._wanted, asked, self._served)
+        self._asked = asked - np.int32(shards.bounds[world.rank])
+        self._order = np.argsort(self._asked, kind="stable")
+        self._firsts = offsets_of(np.bincount(self._asked, minlength=len(shards.own_rows)))
+
+        self.table = aligned_zeros((len(places) + 1, width))
+        self.counts = aligned_zeros(self.table.shape, np.int32)
+        self._post = self.table[:-1] if world.size == 1 else aligned_zeros((len(asked), width))
+
+    def fetch(self, own: np.ndarray) -> np.ndarray:
+        """Bring `table` up to date with the owners' tables, and return it."""
+        _copy_rows(own, self._asked, self._post)
+        self._world.exchange(self._post, self._served, self.table[:-1], self._wanted)
+        return self.table
+
+    def collect(self, own: np.ndarray) -> None:
+        """Set the owners' tables to the sums of all ranks' `counts`, and clear those."""
+        arrived = self._world.exchange(
+            self.counts[:-1], self._wanted, self._post.view(np.int32), self._served
+        )
+        _add_rows(arrived, self._order, self._firsts, own, np.empty(own.shape[1], np.int64))
+        self.counts.fill(0)
+
+
+@inner
+def _count_uses(used: np.ndarray, depth: int, uses: np.ndarray) -> None:
+    for row in used:
+        if row >= 0:
+            uses[row % STRIPES * depth + row // STRIPES] += 1
+
+
+@inner
+def _assign_slots(used: np.ndarray, depth: int, tickets: np.ndarray, slots: np.ndarray) -> None:
+    for index, row in enumerate(used):
+        place = row % STRIPES * depth + row // STRIPES if row >= 0 else len(tickets) - 1
+        slots[index] = tickets[place] // _USES_PER_SLOT
+        tickets[place] += row >= 0
+
+
+@inner
+def _copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray) -> None:
+    for index in range(len(rows)):
+        for column in range(0, source.shape[1], WIDTH):
+            store(target, index, column, load(source, rows[index], column))
+
+
+@inner
+def _add_rows(
+    counts: np.ndarray, order: np.ndarray, firsts: np.ndarray, sums: np.ndarray, exact: np.ndarray
+) -> None:
+    """`sums[r]` is the total of rows `order[firsts[r]:firsts[r + 1]]`, rounded to float once."""
+    unit = np.float32(1 / FIXED_ONE)
+    for row in range(len(sums)):
+        if firsts[row + 1] - firsts[row] == 1:
+            for column in range(0, sums.shape[1], WIDTH):
+                lanes = load_integers(counts, order[firsts[row]], column)
+                store(sums, row, column, lanes * splat(unit))
+            continue
+        for column in range(len(exact)):
+            exact[column] = 0
+        for index in range(firsts[row], firsts[row + 1]):
+            source = np.uintp(order[index])
+            for column in range(len(exact)):
+                exact[column] += counts[source, column]
+        for column in range(len(exact)):
+            sums[row, column] = np.float32(exact[column]) * unit

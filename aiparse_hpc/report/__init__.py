@@ -1,0 +1,1 @@
+"""Scores, summaries and plots of trained models and their output."""

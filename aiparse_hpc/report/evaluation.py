@@ -1,0 +1,65 @@
+"""Scoring a predicted file against a gold one."""
+
+from pathlib import Path
+
+import numpy as np
+
+from aiparse_hpc.corpus.conll import ConllBlock
+from aiparse_hpc.corpus.reading import SentenceBlock, Source, check_aligned, read_blocks, source_of
+from aiparse_hpc.dependency.scores import attachment_scores
+from aiparse_hpc.errors import InputError
+from aiparse_hpc.tagging.scores import induction_scores
+
+_TAG_COLUMNS = ("xpos", "upos")
+
+
+def evaluate(
+    gold_path: Path, predicted_path: Path, tags: str | None = None, encoding: str = "utf-8"
+) -> dict[str, float]:
+    """Induction scores for classes or for a named tag column; otherwise attachment scores."""
+    gold, predicted = (list(read_blocks(path, encoding)) for path in (gold_path, predicted_path))
+    gold_is_conll, predicted_is_conll = map(_is_conll, (gold, predicted))
+    classes = _class_column(predicted, gold) if predicted_is_conll else "form"
+    if gold_is_conll and predicted_is_conll and not classes and not tags:
+        truth = source_of(gold, [gold_path], ["form", "upos", "xpos", "head", "deprel"])
+        output = source_of(predicted, [predicted_path], ["form", "head", "deprel"])
+        _check_same_text(truth, output)
+        return attachment_scores(truth.corpus, output.corpus)
+
+    classes = classes or tags or "xpos"
+    column = (tags or (classes if predicted_is_conll else "xpos")) if gold_is_conll else "form"
+    truth = source_of(gold, [gold_path], ["form", column])
+    output = source_of(predicted, [predicted_path], ["form", classes])
+    if gold_is_conll and predicted_is_conll:
+        _check_same_text(truth, output)
+    check_aligned(truth, output)
+    if truth.corpus[column].is_missing:
+        raise InputError(f"{gold_path} has no {column.upper()} tags; choose a column with --tags")
+    return induction_scores(output.corpus[classes].ids, truth.corpus[column].ids)
+
+
+def _is_conll(blocks: list[SentenceBlock]) -> bool:
+    return bool(blocks) and isinstance(blocks[0], ConllBlock)
+
+
+def _class_column(predicted: list[SentenceBlock], gold: list[SentenceBlock]) -> str | None:
+    """The tag column in which `predict` has put class numbers, if any."""
+
+    def is_numeric(blocks: list[SentenceBlock], name: str) -> bool:
+        columns = (block.column(name) for block in blocks if isinstance(block, ConllBlock))
+        return _is_conll(blocks) and all(v.isdecimal() for c in columns for v in c.values)
+
+    numeric = (n for n in _TAG_COLUMNS if is_numeric(predicted, n) and not is_numeric(gold, n))
+    return next(numeric, None)
+
+
+def _check_same_text(gold: Source, predicted: Source) -> None:
+    check_aligned(gold, predicted)
+    ours, theirs = gold.corpus["form"], predicted.corpus["form"]
+    if ours.values != theirs.values or not np.array_equal(ours.ids, theirs.ids):
+        token = int(np.argmax(ours.tokens() != theirs.tokens()))
+        sentence = int(np.searchsorted(gold.corpus.offsets, token, "right")) - 1
+        raise InputError(
+            f"{predicted.where(sentence)}: this sentence has {theirs.tokens()[token]!r} "
+            f"where {gold.where(sentence)} has {ours.tokens()[token]!r}"
+        )

@@ -1,0 +1,1 @@
+"""A small synthetic corpus, and the files that `aiparse init` writes out."""

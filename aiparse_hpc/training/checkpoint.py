@@ -1,0 +1,129 @@
+"""The HDF5 layout of models and checkpoints. The only module that imports h5py."""
+
+import io
+import json
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from aiparse_hpc import __version__
+from aiparse_hpc.corpus.corpus import strings
+from aiparse_hpc.errors import InputError
+from aiparse_hpc.files import replacing
+from aiparse_hpc.stage import Arrays
+from aiparse_hpc.training.history import History
+
+FORMAT = "aiparse_hpc"
+FORMAT_VERSION = 1
+_CHUNK_BYTES = 1 << 20
+_JSON_ATTRIBUTES = ("settings", "data", "scores", "progress")
+
+
+class DamagedFile(InputError):
+    pass
+
+
+@dataclass
+class Saved:
+    """A run as far as it has come. A model file is a checkpoint without `state`."""
+
+    settings: dict[str, Any]
+    # A fingerprint of each input, by the key that names it.
+    data: dict[str, str]
+    history: History = field(default_factory=History)
+    # The arrays of each stage that has started, in order; `state` resumes the last of them.
+    trained: dict[str, Arrays] = field(default_factory=dict)
+    state: Arrays = field(default_factory=dict)
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    progress: dict[str, Any] = field(default_factory=dict)
+
+
+def write(path: Path, saved: Saved, previous: Path | None = None) -> None:
+    arrays = {f"history/{name}": column for name, column in saved.history.columns().items()}
+    arrays |= {f"state/{name}": array for name, array in saved.state.items()}
+    for stage, model in saved.trained.items():
+        arrays |= {f"model/{stage}/{name}": array for name, array in model.items()}
+    texts = {name: json.dumps(getattr(saved, name)) for name in _JSON_ATTRIBUTES}
+    texts["stages"] = json.dumps(list(saved.trained))
+    texts["history_columns"] = json.dumps(saved.history.names())
+    # Built in memory: HDF5 copes badly with a full disk, and with file systems that lack locks.
+    # From version 1.10 on, the format has checksums on its own structures.
+    image = io.BytesIO()
+    with h5py.File(image, "w", libver=("v110", "v110")) as file:
+        file.attrs.update(texts, format=FORMAT, format_version=FORMAT_VERSION)
+        file.attrs.update(written_by=__version__, text_checksum=_text_checksum(texts, arrays))
+        for name, array in arrays.items():
+            _write_array(file, name, np.asarray(array))
+    with replacing(path, previous) as stream:
+        stream.write(image.getbuffer())
+
+
+def _write_array(file: h5py.File, name: str, array: np.ndarray) -> None:
+    if array.dtype == object:
+        file.create_dataset(name, data=array, dtype=h5py.string_dtype())
+    elif array.ndim and array.size:
+        rows = min(len(array), max(1, _CHUNK_BYTES // array[0].nbytes))
+        file.create_dataset(name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True)
+    else:
+        file.create_dataset(name, data=array)
+
+
+def _text_checksum(texts: dict[str, str], arrays: Arrays) -> int:
+    """Covers what HDF5's filter cannot: strings and scalars."""
+    parts = [texts[name] for name in sorted(texts)]
+    for name, array in sorted(arrays.items()):
+        if array.dtype == object or not array.ndim:
+            parts.append(name + "\n".join(map(str, array.ravel().tolist())))
+    return zlib.crc32("\n".join(parts).encode())
+
+
+def read(path: Path) -> Saved:
+    try:
+        # Files are replaced, never changed, so an open one needs no lock.
+        with path.open("rb") as stream, h5py.File(stream, "r") as file:
+            _check_format(path, file)
+            names = (*_JSON_ATTRIBUTES, "stages", "history_columns")
+            texts = {name: file.attrs[name] for name in names}
+            arrays: Arrays = {}
+            file.visititems(lambda name, item: _read_array(name, item, arrays))
+            intact = file.attrs["text_checksum"] == _text_checksum(texts, arrays)
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError, OverflowError):
+        intact = False
+    if not intact:
+        raise DamagedFile(f"{path} is damaged, cut short, or not an HDF5 file")
+
+    def group(prefix: str) -> Arrays:
+        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+    columns = group("history/")
+    return Saved(
+        history=History.of({name: columns[name] for name in json.loads(texts["history_columns"])}),
+        trained={stage: group(f"model/{stage}/") for stage in json.loads(texts["stages"])},
+        state=group("state/"),
+        **{name: json.loads(texts[name]) for name in _JSON_ATTRIBUTES},
+    )
+
+
+def _check_format(path: Path, file: h5py.File) -> None:
+    if file.attrs.get("format") != FORMAT:
+        raise DamagedFile(f"{path} is an HDF5 file, but not a model of aiparse_hpc")
+    if (version := file.attrs["format_version"]) > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, but this release reads up to "
+            f"{FORMAT_VERSION}; upgrade aiparse_hpc"
+        )
+
+
+def _read_array(name: str, item: Any, arrays: Arrays) -> None:
+    if isinstance(item, h5py.Dataset):
+        if item.dtype == object:
+            decoded = strings(map(bytes.decode, np.asarray(item[...], object).ravel().tolist()))
+            arrays[name] = decoded.reshape(item.shape)
+        else:
+            arrays[name] = item[...]

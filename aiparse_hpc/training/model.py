@@ -1,0 +1,130 @@
+"""A trained model, as a notebook or a script sees it."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import MISSING, Corpus
+from aiparse_hpc.corpus.reading import read_source
+from aiparse_hpc.corpus.text import split_tokens
+from aiparse_hpc.errors import InputError, SentenceError, nearest
+from aiparse_hpc.parallel.launcher import limited_threads
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.stage import Arrays, Predictor
+from aiparse_hpc.training import checkpoint
+from aiparse_hpc.training.checkpoint import Saved
+from aiparse_hpc.training.folder import MODEL, read_latest, read_metrics
+from aiparse_hpc.training.prediction import predict_file
+from aiparse_hpc.training.recipe import recipe_class
+from aiparse_hpc.training.runfile import Overrides, override_stored
+
+FilePath = str | os.PathLike[str]
+Sentence = str | Sequence[str] | Mapping[str, Sequence[str]]
+
+
+class Model:
+    """`model["theta"]` is the array of that name in the latest stage that has one."""
+
+    def __init__(self, path: Path, saved: Saved, overrides: Overrides = ()) -> None:
+        self.path = path
+        self._settings = override_stored(saved.settings, overrides)
+        self.settings = self._settings.model_dump(mode="json")
+        self.history = saved.history
+        self.scores = saved.scores
+        self.progress = saved.progress
+        self.stages = saved.trained
+        self.state = saved.state
+
+    @property
+    def arrays(self) -> Arrays:
+        """Every array of the model, as `stage/name`."""
+        return {f"{s}/{name}": a for s, arrays in self.stages.items() for name, a in arrays.items()}
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        named = self.arrays
+        for arrays in self.stages.values():
+            named |= arrays
+        if name not in named:
+            raise KeyError(f"no array {name!r}; did you mean {nearest(name, named)!r}?")
+        return named[name]
+
+    def __repr__(self) -> str:
+        return f"<{self.settings['model']} model from {self.path}>"
+
+    def _repr_html_(self) -> str:
+        # The one import against the grain: Jupyter looks for this method on the object itself.
+        from aiparse_hpc.report.notebook import model_html
+
+        return model_html(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "predictor"}
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return recipe_class(self._settings.model)(self._settings).predictor(self.stages)
+
+    def predict(self, sentences: Iterable[Sentence] | FilePath) -> list[Any]:
+        """Label sentences, or those of a file.
+
+        A sentence is a string of tokens between spaces, a list of tokens, or a dict of CoNLL
+        columns such as `{"form": [...], "upos": [...]}`. For each, a tagger returns a list of
+        classes, and a parser a dict of columns.
+        """
+        if isinstance(sentences, str | os.PathLike):
+            if not os.path.exists(sentences):
+                raise InputError(f"{sentences} is not a file; sentences go in a list")
+            return self._predict(read_source([Path(sentences)], self.predictor.columns).corpus)
+        given = [self._columns(number, sentence) for number, sentence in enumerate(sentences, 1)]
+        if not given:
+            return []
+        return self._predict(Corpus.of(**{name: [s[name] for s in given] for name in given[0]}))
+
+    def _columns(self, number: int, sentence: Sentence) -> dict[str, Sequence[str]]:
+        if isinstance(sentence, str):
+            sentence = split_tokens(sentence.strip("\r\n"))
+        given = sentence if isinstance(sentence, Mapping) else {"form": sentence}
+        given = {"vector": [MISSING] * len(given.get("form", ())), **given}
+        if absent := [name for name in self.predictor.columns if name not in given]:
+            raise InputError(f"sentence {number}: this model needs {', '.join(absent)} as well")
+        columns = {name: given[name] for name in self.predictor.columns}
+        if len(set(map(len, columns.values()))) > 1:
+            raise InputError(f"sentence {number}: its columns differ in length")
+        if not len(columns["form"]) or not all(columns["form"]):
+            raise InputError(f"sentence {number} is empty, or has an empty token")
+        return columns
+
+    def _predict(self, corpus: Corpus) -> list[Any]:
+        try:
+            with limited_threads():
+                predicted = self.predictor.predict(corpus)
+        except SentenceError as error:
+            raise InputError(f"sentence {error.sentence + 1}: {error}") from None
+        columns = [corpus.by_sentence(values) for values in predicted.values()]
+        if len(columns) == 1:
+            return columns[0]
+        return [dict(zip(predicted, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def predict_file(self, source: FilePath, target: FilePath, encoding: str = "utf-8") -> None:
+        """What `aiparse predict` does, on this process."""
+        with limited_threads():
+            predict_file(World(), self, Path(source), Path(target), encoding)
+
+
+def load(path: FilePath, overrides: Overrides = ()) -> Model:
+    """Open a run folder, its model.h5, or a checkpoint. An unfinished run gives its checkpoint.
+
+    `overrides` change settings that act at prediction time, such as a parser's decoder.
+    """
+    path = Path(path)
+    if not path.is_dir():
+        return Model(path, checkpoint.read(path), overrides)
+    finished = read_metrics(path).get("status", "finished") == "finished"
+    saved = None if finished and (path / MODEL).exists() else read_latest(path)
+    if saved is None and not (path / MODEL).exists():
+        raise InputError(f"{path} holds neither a model nor a checkpoint")
+    return Model(path, saved or checkpoint.read(path / MODEL), overrides)

@@ -1,0 +1,83 @@
+"""Whether a run folder's contents may be continued with the present settings and data."""
+
+import logging
+from typing import Any
+
+from aiparse_hpc.errors import InputError
+from aiparse_hpc.training import checkpoint
+from aiparse_hpc.training.checkpoint import DamagedFile, Saved
+from aiparse_hpc.training.folder import MODEL, RunFolder, read_metrics
+from aiparse_hpc.training.recipe import StagePlan
+from aiparse_hpc.training.runfile import flatten, override_stored
+from aiparse_hpc.training.settings import FREE_KEYS
+
+log = logging.getLogger(__name__)
+
+_ADVICE = "Set another `output`, or pass --overwrite to start afresh."
+
+
+def starting_point(folder: RunFolder, fresh: Saved, plans: list[StagePlan]) -> Saved | None:
+    """Where training starts: `fresh`, a checkpoint, or None if the run is already finished."""
+    saved = folder.latest()
+    model = _read_model(folder, needed=saved is None)
+    if saved is None:
+        if model is None:
+            return fresh
+        if raised := _check_unchanged(folder, model, fresh, plans):
+            raise InputError(
+                f"{folder.path} has no checkpoint left, so {raised[0]} cannot rise. {_ADVICE}"
+            )
+        return None
+    raised = _check_unchanged(folder, saved, fresh, plans)
+    finished = read_metrics(folder.path).get("status") == "finished"
+    if model and not _check_unchanged(folder, model, fresh, plans) and finished:
+        return None
+    for key in raised:
+        log.info(f"{key} is raised to {flatten(fresh.settings)[key]}")
+    saved.settings = fresh.settings
+    return saved
+
+
+def _read_model(folder: RunFolder, needed: bool) -> Saved | None:
+    try:
+        return checkpoint.read(folder.path / MODEL) if (folder.path / MODEL).exists() else None
+    except DamagedFile as error:
+        if needed:
+            raise InputError(f"{error}. {_ADVICE}") from None
+        return None  # The checkpoint writes it again.
+
+
+def _check_unchanged(
+    folder: RunFolder, old: Saved, new: Saved, plans: list[StagePlan]
+) -> list[str]:
+    """Refuse any change that would alter the model, except raised limits, which are returned."""
+    # Passing through the schema gives settings newer than the checkpoint their defaults.
+    before = flatten(override_stored(old.settings, ()).model_dump(mode="json"))
+    after = flatten(new.settings)
+    keys = ["model"] if before["model"] != after["model"] else list(before | after)
+    changed = [key for key in keys if key not in FREE_KEYS and before.get(key) != after.get(key)]
+    open_limits = [key for plan in plans[len(old.trained) - 1 :] for key in plan.limits]
+    raised = [key for key in changed if key in open_limits and _is_higher(after[key], before[key])]
+    changes = [
+        f"{key} was {_show(before.get(key))}, and is now {_show(after.get(key))}"
+        for key in changed
+        if key not in raised
+    ]
+    if keys != ["model"]:
+        changes += [
+            f"{key} was {old.data.get(key, 'not set')}, and is now {new.data.get(key, 'not set')}"
+            for key in old.data | new.data
+            if old.data.get(key) != new.data.get(key)
+        ]
+    if changes:
+        heading = f"{folder.path} holds a run with other settings or data:"
+        raise InputError("\n  ".join([heading, *changes]) + f"\n{_ADVICE}")
+    return raised
+
+
+def _is_higher(new: Any, old: Any) -> bool:
+    return old is not None and (new is None or new > old)
+
+
+def _show(value: Any) -> str:
+    return "not set" if value is None else str(value)

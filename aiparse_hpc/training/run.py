@@ -1,0 +1,106 @@
+"""Training a run, from its settings to its folder."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from aiparse_hpc import __version__
+from aiparse_hpc.corpus.paths import find_files
+from aiparse_hpc.errors import AiparseError, InputError, Stopped
+from aiparse_hpc.parallel.launcher import limited_threads
+from aiparse_hpc.parallel.world import current_world
+from aiparse_hpc.training.checkpoint import Saved
+from aiparse_hpc.training.display import Display
+from aiparse_hpc.training.folder import LOG, RunFolder, mark_failed
+from aiparse_hpc.training.loop import Loop
+from aiparse_hpc.training.model import Model, load
+from aiparse_hpc.training.recipe import Data, Recipe, recipe_class
+from aiparse_hpc.training.resuming import starting_point
+from aiparse_hpc.training.runfile import Overrides, Run, flatten, load_settings
+from aiparse_hpc.training.settings import INPUT_KEYS, RunSettings
+from aiparse_hpc.training.stopping import Stopper
+
+
+def train(
+    run: Run, overrides: Overrides = (), *, overwrite: bool = False, quiet: bool = False
+) -> Model:
+    """Train or resume a run file, or a dict of the same shape, and return the model.
+
+    `overrides` are `key.path=value` strings, or a dict. Under `mpirun`, call this on every rank.
+    Raises InputError for bad input, and Stopped after a signal or at the `walltime`.
+    """
+    stopper = Stopper()
+    with stopper.listening(), limited_threads():
+        folder = execute(run, overrides, overwrite, stopper, quiet)
+    return current_world().on_root(lambda: load(folder))
+
+
+def execute(
+    run: Run, overrides: Overrides, overwrite: bool, stopper: Stopper, quiet: bool = False
+) -> Path:
+    """`train` without reading the model back. Returns the run folder."""
+    world = current_world()
+    with world.ending_together(), Display(world.is_root, quiet) as display:
+        settings = world.on_root(lambda: load_settings(run, overrides))
+        recipe = recipe_class(settings.model)(settings)
+        ranks = "1 rank" if world.size == 1 else f"{world.size} ranks"
+        display.say(f"aiparse_hpc {__version__}: {settings.model} on {ranks}")
+        data = world.on_root(recipe.read)
+        with _Opening(recipe, data, overwrite) as opening:
+            if world.on_root(opening.open):
+                if opening.folder:
+                    display.write_to(settings.output / LOG)
+                with _reporting_failure(settings, opening.folder, display):
+                    Loop(world, recipe, data, opening.saved, opening.folder, display, stopper).run()
+            else:
+                display.say(f"{settings.output} is already finished; --overwrite trains it again")
+    return settings.output
+
+
+class _Opening(contextlib.ExitStack):
+    """Takes the run folder on the root, and finds out where training starts."""
+
+    def __init__(self, recipe: Recipe[Any], data: Data, overwrite: bool) -> None:
+        super().__init__()
+        self._recipe, self._data, self._overwrite = recipe, data, overwrite
+        self.folder: RunFolder | None = None
+        self.saved = Saved(recipe.settings.model_dump(mode="json"), {})
+
+    def open(self) -> bool:
+        """Whether there is anything left to do."""
+        self.folder = RunFolder(self._recipe.settings.output, _inputs(self.saved.settings))
+        self.callback(self.folder.lease.release)
+        if self._overwrite:
+            self.folder.clear()
+        self.saved.data = {key: value.fingerprint() for key, value in self._data.items()}
+        start = starting_point(self.folder, self.saved, self._recipe.stages())
+        self.saved = start or self.saved
+        return start is not None
+
+
+def _inputs(settings: dict[str, Any]) -> list[Path]:
+    """The files and folders that the run reads."""
+    named = [value for key, value in flatten(settings).items() if key in INPUT_KEYS and value]
+    paths = [Path(p) for value in named for p in (value if isinstance(value, list) else [value])]
+    with contextlib.suppress(InputError):
+        paths += find_files([path for path in paths if not path.exists()])
+    return paths
+
+
+@contextlib.contextmanager
+def _reporting_failure(
+    settings: RunSettings, folder: RunFolder | None, display: Display
+) -> Iterator[None]:
+    """Launchers can mangle the exit status, so the folder says how the run ended."""
+    try:
+        yield
+    except Stopped as stop:
+        display.say(str(stop), console=False)
+        raise
+    except Exception as error:
+        reason = str(error) if isinstance(error, AiparseError) else repr(error)
+        if folder.lease.held if folder else not getattr(error, "on_all_ranks", False):
+            display.say(f"failed: {reason}", console=False)
+            mark_failed(settings.output, reason)
+        raise

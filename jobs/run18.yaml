@@ -1,0 +1,22 @@
+# Run 18 of the 2013 experiment log: the best of 32 HMMs starts a latent CRF.
+# The Penn Treebank is licensed, so supply it, or other text:
+#   mpirun -np 32 aiparse-train jobs/run18.yaml data.train=train.conllu data.gold=null data.tags=xpos
+model: latent-crf
+data:
+  train: ../data/tb3-pos-wsj.eng
+  gold: ../data/tb3-pos-wsj.pos
+walltime: "48:00:00"
+seed: 1
+classes: 45
+hmm: {restarts: 32, iterations: 100, tolerance: 0}
+crf:
+  start: hmm
+  features: [transition, word-1, word, word+1, position, last, capital_inside, coarse_shape]
+  affix_lengths: [2, 3]
+  penalty: l1
+  strength: 1
+  optimiser_iterations: 4
+  line_search: 3
+  history: 6
+  iterations: 50
+  tolerance: 0.01
