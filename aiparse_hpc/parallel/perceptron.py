@@ -17,7 +17,7 @@ from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Record, Scores, Stage
 
 # Scoring reads weights as int16 multiples of 1 / UNIT: the table is small and its sums are exact.
-UNIT = 256
+UNIT = 128
 _LARGEST = 32767
 # Per slot: the weight, the batch's gradient, the sum of squared gradients, and the sum of each
 # change times its step number, from which the average follows.
@@ -31,7 +31,8 @@ class Schedule:
     seed: int
     batch: int
     bits: int
-    adaptive: bool = True
+    damping: float = 0.25
+    recency: int = 1
     average: bool = True
     prune: float = 0.0
 
@@ -119,7 +120,13 @@ class PerceptronStage(Stage):
             mine = batch[share_of(self.world, self._costs[batch])]
             updates, wrong = self.mistakes(mine, self._steps)
             updates = join_shares(self.world, updates)
-            _apply(self.table, self._sums, updates, self._steps, self.schedule.adaptive)
+            _apply(
+                self.table,
+                self._sums,
+                updates,
+                np.float32(self._steps**self.schedule.recency),
+                np.float32(self.schedule.damping),
+            )
             errors += wrong
             self._steps += 1
         self._errors += int(self.world.sum(np.array([errors]))[0])
@@ -127,7 +134,7 @@ class PerceptronStage(Stage):
 
     def _end_epoch(self) -> Record:
         table = aligned_zeros(self.table.shape, np.int16)
-        lag = 1 / self._steps if self.schedule.average else 0.0
+        lag = 1 / self._steps**self.schedule.recency if self.schedule.average else 0.0
         _average(self._sums, np.float32(lag), np.float32(self.schedule.prune), table)
         scores = self.evaluate(table)
         if not scores or scores[self.criterion] >= self._best_scores.get(self.criterion, 0):
@@ -171,7 +178,7 @@ def _rounded(weight: float) -> int:
 
 @inner
 def _apply(
-    table: np.ndarray, sums: np.ndarray, updates: np.ndarray, step: int, adaptive: bool
+    table: np.ndarray, sums: np.ndarray, updates: np.ndarray, step: float, damping: float
 ) -> None:
     """One step: AdaGrad (Duchi et al. 2011) if `adaptive`, else the perceptron's."""
     for update in updates:
@@ -181,10 +188,9 @@ def _apply(
         change = sums[slot, _GRADIENT]
         sums[slot, _GRADIENT] = 0
         sums[slot, _SQUARES] += change * change
-        if adaptive:
-            change /= np.sqrt(sums[slot, _SQUARES] + np.float32(4))
+        change /= np.sqrt(np.float32(1) + damping * sums[slot, _SQUARES])
         sums[slot, _WEIGHT] += change
-        sums[slot, _LAG] += np.float32(step) * change
+        sums[slot, _LAG] += step * change
         table[slot] = _rounded(sums[slot, _WEIGHT])
 
 

@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from typing import Literal, TypeVar
 
 import numpy as np
+from pydantic import Field
 
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.errors import InputError, refuse
-from aiparse_hpc.settings import AnyCase
-from aiparse_hpc.training.recipe import Data, Recipe
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.settings import AnyCase, Section
+from aiparse_hpc.stage import Stage
+from aiparse_hpc.training.recipe import Data, Recipe, StagePlan, Trained
 from aiparse_hpc.training.settings import DataSettings, Paths, RunSettings, Sections
 
 TREEBANK_COLUMNS = ("form", "lemma", "upos", "xpos", "feats", "head", "deprel")
 # Decoding takes quadratic memory and, for projective trees, cubic time.
-LONGEST_SENTENCE = 5000
+LONGEST_SENTENCE = 3000
 
 
 class TreebankSettings(DataSettings):
@@ -26,8 +29,14 @@ class TreebankSettings(DataSettings):
     """The main tag column. By default UPOS, or XPOS if the treebank has no UPOS."""
 
 
+class LabellerSettings(Section):
+    epochs: int = Field(3, ge=1)
+    """The relation labeller's passes over the training sentences."""
+
+
 class ParsingSettings(RunSettings):
     data: TreebankSettings
+    labeller: LabellerSettings = Field(default_factory=LabellerSettings)
 
 
 P = TypeVar("P", bound=ParsingSettings)
@@ -54,6 +63,24 @@ class ParsingRecipe(Recipe[P]):
         """The name of the main tag column, or None for a treebank without tags."""
         present = (name for name in ("upos", "xpos") if not train[name].is_missing)
         return self.settings.data.tags or next(present, None)
+
+    def treebanks(self, world: World, data: Data, trained: Trained) -> tuple[Corpus, Corpus | None]:
+        """The training and dev sentences as a stage should see them."""
+        return data["data.train"], data.get("data.dev")
+
+    def labeller_plan(self, columns: Sequence[str]) -> StagePlan:
+        """The labeller's stage. It reads the forms and those `columns` that the treebank fills."""
+
+        def build(world: World, data: Data, trained: Trained) -> Stage:
+            from aiparse_hpc.dependency.atoms import sources_for
+            from aiparse_hpc.dependency.labeller import LabellerStage
+
+            train, dev = self.treebanks(world, data, trained)
+            sources = sources_for(train, columns, self.tag_column(train))
+            epochs, seed = self.settings.labeller.epochs, self.settings.seed
+            return LabellerStage(world, train, dev, sources, epochs, seed)
+
+        return StagePlan("labeller", build)
 
 
 def _too_long(source: Source) -> list[str]:

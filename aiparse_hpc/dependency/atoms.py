@@ -1,0 +1,118 @@
+"""The properties of single words that feature templates combine, each hashed to 32 bits.
+
+Model files depend on these definitions: add new ones, but never change one.
+"""
+
+import functools
+import zlib
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus
+
+_KEPT_IN_SHAPES = set(",.;:?!'\"-/@#$%&")
+# Word classes of the Universal and Penn tag sets. Other tags are of class 0.
+VERB, PUNCTUATION, CONJUNCTION, MARKER, AUXILIARY, BRACKET = range(1, 7)
+_CLASSES = {
+    VERB: "VERB VB VBD VBG VBN VBP VBZ",
+    PUNCTUATION: "PUNCT , . : `` '' -LRB- -RRB-",
+    CONJUNCTION: "CCONJ CONJ CC",
+    MARKER: "ADP SCONJ PART IN TO POS",
+    AUXILIARY: "AUX MD",
+}
+_CLASS_OF = {tag: number for number, tags in _CLASSES.items() for tag in tags.split()}
+
+
+def hashed(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+@functools.cache
+def _shape_of(character: str) -> str:
+    if character.isupper() or character.islower():
+        return "X" if character.isupper() else "x"
+    if character.isdigit():
+        return "d"
+    return "b" if character in "()[]{}" else character if character in _KEPT_IN_SHAPES else "c"
+
+
+def _form_atoms(form: str) -> tuple[str, ...]:
+    lower, shape = form.lower(), "".join(map(_shape_of, form))
+    outline = "".join(dict.fromkeys(shape))
+    return form, lower, shape, outline, form[:2], form[:3], form[-1:], form[-2:], form[-3:]
+
+
+def _feats_atoms(feats: str) -> tuple[str, ...]:
+    values = dict(feat.partition("=")[::2] for feat in feats.lower().split("|"))
+    morph = [values[n] for n in ("case", "verbform", "prontype", "voice") if n in values]
+    agreeing = (values.get(name, MISSING) for name in ("case", "number", "gender", "person"))
+    return feats, "+".join(morph) or MISSING, *agreeing
+
+
+def _itself(value: str) -> tuple[str, ...]:
+    return (value,)
+
+
+# By source: the atoms' names, and their values given the source's. `tag` is the main tag column.
+SOURCES: dict[str, tuple[str, Callable[[str], tuple[str, ...]]]] = {
+    "form": ("form word shape outline prefix2 prefix3 suffix1 suffix2 suffix3", _form_atoms),
+    "lemma": ("lemma", _itself),
+    "tag": ("tag", _itself),
+    "fine": ("fine", _itself),
+    "feats": ("feats morph case number gender person", _feats_atoms),
+}
+WORD_ATOMS = [name for names, _ in SOURCES.values() for name in names.split()]
+WORD, LEMMA, TAG, FINE, CASE = map(WORD_ATOMS.index, ("word", "lemma", "tag", "fine", "case"))
+ABSENT = hashed(MISSING)
+_BRACKETS = [*map(hashed, [*'()[]{}"“”„«»（）「」《》', "``", "''", "-lrb-", "-rrb-"])]
+
+
+class Text(NamedTuple):
+    """A corpus as kernels read it. `atoms[token]` follows WORD_ATOMS."""
+
+    offsets: np.ndarray
+    atoms: np.ndarray
+    classes: np.ndarray
+
+
+def sources_for(corpus: Corpus, columns: Iterable[str], tag: str | None) -> dict[str, str]:
+    """The column behind each source, among the `columns` that the corpus fills."""
+    filled = [name for name in columns if not corpus[name].is_missing]
+    tags = sorted((name for name in filled if name.endswith("pos")), key=lambda name: name != tag)
+    plain = {name: name for name in ("lemma", "feats") if name in filled}
+    return {"form": "form"} | plain | dict(zip(("tag", "fine"), tags, strict=False))
+
+
+def columns_of(corpus: Corpus, sources: dict[str, str]) -> dict[str, Column]:
+    """Each source's column. The last letter stands in for a missing tag, the form for a lemma."""
+    columns = {source: corpus[name] for source, name in sources.items()}
+    forms = corpus["form"]
+    if "tag" not in columns:
+        columns["tag"] = Column([form[-1:] for form in forms.values], forms.ids)
+    blank = Column([MISSING], np.zeros(corpus.tokens, np.int32))
+    return {"lemma": forms, "fine": columns["tag"], "feats": blank} | columns
+
+
+@functools.cache
+def _hasher(source: str) -> Callable[[str], bytes]:
+    atoms = SOURCES[source][1]
+
+    @functools.lru_cache(1 << 17)
+    def hashes(value: str) -> bytes:
+        return np.array([zlib.crc32(atom.encode()) for atom in atoms(value)], np.uint32).tobytes()
+
+    return hashes
+
+
+def encode(corpus: Corpus, sources: dict[str, str]) -> Text:
+    columns = columns_of(corpus, sources)
+    atoms = []
+    for source, (names, _) in SOURCES.items():
+        column = columns[source]
+        by_value = np.frombuffer(b"".join(map(_hasher(source), column.values)), np.uint32)
+        atoms.append(by_value.reshape(-1, len(names.split())).take(column.ids, 0))
+    classes = columns["tag"].lookup(_CLASS_OF, 0)
+    classes[np.isin(atoms[0][:, WORD], _BRACKETS)] = BRACKET
+    return Text(corpus.offsets, np.hstack(atoms), classes)

@@ -1,0 +1,195 @@
+"""Relation labels for a finished tree: an averaged perceptron with a margin, word by word."""
+
+import numpy as np
+
+from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.compiled.windows import WINDOW, add_window, whole_windows
+from aiparse_hpc.corpus.corpus import MISSING, Corpus, strings
+from aiparse_hpc.dependency.atoms import Text, encode
+from aiparse_hpc.dependency.keys import Sentence, describe, slot_of, space_for
+from aiparse_hpc.dependency.pairs import fill_pair, neighbours
+from aiparse_hpc.dependency.templates import ARC, Features, compile_templates, usable
+from aiparse_hpc.parallel.perceptron import (
+    UNIT,
+    PerceptronStage,
+    Schedule,
+    batch_for,
+    bits_for,
+    join_shares,
+    share_of,
+    shift_for,
+    unpack,
+)
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.stage import Arrays, Scores
+
+TEMPLATES = """
+c.word side, c.lemma c.tag, c.fine side, c.feats c.tag side, c.suffix3 c.tag, c.suffix2 h.tag side,
+c.prefix2 c.tag, c.suffix1 h.tag side, h.suffix2 c.tag side, c.outline h.outline c.tag,
+h.tag c.tag length, h.fine c.fine side, h.lemma c.tag side, h.tag c.word side, h.lemma c.lemma,
+h.feats h.tag c.tag side, h.morph c.morph c.tag side, h.tag c.tag agreement, h.lemma c.morph c.tag,
+h.tag c.tag likeness, h.tag c.tag separators, c.lemma c.morph h.tag,
+c-1.fine c.fine c+1.fine, c-1.word c.tag, c+1.word c.tag, h-1.tag h.tag c.tag side,
+h.tag h+1.tag c.tag side, c.marker c.tag h.tag side, c.marker h.lemma c.tag, c.marker c.lemma h.tag,
+c.conjunction c.tag h.tag side, c.first c.tag h.tag side, c.last c.tag h.tag side,
+c.left_tags c.tag h.tag side, c.right_tags c.tag h.tag side, c.left_tags c.marker c.fine,
+h.left_tags h.tag c.tag side, h.right_tags h.tag c.tag side, h.auxiliary h.fine c.tag side,
+h.above_tag h.tag c.tag side, h.above c.tag h.marker, h.marker h.tag c.word,
+i.tag c.tag o.tag h.tag side, c.before c.tag h.tag side, c.after c.tag h.tag side,
+o.tag o.marker c.tag h.lemma side
+"""
+_MARGIN = 24 * UNIT
+_NO_GOLD = np.zeros(0, np.int32)
+
+
+class Labeller:
+    """A trained labeller. `columns` are the ones that it reads."""
+
+    def __init__(self, model: Arrays, table: np.ndarray | None = None) -> None:
+        self.sources = dict(zip(model["sources"], model["columns"], strict=True))
+        self.columns = tuple(self.sources.values())
+        self.relations = model["relations"]
+        self.table = unpack(model) if table is None else table
+        self.features = compile_templates(list(model["templates"]), shift_for(self.table), False)
+        # Scores start from row 0 for the root word and from row 1 for the others.
+        self.barred = np.full((2, whole_windows(len(self.relations))), -(1 << 30), np.int32)
+        self.barred[:, : len(self.relations)][model["allowed"].astype(bool)] = 0
+
+    def label(self, corpus: Corpus, heads: np.ndarray, text: Text | None = None) -> np.ndarray:
+        """Each word's relation. `text` is the encoded corpus, if the caller has it."""
+        text = encode(corpus, self.sources) if text is None else text
+        return self.relations[self.choose(self.table, text, heads, np.arange(len(corpus)))[0]]
+
+    def choose(
+        self,
+        table: np.ndarray,
+        text: Text,
+        heads: np.ndarray,
+        sentences: np.ndarray,
+        gold: np.ndarray = _NO_GOLD,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The relation numbers of the sentences' words and, given `gold`, the updates."""
+        lengths = text.offsets[sentences + 1] - text.offsets[sentences]
+        space = space_for(self.features, lengths.max(initial=0))
+        chosen = np.empty(lengths.sum(), np.int32)
+        slots = np.empty(len(self.features.pairs), np.int64)
+        updates = np.empty(2 * len(slots) * len(chosen) if len(gold) else 0, np.int32)
+        used = _choose(
+            *(table, self.features, self.barred, text, np.asarray(heads, np.int32), gold),
+            *(sentences, space, slots, self.barred[0].copy(), chosen, updates),
+        )
+        return chosen, updates[:used]
+
+
+class LabellerStage(PerceptronStage):
+    """Learns from gold trees, so it may run before or after a parser."""
+
+    criterion = "label_accuracy"
+
+    def __init__(
+        self,
+        world: World,
+        train: Corpus,
+        dev: Corpus | None,
+        sources: dict[str, str],
+        epochs: int,
+        seed: int,
+    ) -> None:
+        relations, allowed = _inventory(train)
+        schedule = Schedule(epochs, seed, batch_for(len(train)), bits_for(train.tokens, 20))
+        super().__init__(
+            world, schedule, train.lengths, train.tokens, whole_windows(len(relations))
+        )
+        self._description = {
+            "sources": strings(sources),
+            "columns": strings(sources.values()),
+            "templates": strings(usable(TEMPLATES.split(","), sources)),
+            "relations": strings(relations),
+            "allowed": allowed.astype(np.uint8),
+        }
+        self._labeller = Labeller(self._description, self.table)
+        numbers = {relation: number for number, relation in enumerate(relations)}
+        self._train, self._dev = (
+            corpus and (encode(corpus, sources), corpus.heads, corpus["deprel"].lookup(numbers))
+            for corpus in (train, dev)
+        )
+
+    def mistakes(self, sentences: np.ndarray, step: int) -> tuple[np.ndarray, int]:
+        text, heads, gold = self._train
+        _, updates = self._labeller.choose(self.table, text, heads, sentences, gold)
+        return updates, len(updates) // (2 * len(self._labeller.features.pairs))
+
+    def evaluate(self, table: np.ndarray) -> Scores:
+        if not self._dev:
+            return {}
+        text, heads, gold = self._dev
+        lengths = np.diff(text.offsets)
+        mine = np.arange(len(lengths))[share_of(self.world, lengths)]
+        chosen = join_shares(self.world, self._labeller.choose(table, text, heads, mine)[0])
+        return {self.criterion: 100 * float(np.mean(chosen == gold))}
+
+    def model(self) -> Arrays:
+        return super().model() | self._description
+
+
+def _inventory(train: Corpus) -> tuple[list[str], np.ndarray]:
+    """The relations, and which of them the root word (row 0) and the others (row 1) may take."""
+    column = train["deprel"]
+    allowed = np.zeros((2, len(column.values) + 1), bool)
+    allowed[np.not_equal(train.heads, 0).astype(int), column.ids] = True
+    if "root" in column.values and allowed[0, column.values.index("root")]:
+        is_root = np.arange(allowed.shape[1]) == column.values.index("root")
+        allowed = np.array([is_root, allowed[1] & ~is_root])
+    # The last relation is for a treebank that shows none below the root.
+    allowed[1, -1] = not allowed[1].any()
+    spare = [MISSING if column.is_missing else "dep"] * int(allowed[1, -1])
+    relations = [*column.values, *spare]
+    return relations, allowed[:, : len(relations)]
+
+
+@inner
+def _choose(
+    table: np.ndarray,
+    features: Features,
+    barred: np.ndarray,
+    text: Text,
+    heads: np.ndarray,
+    gold: np.ndarray,
+    sentences: np.ndarray,
+    space: Sentence,
+    slots: np.ndarray,
+    sums: np.ndarray,
+    chosen: np.ndarray,
+    updates: np.ndarray,
+) -> int:
+    done = used = 0
+    for s in sentences:
+        n = describe(features, text, heads, s, space)
+        for child in range(1, n + 1):
+            token = text.offsets[s] + child - 1
+            head = np.int64(heads[token])
+            fill_pair(space.atoms, space.places, head, child, True, space.pair)
+            inside, outside = neighbours(space.places, n, head, child)
+            for t in range(len(slots)):
+                slots[t] = slot_of(features, space, t, ARC, (head, child, inside, outside))
+            for label in range(len(sums)):
+                sums[label] = barred[min(head, 1), label]
+            for at in range(0, len(sums), WINDOW):
+                for slot in slots:
+                    add_window(sums, at, table, slot + at)
+            if len(gold):
+                sums[gold[token]] -= _MARGIN
+            best, top = 0, sums[0]
+            for label in range(len(sums)):
+                if sums[label] > top:
+                    best, top = label, sums[label]
+            chosen[done] = best
+            done += 1
+            if len(gold) and best != gold[token]:
+                for slot in slots:
+                    updates[used], updates[used + 1] = (
+                        2 * (slot + gold[token]),
+                        2 * (slot + best) + 1,
+                    )
+                    used += 2
+    return used
