@@ -24,12 +24,15 @@ class Rows:
     values: np.ndarray
 
 
-def read_vectors(paths: Sequence[Path], encoding: str = "utf-8") -> Vectors:
+def read_vectors(
+    paths: Sequence[Path], encoding: str = "utf-8", length: int | None = None
+) -> Vectors:
     """The rows of all files, in order."""
     words: list[str] = []
     values: list[np.ndarray] = []
     for path in paths:
-        for rows in read_rows(path, encoding, length=values[0].shape[1] if values else None):
+        for rows in read_rows(path, encoding, length=length):
+            length = rows.values.shape[1]
             words += rows.words
             values.append(rows.values)
     return Vectors(words, np.concatenate(values))

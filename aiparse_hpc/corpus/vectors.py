@@ -69,10 +69,23 @@ class Vectors:
         first = ours.count("\n", 0, found)
         return TokenVectors(np.arange(tokens, dtype=np.int32), self.values[first : first + tokens])
 
-    @property
-    def is_token_based(self) -> bool:
+    def is_token_based(self, forms: Column) -> bool:
         """A list of types repeats a few words by accident; running text repeats many."""
-        return len(self.index) < 0.9 * len(self.words)
+        repeats = len(self.words) - len(self.index)
+        return repeats > len(self.words) // 4 or (repeats > 0 and bool(self.by_token(forms)))
+
+    def coverage(self, forms: Column) -> float:
+        """The share of tokens that have a row, as they are or in lower case."""
+        known = [word in self.index or word.lower() in self.index for word in forms.values]
+        return float(np.array(known)[forms.ids].mean())
+
+
+def by_form(forms: Column, vectors: TokenVectors) -> Vectors | None:
+    """The vector of each word, if it is the same at all of the word's tokens."""
+    rows = np.zeros(len(forms.values), int)
+    rows[forms.ids] = vectors.rows
+    same = np.array_equal(rows[forms.ids], vectors.rows)
+    return Vectors(forms.values, vectors.values[rows]) if same else None
 
 
 def stand_ins(word: str) -> Iterator[str]:

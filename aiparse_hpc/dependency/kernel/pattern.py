@@ -1,0 +1,39 @@
+"""Embedding patterns, such as `p-1v_p0v_c0v_tl`: the parts that make up an arc's vector."""
+
+import re
+
+FARTHEST_SHIFT = 20
+LENGTH_THRESHOLDS = (1, 2, 3, 4, 5, 10, 20, 30, 40)
+# `l` and `nl` are in the original's code, though not in its manual.
+FIXED_WIDTHS = {
+    "tl": len(LENGTH_THRESHOLDS),
+    "rl": 1,
+    "l": 1,
+    "nl": 1,
+    "dir": 2,
+    "lbf": 2,
+    "rbf": 2,
+    "root": 1,
+}
+_WINDOW = re.compile(r"([pc])([-+]?[0-9]+)v")
+
+
+def window_of(part: str) -> tuple[str, int] | None:
+    """`p-1v` gives ("p", -1)."""
+    match = _WINDOW.fullmatch(part)
+    return (match[1], int(match[2])) if match else None
+
+
+def check_pattern(pattern: str) -> str:
+    """The pattern in lower case, or a ValueError."""
+    parts = pattern.strip().lower().split("_")
+    for part in parts:
+        window = window_of(part)
+        if not window and part not in (*FIXED_WIDTHS, "between"):
+            names = ", ".join(["p<N>v", "c<N>v", "between", *FIXED_WIDTHS])
+            raise ValueError(f"{part!r} is not a part of a pattern; join with `_` any of {names}")
+        if window and abs(window[1]) > FARTHEST_SHIFT:
+            raise ValueError(f"{part} looks more than {FARTHEST_SHIFT} words away")
+        if parts.count(part) > 1:
+            raise ValueError(f"{part} stands twice in the pattern")
+    return "_".join(parts)

@@ -1,0 +1,61 @@
+"""The kernel perceptron's settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from aiparse_hpc.dependency.kernel.pattern import check_pattern
+from aiparse_hpc.settings import AnyCase, OneOrMore, Section
+
+ORDERS = {"linear": 1, "quadratic": 2, "cubic": 3}
+
+
+class KernelSettings(Section):
+    type: AnyCase[Literal["linear", "polynomial", "rbf", "gaussian"]] = "polynomial"
+    """`rbf` and `gaussian` are one kernel. `linear` is none: the model trains in the primal."""
+    degree: int = Field(4, ge=1, le=12)
+    """The polynomial kernel is `(x.z + bias) ** degree`."""
+    bias: float = 1.0
+    """See `kernel.degree`."""
+    gamma: float = Field(0.025, gt=0)
+    """The RBF kernel is `exp(-gamma * |x - z| ** 2)`. The original calls it lambda."""
+
+
+class BudgetSettings(Section):
+    type: AnyCase[Literal["none", "random", "least-useful"]] = "none"
+    """Which hypothesis vectors go when there are too many."""
+    size: int = Field(50_000, ge=2, lt=2**31)
+    """The most hypothesis vectors that a model with a budget holds."""
+
+
+class VectorSettings(Section):
+    dimensions: int | None = Field(None, ge=1, le=4096)
+    """Given vectors must have this length. Computed ones get it; by default 32."""
+    normalise: bool = True
+    """Scale each word vector to length 1."""
+    tags: OneOrMore[AnyCase[Literal["upos", "xpos", "feats"]]] = Field(["upos", "xpos", "feats"])
+    """Columns appended to each word vector, one entry per tag, if the treebank fills them."""
+    tag_weight: float = Field(1.0, gt=0)
+    """The value of a tag's entry. A morphological feature's is half of it."""
+
+
+class LearningSettings(Section):
+    pattern: Annotated[str, AfterValidator(check_pattern)] = (
+        "p-1v_p0v_p1v_c-1v_c0v_c1v_between_tl_dir_root"
+    )
+    """The parts of an arc's vector, joined by underscores."""
+    transform: AnyCase[Literal["linear", "quadratic", "cubic"]] = "linear"
+    """Replace the arc's vector by its monomials up to this order."""
+    kernel: KernelSettings = Field(default_factory=KernelSettings)
+    budget: BudgetSettings = Field(default_factory=BudgetSettings)
+    vectors: VectorSettings = Field(default_factory=VectorSettings)
+    margin: float = Field(1.0, ge=0)
+    """How far a gold arc must lead, in units of an average arc's kernel value with itself."""
+    decoder: AnyCase[Literal["auto", "eisner", "mst"]] = "auto"
+    """`auto` is `eisner` unless many training trees are non-projective."""
+    shuffle: bool = True
+    """Put the training sentences in a random order, the same in every epoch."""
+    epochs: int = Field(5, ge=1)
+    """The most passes over the training data."""
+    patience: int = Field(3, ge=1)
+    """Stop after this many epochs without a better dev UAS (punctuation excluded)."""

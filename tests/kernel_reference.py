@@ -1,0 +1,68 @@
+"""The kernel perceptron written plainly, arc by arc in float64, from its definition."""
+
+import re
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+
+def arc_vector(pattern, words, head, child):
+    """`words` has one vector a word. Words count from 1; head 0 is the root."""
+    n, zero, distance = len(words), np.zeros(words.shape[1]), abs(head - child)
+    inside = words[min(head, child) : max(head, child) - 1]
+    fixed = {
+        "tl": [distance > limit for limit in (1, 2, 3, 4, 5, 10, 20, 30, 40)],
+        "rl": [distance - 1],
+        "l": [distance],
+        "nl": [distance / 250],
+        "lbf": [child == 1, head == 1],
+        "rbf": [child == n, head == n],
+        "dir": [head < child, head > child],
+        "root": [head == 0],
+        "between": inside.mean(axis=0) if len(inside) else zero,
+    }
+    parts = []
+    for part in pattern.split("_"):
+        if window := re.fullmatch(r"([pc])(-?\d+)v", part):
+            word = head if window[1] == "p" else child
+            seen = word + int(window[2])
+            parts.append(words[seen - 1] if word and 1 <= seen <= n else zero)
+        else:
+            parts.append(fixed[part])
+    return np.concatenate(parts, dtype=float)
+
+
+def transformed(rows, transform):
+    """Monomials in lower-triangle row order, after appending a constant."""
+    if transform == "linear":
+        return rows
+    rows = np.hstack([rows, np.ones((len(rows), 1))])
+    order = {"quadratic": 2, "cubic": 3}[transform]
+    picks = sorted(p[::-1] for p in combinations_with_replacement(range(rows.shape[1]), order))
+    return np.prod([rows[:, factor] for factor in np.transpose(picks)], axis=0)
+
+
+def features(settings, sentences, arcs):
+    rows = np.array([arc_vector(settings.pattern, sentences[s], h, c) for s, h, c in arcs])
+    return transformed(rows, settings.transform)
+
+
+def kernel_matrix(kernel, ours, theirs):
+    products = ours @ theirs.T
+    if kernel.type == "linear":
+        return products
+    if kernel.type == "polynomial":
+        return (products + kernel.bias) ** kernel.degree
+    distances = (ours**2).sum(axis=1)[:, None] + (theirs**2).sum(axis=1) - 2 * products
+    return np.exp(-kernel.gamma * distances)
+
+
+def all_arcs(sentence, n):
+    return [(sentence, h, c) for h in range(n + 1) for c in range(1, n + 1) if h != c]
+
+
+def as_matrix(n, values):
+    matrix = np.zeros((n + 1, n + 1))
+    _, heads, children = np.transpose(all_arcs(0, n))
+    matrix[heads, children] = values
+    return matrix
