@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from aiparse_hpc.corpus.corpus import MISSING, Column
 from aiparse_hpc.corpus.lines import read_lines
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.corpus.vectors import TokenVectors, Vectors
-from aiparse_hpc.errors import InputError
+from aiparse_hpc.errors import InputError, SentenceError
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,14 @@ def read_rows(
         length = length or len(texts[0].split())
         if delimiter == " ":
             _rejoin_words(words, texts, length)
-        places = (block.source, lines)
-        values = parse_numbers(texts, length, lambda row, at=places: f"{at[0]}:{at[1][row]}")
+        values = _parse_numbers(texts, length, partial(_line_fault, block.source, lines))
         yield Rows(block.source, lines, words, texts, values)
     if not started:
         raise InputError(f"{path}: no vectors found")
+
+
+def _line_fault(source: str, lines: list[int], row: int, why: str) -> InputError:
+    return InputError(f"{source}:{lines[row]}: {why}")
 
 
 def _has_word2vec_header(rows: list[str]) -> bool:
@@ -94,8 +98,10 @@ def _rejoin_words(words: list[str], texts: list[str], length: int) -> None:
                 words[row], texts[row] = f"{words[row]} {rest}", " ".join(numbers)
 
 
-def parse_numbers(texts: Sequence[str], length: int, where: Callable[..., str]) -> np.ndarray:
-    """A float32 row for each text. `where(row)` places a fault."""
+def _parse_numbers(
+    texts: Sequence[str], length: int, fault: Callable[[int, str], InputError]
+) -> np.ndarray:
+    """A float32 row for each text. `fault(row, why)` makes the error for a bad one."""
     try:
         if all(text.strip() for text in texts):
             values = np.loadtxt(texts, np.float32, comments=None, ndmin=2)
@@ -105,11 +111,11 @@ def parse_numbers(texts: Sequence[str], length: int, where: Callable[..., str]) 
         pass
     for row, fields in enumerate(map(str.split, texts)):
         if bad := [field for field in fields if not _is_number(field)]:
-            raise InputError(f"{where(row)}: {bad[0][:30]!r} in a vector is not a finite number")
+            raise fault(row, f"{bad[0][:30]!r} in a vector is not a finite number")
         if not fields:
-            raise InputError(f"{where(row)}: expected a word and its vector, found no numbers")
+            raise fault(row, "expected a word and its vector, found no numbers")
         if len(fields) != length:
-            raise InputError(f"{where(row)}: a vector of {len(fields)} numbers, not {length}")
+            raise fault(row, f"a vector of {len(fields)} numbers, not {length}")
     return np.array([text.split() for text in texts], np.float32)
 
 
@@ -120,27 +126,26 @@ def _is_number(text: str) -> bool:
         return False
 
 
-def column_vectors(column: Column, length: int | None, where: Callable[[int], str]) -> TokenVectors:
-    """The 11th column of CoNLL as numbers. `where(token)` places a fault."""
+def column_vectors(column: Column, offsets: np.ndarray, length: int | None) -> TokenVectors:
+    """The 11th column of CoNLL as numbers. A fault is a SentenceError."""
 
-    def where_first(row: int) -> str:
-        return where(int(np.argmax(column.ids == row)))
+    def fault(row: int, why: str) -> InputError:
+        token = np.argmax(column.ids == row)
+        sentence = int(np.searchsorted(offsets, token, "right")) - 1
+        return SentenceError(f"word {token - offsets[sentence] + 1}: {why}", sentence)
 
     if MISSING in column.values:
-        raise InputError(f"{where_first(column.values.index(MISSING))}: no vector in column 11")
+        raise fault(column.values.index(MISSING), "no vector in column 11")
     length = length or len(column.values[0].split())
-    return TokenVectors(column.ids, parse_numbers(column.values, length, where_first))
+    return TokenVectors(column.ids, _parse_numbers(column.values, length, fault))
 
 
 def source_vectors(source: Source, length: int | None = None) -> TokenVectors:
     """The 11th column of a corpus that was read with its "vector" column."""
-    offsets = source.corpus.offsets
-
-    def where(token: int) -> str:
-        sentence = int(np.searchsorted(offsets, token, "right")) - 1
-        return f"{source.where(sentence)}, word {token - offsets[sentence] + 1}"
-
-    return column_vectors(source.corpus["vector"], length, where)
+    try:
+        return column_vectors(source.corpus["vector"], source.corpus.offsets, length)
+    except SentenceError as error:
+        raise InputError(f"{source.where(error.sentence)}: {error}") from None
 
 
 def format_vectors(vectors: Vectors) -> Iterator[str]:

@@ -11,6 +11,7 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import Column
 
 UNKNOWN = "<unk>"
+COMPUTED_DIMENSIONS = 64
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LCB-": "{", "-RCB-": "}", "-LSB-": "[", "-RSB-": "]"}
 # Treebanks and vector files each spell brackets either way.
 OTHER_SPELLING = _BRACKETS | {bracket: name for name, bracket in _BRACKETS.items()}
