@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner
+from aiparse_hpc.compiled.windows import WINDOW
 from aiparse_hpc.dependency.atoms import Text
 from aiparse_hpc.dependency.context import (
     ATOMS,
@@ -31,6 +32,7 @@ class Sentence(NamedTuple):
     places: np.ndarray
     shares: np.ndarray
     pair: np.ndarray
+    by_label: np.ndarray
 
 
 def space_for(features: Features, longest: int) -> Sentence:
@@ -39,6 +41,7 @@ def space_for(features: Features, longest: int) -> Sentence:
         np.zeros((longest + 2, PLACES), np.int64),
         np.zeros((longest + 2, 4, len(features.pairs)), np.uint32),
         np.zeros(_PAIRS, np.uint32),
+        np.zeros(WINDOW, np.int32),
     )
 
 

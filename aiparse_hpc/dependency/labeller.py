@@ -16,7 +16,7 @@ from aiparse_hpc.parallel.perceptron import (
     batch_for,
     bits_for,
     join_shares,
-    share_of,
+    my_sentences,
     shift_for,
     unpack,
 )
@@ -38,7 +38,7 @@ h.above_tag h.tag c.tag side, h.above c.tag h.marker, h.marker h.tag c.word,
 i.tag c.tag o.tag h.tag side, c.before c.tag h.tag side, c.after c.tag h.tag side,
 o.tag o.marker c.tag h.lemma side
 """
-_MARGIN = 24 * UNIT
+_MARGIN = 36 * UNIT
 _NO_GOLD = np.zeros(0, np.int32)
 
 
@@ -114,17 +114,18 @@ class LabellerStage(PerceptronStage):
             for corpus in (train, dev)
         )
 
-    def mistakes(self, sentences: np.ndarray, step: int) -> tuple[np.ndarray, int]:
+    def mistakes(
+        self, table: np.ndarray, sentences: np.ndarray, step: int
+    ) -> tuple[np.ndarray, int]:
         text, heads, gold = self._train
-        _, updates = self._labeller.choose(self.table, text, heads, sentences, gold)
+        _, updates = self._labeller.choose(table, text, heads, sentences, gold)
         return updates, len(updates) // (2 * len(self._labeller.features.pairs))
 
     def evaluate(self, table: np.ndarray) -> Scores:
         if not self._dev:
             return {}
         text, heads, gold = self._dev
-        lengths = np.diff(text.offsets)
-        mine = np.arange(len(lengths))[share_of(self.world, lengths)]
+        mine = my_sentences(self.world, np.diff(text.offsets))
         chosen = join_shares(self.world, self._labeller.choose(table, text, heads, mine)[0])
         return {self.criterion: 100 * float(np.mean(chosen == gold))}
 

@@ -4,7 +4,7 @@ A template lists what it joins: `h.tag c-1.word verbs` is the head's tag, the wo
 and the number of verbs between the two. The roles are h (head), c (child), b (a word between them),
 s (the child's inner sibling), g (the head's own head), and i and o (the head's dependents in the
 guiding tree next to the child, inner and outer). Each role takes up to three ATOMS, and a template
-one of the PAIRS.
+one of the PAIRS. With the term `label`, it has a weight for each relation that the arc may bear.
 """
 
 import hashlib
@@ -19,8 +19,8 @@ from aiparse_hpc.dependency.context import ATOMS, REACH, TREE_ATOMS
 from aiparse_hpc.dependency.pairs import CHEAP_PAIRS, PAIRS
 
 # The kinds of part that templates score.
-ARC, BETWEEN, SIBLING, GRAND, GRAND_SIBLING = range(5)
-KINDS = 5
+ARC, BETWEEN, LABELLED, SIBLING, GRAND, GRAND_SIBLING = range(6)
+KINDS = 6
 # A part's words: the head, the child, the word between or the sibling, and the grandparent.
 ROLES = {"h": 0, "c": 1, "b": 2, "s": 2, "i": 2, "g": 3, "o": 3}
 _TERM = re.compile(r"([hcbsgio])([-+][12])?\.(\w+)")
@@ -53,11 +53,13 @@ def terms_of(template: str) -> list[tuple[str, int, str]]:
 
 
 def pair_of(template: str) -> str:
-    return next((term for term in template.split() if "." not in term), "")
+    return next((term for term in template.split() if "." not in term and term != "label"), "")
 
 
 def kind_of(template: str) -> int:
     roles = {role for role, _, _ in terms_of(template)}
+    if "label" in template.split():
+        return LABELLED
     if "g" in roles:
         return GRAND_SIBLING if "s" in roles else GRAND
     return BETWEEN if "b" in roles else SIBLING if "s" in roles else ARC

@@ -1,7 +1,7 @@
 """Averaged online learning of hashed weights, in batches whose sentences the ranks share.
 
 Each rank decodes its part of a batch and lists the table slots to raise and to lower. Every rank
-then applies the whole list in the same order, so all hold the same weights, however many they are.
+then applies the whole list, so all hold the same weights, however many they are.
 """
 
 import math
@@ -20,7 +20,7 @@ from aiparse_hpc.stage import Arrays, Record, Scores, Stage
 UNIT = 128
 _LARGEST = 32767
 # Per slot: the weight, the batch's gradient, the sum of squared gradients, and the sum of each
-# change times its step number, from which the average follows.
+# change times a power of its step number, from which the average follows.
 _WEIGHT, _GRADIENT, _SQUARES, _LAG = range(4)
 _BATCHES_PER_STEP = 50
 
@@ -31,9 +31,11 @@ class Schedule:
     seed: int
     batch: int
     bits: int
-    damping: float = 0.25
-    recency: int = 1
-    average: bool = True
+    # A step shrinks as 1 / sqrt(1 + damping * the slot's sum of squared gradients), as in AdaGrad
+    # (Duchi et al. 2011). 0 gives the plain perceptron.
+    damping: float = 0.1
+    # Step t counts as t ** (averaging - 1) in the average; 0 keeps the last weights instead.
+    averaging: int = 3
     prune: float = 0.0
 
 
@@ -59,6 +61,15 @@ def unpack(model: Arrays) -> np.ndarray:
     return table
 
 
+def mean_of(table: np.ndarray, folds: int) -> np.ndarray:
+    """One model from those of all folds."""
+    if folds == 1:
+        return table
+    mean = aligned_zeros((len(table) // folds,), np.int16)
+    mean[:] = np.rint(table.reshape(folds, -1).sum(0, np.float32) / folds)
+    return mean
+
+
 def shift_for(table: np.ndarray) -> int:
     """`key >> shift` is a 32-bit key's slot. The table's tail past a power of two is overhang."""
     return 33 - len(table).bit_length()
@@ -70,6 +81,10 @@ def share_of(world: World, costs: np.ndarray) -> slice:
     return slice(*balanced_bounds(costs, world.size)[world.rank : world.rank + 2].tolist())
 
 
+def my_sentences(world: World, costs: np.ndarray) -> np.ndarray:
+    return np.arange(len(costs))[share_of(world, costs)]
+
+
 def join_shares(world: World, rows: np.ndarray) -> np.ndarray:
     """Every rank's rows, in rank order, on every rank."""
     counts = np.zeros(world.size, np.int64)
@@ -78,16 +93,27 @@ def join_shares(world: World, rows: np.ndarray) -> np.ndarray:
 
 
 class PerceptronStage(Stage):
-    """The objective is the share of an epoch's tokens that were decoded wrongly."""
+    """The objective is the share of an epoch's tokens that were decoded wrongly.
+
+    With several `folds` the table holds a model for each, which never sees that fold's sentences
+    (those whose number it is, modulo `folds`). Later stages can then train on honest predictions.
+    """
 
     # The dev score by which the best epoch is chosen.
     criterion: str
 
     def __init__(
-        self, world: World, schedule: Schedule, costs: np.ndarray, tokens: int, overhang: int = 0
+        self,
+        world: World,
+        schedule: Schedule,
+        costs: np.ndarray,
+        tokens: int,
+        overhang: int = 0,
+        folds: int = 1,
     ) -> None:
         self.world, self.schedule, self._costs, self._tokens = world, schedule, costs, tokens
-        size = (1 << max(schedule.bits, overhang.bit_length())) + overhang
+        self.folds = folds
+        size = folds * ((1 << max(schedule.bits, overhang.bit_length())) + overhang)
         self.table = aligned_zeros((size,), np.int16)
         self.best = aligned_zeros((size,), np.int16)
         self._sums = aligned_zeros((size, 4))
@@ -96,7 +122,9 @@ class PerceptronStage(Stage):
         self._best_scores: Scores = {}
 
     @abstractmethod
-    def mistakes(self, sentences: np.ndarray, step: int) -> tuple[np.ndarray, int]:
+    def mistakes(
+        self, table: np.ndarray, sentences: np.ndarray, step: int
+    ) -> tuple[np.ndarray, int]:
         """The updates (int32: 2 * slot to raise, 2 * slot + 1 to lower) and the wrong tokens."""
 
     @abstractmethod
@@ -104,8 +132,12 @@ class PerceptronStage(Stage):
         """Dev scores, the same on every rank; none without dev data."""
 
     @property
+    def epochs_done(self) -> int:
+        return self._steps // self._batches
+
+    @property
     def finished(self) -> bool:
-        return self._steps >= self.schedule.epochs * self._batches
+        return self.epochs_done >= self.schedule.epochs
 
     @property
     def progress(self) -> float:
@@ -117,30 +149,36 @@ class PerceptronStage(Stage):
         size, errors = self.schedule.batch, 0
         for number in range(done, min(done + _BATCHES_PER_STEP, self._batches)):
             batch = order[number * size : (number + 1) * size]
-            mine = batch[share_of(self.world, self._costs[batch])]
-            updates, wrong = self.mistakes(mine, self._steps)
+            updates, wrong = self._mistakes_by_fold(batch)
             updates = join_shares(self.world, updates)
-            _apply(
-                self.table,
-                self._sums,
-                updates,
-                np.float32(self._steps**self.schedule.recency),
-                np.float32(self.schedule.damping),
-            )
+            age = np.float32(self._steps**self.schedule.averaging)
+            _apply(self.table, self._sums, updates, age, np.float32(self.schedule.damping))
             errors += wrong
             self._steps += 1
         self._errors += int(self.world.sum(np.array([errors]))[0])
         return None if self._steps % self._batches else self._end_epoch()
 
+    def _mistakes_by_fold(self, batch: np.ndarray) -> tuple[np.ndarray, int]:
+        mine = batch[share_of(self.world, self._costs[batch])]
+        if self.folds == 1:
+            return self.mistakes(self.table, mine, self._steps)
+        found = [
+            self.mistakes(table, mine[mine % self.folds != fold], self._steps)
+            for fold, table in enumerate(self.table.reshape(self.folds, -1))
+        ]
+        stride = 2 * len(self.table) // self.folds
+        updates = [updates + fold * stride for fold, (updates, _) in enumerate(found)]
+        return np.concatenate(updates), sum(wrong for _, wrong in found)
+
     def _end_epoch(self) -> Record:
         table = aligned_zeros(self.table.shape, np.int16)
-        lag = 1 / self._steps**self.schedule.recency if self.schedule.average else 0.0
+        lag = 1 / self._steps**self.schedule.averaging if self.schedule.averaging else 0.0
         _average(self._sums, np.float32(lag), np.float32(self.schedule.prune), table)
-        scores = self.evaluate(table)
+        scores = self.evaluate(mean_of(table, self.folds))
         if not scores or scores[self.criterion] >= self._best_scores.get(self.criterion, 0):
             self.best, self._best_scores = table, scores
         errors, self._errors = self._errors, 0
-        return Record(errors / self._tokens, self._batches, scores)
+        return Record(errors / self._tokens / max(self.folds - 1, 1), self._batches, scores)
 
     def scores(self) -> Scores:
         return self._best_scores
@@ -178,9 +216,8 @@ def _rounded(weight: float) -> int:
 
 @inner
 def _apply(
-    table: np.ndarray, sums: np.ndarray, updates: np.ndarray, step: float, damping: float
+    table: np.ndarray, sums: np.ndarray, updates: np.ndarray, age: float, damping: float
 ) -> None:
-    """One step: AdaGrad (Duchi et al. 2011) if `adaptive`, else the perceptron's."""
     for update in updates:
         sums[np.uint32(update >> 1), _GRADIENT] += np.float32(1 - 2 * (update & 1))
     for update in updates:
@@ -190,7 +227,7 @@ def _apply(
         sums[slot, _SQUARES] += change * change
         change /= np.sqrt(np.float32(1) + damping * sums[slot, _SQUARES])
         sums[slot, _WEIGHT] += change
-        sums[slot, _LAG] += step * change
+        sums[slot, _LAG] += age * change
         table[slot] = _rounded(sums[slot, _WEIGHT])
 
 

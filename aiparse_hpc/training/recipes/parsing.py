@@ -1,14 +1,14 @@
 """What the recipes of all dependency parsers share: their treebanks and their labeller."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
 
-import numpy as np
 from pydantic import Field
 
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.reading import Source
-from aiparse_hpc.errors import InputError, refuse
+from aiparse_hpc.dependency.inputs import check_length
+from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase, Section
 from aiparse_hpc.stage import Stage
@@ -16,8 +16,6 @@ from aiparse_hpc.training.recipe import Data, Recipe, StagePlan, Trained
 from aiparse_hpc.training.settings import DataSettings, Paths, RunSettings, Sections
 
 TREEBANK_COLUMNS = ("form", "lemma", "upos", "xpos", "feats", "head", "deprel")
-# Decoding takes quadratic memory and, for projective trees, cubic time.
-LONGEST_SENTENCE = 3000
 
 
 class TreebankSettings(DataSettings):
@@ -56,7 +54,8 @@ class ParsingRecipe(Recipe[P]):
         if data.dev or data.dev_sections:
             paths = data.dev or data.train
             sources["data.dev"] = self.read_corpus("data.dev", paths, columns, data.dev_sections)
-        refuse([problem for source in sources.values() for problem in _too_long(source)])
+        for source in sources.values():
+            check_source(source, check_length)
         return sources
 
     def tag_column(self, train: Corpus) -> str | None:
@@ -83,9 +82,9 @@ class ParsingRecipe(Recipe[P]):
         return StagePlan("labeller", build)
 
 
-def _too_long(source: Source) -> list[str]:
-    lengths = source.corpus.lengths
-    return [
-        f"{source.where(s)}: a sentence of {lengths[s]:,} words; the limit is {LONGEST_SENTENCE:,}"
-        for s in np.flatnonzero(lengths > LONGEST_SENTENCE)
-    ]
+def check_source(source: Source, check: Callable[[Corpus], None]) -> None:
+    """Run a check of whole sentences, and add the file and line to its complaint."""
+    try:
+        check(source.corpus)
+    except SentenceError as error:
+        raise InputError(f"{source.where(error.sentence)}: {error}") from None

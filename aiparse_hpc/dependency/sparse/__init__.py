@@ -1,0 +1,1 @@
+"""The sparse perceptron parser: a cascade of models over hashed features."""

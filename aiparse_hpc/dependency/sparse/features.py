@@ -1,0 +1,101 @@
+"""The templates of each model, in the notation of `dependency.templates`."""
+
+from collections.abc import Collection
+
+# These score every arc, so they are few.
+_FILTER = """
+h.tag c.tag ranks, h.fine c.fine head_rank, h.tag c.tag separators, h.tag h+1.tag c-1.tag c.tag,
+h-1.tag h.tag c-1.tag c.tag, h.tag h+1.tag c.tag c+1.tag, h-1.tag h.tag c.tag c+1.tag,
+h.word c.tag, h.tag c.word, h.tag h.morph c.tag c.morph, h.fine h-1.fine c.tag,
+h.tag c.fine c-1.fine
+"""
+# A second-order model repays a better choice of arcs.
+_FINER_FILTER = """
+h.lemma c.lemma, h.fine c.word head_rank, h.lemma c.fine, h.tag c.tag c-1.word,
+h.tag h+1.word c.tag, h.tag c-2.tag c-1.tag c.tag, h.tag h.feats c.tag, h.tag c.tag c.feats
+"""
+# After McDonald et al. (2005), with morphology and with the function words that the filter found.
+_ARCS = """
+h.word h.tag, h.lemma, h.fine h.feats, h.tag c.tag, h.fine c.fine, h.word c.word, h.lemma c.lemma,
+h.word c.tag, h.tag c.word, h.lemma c.fine, h.fine c.lemma, h.lemma h.tag c.tag c.morph,
+h.tag h.feats c.tag, h.tag c.tag c.feats, h.tag h.morph c.tag c.morph, h.suffix2 h.tag c.tag,
+h.tag c.tag c.suffix2, h.suffix3 c.suffix3, h.suffix1 c.suffix1 c.tag,
+h.outline h.tag c.outline c.tag, h.tag c.tag agreement, h.tag c.tag likeness,
+h.tag h+1.tag c-1.tag c.tag, h-1.tag h.tag c-1.tag c.tag, h.tag h+1.tag c.tag c+1.tag,
+h-1.tag h.tag c.tag c+1.tag, h-1.fine h.fine c.fine, h.fine h+1.fine c.fine,
+h.fine c-1.fine c.fine, h.fine c.fine c+1.fine, h-2.tag h-1.tag h.tag c.tag,
+h.tag h+1.tag h+2.tag c.tag, h.tag c-2.tag c-1.tag c.tag, h.tag c.tag c+1.tag c+2.tag,
+h-1.word h.tag c.tag, h.tag h+1.word c.tag, h.tag c-1.word c.tag, h.tag c.tag c+1.word,
+h.fine c.fine ranks, h.tag c.word head_rank, h.tag c.tag separators, h.fine c.fine verbs,
+h.tag c.word punctuation, h.tag b.tag c.tag, h.tag b.word c.tag, h.fine b.fine c.fine,
+h.tag c.tag brackets, c.word brackets, h.tag c.tag c.marker, h.lemma c.tag c.marker,
+h.tag c.lemma c.marker, h.tag h.marker c.tag c.marker, h.fine c.fine c.conjunction,
+h.tag c.tag c.conjunction likeness, h.tag h.auxiliary c.tag c.auxiliary
+"""
+# A first-order model takes an arc's surroundings from the filter's tree.
+_GUIDED = """
+h.tag h.conjunction c.tag c.first, h.tag h.first c.tag, h.tag h.first_tag c.tag c.first_tag,
+h.tag h.last_tag c.tag c.last_tag, h.tag h.left_tags c.tag, h.tag h.right_tags c.tag,
+h.tag c.tag c.left_tags, h.tag c.tag c.right_tags, h.tag h.before c.tag c.before,
+h.tag h.after c.tag c.after, h.tag h.above_tag c.tag, h.tag c.tag c.above, h.tag i.tag c.tag,
+h.fine i.fine c.fine, h.tag i.word c.tag, i.tag c.word, h.tag i.tag i.marker c.tag c.marker,
+h.tag o.tag c.tag, h.tag o.word c.tag, h.tag i.tag o.tag c.tag, h.tag h.above_tag i.tag c.tag,
+h.tag o.fine c.word, h.tag b.tag b.above_tag c.tag c.marker
+"""
+# Siblings, grandparents, and both at once.
+_HIGHER_ORDER = """
+s.tag c.tag, h.tag s.tag c.tag, h.fine s.fine c.fine, s.word c.word, s.word c.tag, s.tag c.word,
+h.lemma s.tag c.tag, h.tag s.word c.tag, h.tag s.tag c.word,
+h.tag h.morph s.tag s.morph c.tag c.morph, h.tag s.tag c.tag separators, s.tag c.tag likeness,
+h.tag s.tag s+1.tag c.tag, h.tag s.tag c-1.tag c.tag, h.tag s-1.tag s.tag c.tag,
+h.tag s.tag c.tag c+1.tag, g.tag c.tag, g.tag h.tag c.tag, g.fine h.fine c.fine, g.lemma c.word,
+g.lemma h.tag c.tag, g.tag h.lemma c.tag, g.tag h.tag c.word, g.lemma h.tag c.word,
+g.tag h.lemma c.word, g.fine h.fine c.word, g.tag g.morph h.tag h.morph c.tag c.morph,
+g.tag h.tag c.tag separators, g.tag g+1.tag h.tag c.tag, g-1.tag g.tag h.tag c.tag,
+g.tag h.tag c.tag c+1.tag, g.tag h.tag c-1.tag c.tag, g.tag h.tag s.tag c.tag,
+g.tag h.tag s.word c.tag, g.tag h.fine s.fine c.fine, h.tag s.tag s.marker c.tag c.marker,
+g.tag h.tag h.marker c.tag c.marker
+"""
+# The label ties these together, so each can be simple.
+_LABELLED = """
+c.word label, h.lemma label, c.lemma c.tag label, h.fine c.fine label, h.tag c.tag length label,
+c.tag c.feats label, h.tag h.feats label, h.lemma c.tag label, h.tag c.word label,
+c-1.fine c.fine label, c.fine c+1.fine label, h-1.fine h.fine label, h.fine h+1.fine label,
+c-1.word c.tag label, c+1.word c.tag label, h-1.word h.tag label, h+1.word h.tag label,
+separators label, ranks label, agreement label, likeness label, c.marker c.tag label,
+c.conjunction c.tag label, h.marker h.tag label, c.suffix2 label, h.suffix2 label,
+c.left_tags label, h.left_tags label, h.auxiliary label, c.first label
+"""
+
+FILTERS = {1: _FILTER, 2: f"{_FILTER},{_FINER_FILTER}"}
+STANDARD = {1: f"{_ARCS},{_GUIDED}", 2: f"{_ARCS},{_HIGHER_ORDER},{_LABELLED}"}
+
+_ORIGINAL_POSITIONS = ["distance", "h.position c.position"]
+_ORIGINAL_WORDS = [
+    *(
+        template.replace("?", role)
+        for role in "hc"
+        for template in ("?.form", "?.shape", "?.tag", "?.form ?.tag", "?.shape ?.tag")
+    ),
+    *("h.form c.form", "h.tag c.tag", "h.form c.tag", "h.tag c.form", "h.shape c.shape"),
+    *(
+        f"h.{ours}{length} c.{theirs}{length}"
+        for length in (2, 3)
+        for ours in ("prefix", "suffix")
+        for theirs in ("prefix", "suffix")
+    ),
+]
+_ORIGINAL_OPTIONS = {
+    "surround": [
+        f"h.tag h{ours}.tag c{theirs}.tag c.tag" for ours in ("+1", "-1") for theirs in ("-1", "+1")
+    ],
+    "between": ["h.tag b.tag c.tag offsets"],
+}
+
+
+def original_templates(options: Collection[str]) -> list[str]:
+    """The 25 base templates of perceptron-dependency-parser, with any of its three options."""
+    base = _ORIGINAL_POSITIONS + _ORIGINAL_WORDS
+    if "dist" in options:
+        base = [f"{template} distance" for template in _ORIGINAL_WORDS]
+    return base + [t for name, added in _ORIGINAL_OPTIONS.items() if name in options for t in added]

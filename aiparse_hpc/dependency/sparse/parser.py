@@ -1,0 +1,59 @@
+"""A trained sparse perceptron parser on new text."""
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.dependency.atoms import encode
+from aiparse_hpc.dependency.inputs import check_columns, check_length
+from aiparse_hpc.dependency.labeller import Labeller
+from aiparse_hpc.dependency.sparse.filter import Filter
+from aiparse_hpc.dependency.sparse.level import Graph, Level
+from aiparse_hpc.dependency.sparse.parts import HEAD
+from aiparse_hpc.parallel.perceptron import UNIT, unpack
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.stage import Arrays, Predictor
+
+
+class SparseParser(Predictor):
+    block_characters = 1 << 20  # Each model's weights stay in the cache for a whole block.
+
+    def __init__(
+        self,
+        model: Arrays,
+        decoder: str,
+        labeller: Labeller,
+        arc_filter: Filter | None,
+        tagger: Predictor | None,
+    ) -> None:
+        self._model, self._level = model, Level.of(model, unpack(model))
+        self._decoder = model["decoder"][0] if decoder == "auto" else decoder
+        self._labeller, self._filter, self._tagger = labeller, arc_filter, tagger
+        self.columns = tagger.columns if tagger else labeller.columns
+
+    def predict(self, corpus: Corpus) -> Arrays:
+        tags, graph = self._prepare(corpus)
+        heads = self._level.parse(graph, np.arange(len(corpus)), self._decoder)[:, HEAD].copy()
+        return tags | {"head": heads, "deprel": self._labeller.label(corpus, heads, graph.text)}
+
+    def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
+        """`[head, child]`, with the root at 0, and minus infinity for the arcs not considered.
+
+        Siblings and grandparents are left out, since no one arc decides their scores.
+        """
+        start, stop = corpus.offsets[sentence : sentence + 2]
+        alone = Corpus.of(**{name: [corpus[name].tokens()[start:stop]] for name in self.columns})
+        return self._level.arc_scores(self._prepare(alone)[1], 0) / UNIT
+
+    def heaviest_features(self, top: int) -> list[tuple[str, float]]:
+        """The names and weights of the features that most favour an arc; the model holds 100."""
+        names, weights = self._model["heaviest_names"], self._model["heaviest_weights"]
+        return list(zip(names[:top], weights[:top].tolist(), strict=True))
+
+    def _prepare(self, corpus: Corpus) -> tuple[Arrays, Graph]:
+        check_length(corpus)
+        tags = self._tagger.predict(corpus) if self._tagger else {}
+        corpus = corpus.with_columns(**{name: Column.of(values) for name, values in tags.items()})
+        if not self._tagger:
+            check_columns(corpus, self._model)
+        text = encode(corpus, self._labeller.sources)
+        return tags, self._filter.prune(text, World()) if self._filter else Graph.complete(text)
