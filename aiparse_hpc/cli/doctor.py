@@ -1,0 +1,43 @@
+import json
+import textwrap
+import time
+
+import click
+
+from aiparse_hpc.cli import options
+
+
+@click.command()
+@click.argument("arguments", nargs=-1, metavar="[RUN.yaml] [KEY.PATH=VALUE]...")
+@click.option("--compile/--no-compile", "compiles", default=True, help="Compile the kernels.")
+@options.as_json
+def command(arguments: tuple[str, ...], compiles: bool, as_json: bool) -> int:
+    """Check MPI, BLAS and the cache, and compile the kernels ahead of a job.
+
+    Without a run file, or `model=NAME`, it compiles every model's default recipe. Kernels are
+    kept per kind of CPU, so run it on the kind of node that will train. The exit status is 1 if
+    jobs would fail.
+    """
+    from aiparse_hpc.cluster.doctor import Finding, examine
+    from aiparse_hpc.cluster.warming import compile_kernels, settings_to_compile
+
+    runs = settings_to_compile(*options.split_run(arguments)) if compiles else []
+    findings = []
+
+    def report(finding: Finding) -> None:
+        findings.append(finding)
+        if not as_json:
+            click.echo(f"{finding.subject:<18} {finding.found}")
+            label = "problem: " if finding.fault else "note: "
+            for paragraph in (label + finding.advice).splitlines() if finding.advice else ():
+                click.echo(textwrap.indent(textwrap.fill(paragraph, 80), " " * 19))
+
+    for finding in examine():
+        report(finding)
+    for settings in runs:
+        began = time.monotonic()
+        compile_kernels(settings)
+        report(Finding(settings.model, f"kernels ready after {time.monotonic() - began:.1f} s"))
+    if as_json:
+        click.echo(json.dumps([vars(finding) for finding in findings], indent=1))
+    return int(any(finding.fault for finding in findings))

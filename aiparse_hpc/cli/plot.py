@@ -1,0 +1,79 @@
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from aiparse_hpc.cli import options
+from aiparse_hpc.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
+_COUNT = click.IntRange(min=1)
+
+
+@click.command(no_args_is_help=True)
+@click.argument("paths", nargs=-1, required=True, type=options.PATH, metavar="RUN...")
+@click.option("-k", "--kind", "kinds", multiple=True, metavar="KIND", help="By default, all.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    help="A folder, or a .png, .pdf or .svg file for one plot. By default RUN/plots, or plots.",
+)
+@click.option("--input", "source", type=options.PATH, help="Draw this file, not the run's data.")
+@click.option("--sentence", type=_COUNT, default=1, metavar="N", help="Its Nth sentence.")
+@click.option("--top", type=_COUNT, default=3, metavar="N", help="Words in a class's label.")
+@options.encoding
+def command(
+    paths: tuple[Path, ...], kinds: tuple[str, ...], output: Path | None, **choices: Any
+) -> None:
+    """Draw a run, finished or still running, or compare several.
+
+    \b
+    The kinds:
+      any run              curves
+      tag inducers         restarts, confusion, transitions
+      dependency parsers   arcs
+      charniak             tree
+      several runs         curves, scores
+    """
+    from aiparse_hpc.report.drawing import View, require_matplotlib
+    from aiparse_hpc.report.plots import draw, kinds_for
+    from aiparse_hpc.report.runs import open_run
+
+    require_matplotlib()
+    runs, view = list(map(open_run, paths)), View(**choices)
+    output = output or (paths[0] if len(paths) == 1 and paths[0].is_dir() else Path()) / "plots"
+    to_file = bool(output.suffix) and not output.is_dir()
+    if to_file and (output.suffix.lower() not in _FORMATS or len(kinds) > 1):
+        raise InputError(f"{output}: name a folder or, for one kind, a {', '.join(_FORMATS)} file")
+    inputs = [*paths, *filter(None, [view.source])]
+    available = list(kinds_for(runs, view))
+    for kind in [kind.lower() for kind in kinds] or available[: 1 if to_file else None]:
+        try:
+            figure = draw(runs, kind, view)
+        except InputError as error:
+            if kinds or kind == available[0]:
+                raise
+            click.echo(f"no {kind}: {error}", err=True)
+        else:
+            _save(figure, output if to_file else output / f"{kind}.png", inputs)
+    if to_file and not kinds and available[1:]:
+        click.echo(f"these are the curves; --kind also takes {', '.join(available[1:])}", err=True)
+
+
+def _save(figure: "Figure", path: Path, inputs: list[Path]) -> None:
+    from aiparse_hpc.files import output_stream
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {path.parent}: {error.strerror}; use -o") from None
+    with output_stream(path, inputs) as stream, warnings.catch_warnings(record=True) as caught:
+        figure.savefig(stream, format=path.suffix[1:].lower(), dpi=150)
+    if any("Glyph" in str(warning.message) for warning in caught):
+        click.echo("some letters are in no installed font; install Noto Sans for them", err=True)
+    click.echo(path)

@@ -1,0 +1,1 @@
+"""Batch jobs, sweeps, and checks of the installation."""

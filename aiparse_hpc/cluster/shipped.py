@@ -1,0 +1,71 @@
+"""The scripts in pbs/ and slurm/. `python -m aiparse_hpc.cluster.shipped` writes them anew."""
+
+from pathlib import Path
+
+from aiparse_hpc.cluster.script import Request, render, script_suffix, site_folder
+from aiparse_hpc.files import write_text
+
+_LOGGED = "The log asked for ncpus=64, pmem=50gb and walltime=48:00:00, and ran mpirun -np 32."
+_AS_RUN_18 = "The log gives no request; run 18 had ncpus=64, pmem=50gb and walltime=48:00:00."
+# Name, run file, minutes, what it is, and the log's own request.
+_JOBS = (
+    ("run-tb3-18", "run18", 30, "Run 18 of the experiment log", _LOGGED),
+    ("run-tb3-19", "run19", 10, "Run 19 of the experiment log", _LOGGED),
+    ("run-medium-20", "run20", 15, "Run 20 of the experiment log", _AS_RUN_18),
+    ("kernel-poly", "kernel-poly", 120, "The polynomial-kernel parser", _AS_RUN_18),
+)
+_USAGE = {"torque": "qsub -v AIPARSE_ARGS", "slurm": "sbatch"}
+
+_SITE = """\
+# shellcheck shell=bash disable=SC2034
+# Site details for every job in this folder, and for `aiparse submit` and `aiparse sweep`.
+
+# Modules. Load the MPI that the environment was built on.
+# module load openmpi
+
+# Environment. By default the active one, else .venv-cluster, else .venv in the project folder.
+# source "$HOME/aiparse-env/bin/activate"
+
+# Launcher; `-n RANKS` is appended. By default the mpirun of the environment, else that on PATH.
+# export AIPARSE_LAUNCHER="{launcher}"
+
+# Account and queue. A plain {program} does not read this file, so repeat them on its command line.
+# AIPARSE_SUBMIT_OPTIONS=({options})
+
+# Compiled kernels, if the compute nodes cannot write to ~/.cache.
+# export NUMBA_CACHE_DIR=/scratch/$USER/cache
+"""
+
+
+def shipped_files() -> dict[Path, str]:
+    files = {
+        Path("pbs/site.sh"): _SITE.format(
+            launcher="mpiexec", program="qsub", options="-A myproject -q batch"
+        ),
+        Path("slurm/site.sh"): _SITE.format(
+            launcher="srun --mpi=pmix",
+            program="sbatch",
+            options="--account=myproject --partition=batch",
+        ),
+    }
+    # Torque's dialect is the one that OpenPBS documents as well.
+    for scheduler, command in _USAGE.items():
+        folder = site_folder(scheduler)
+        for stem, run, minutes, title, logged in _JOBS:
+            for name, ranks in ((stem, 32), (f"{stem}-64", 64)):
+                path = Path(folder, name + script_suffix(scheduler))
+                notes = [
+                    "",
+                    f"{title} on {ranks} cores. From the project folder:",
+                    f'  AIPARSE_ARGS="key=value ..." {command} {path}',
+                    f"Modules, environment, launcher and account are set in {folder}/site.sh.",
+                    logged,
+                ]
+                request = Request(scheduler, name, ranks, 60 * minutes)
+                files[path] = render(request, [f'"$project"/jobs/{run}.yaml'], notes)
+    return files
+
+
+if __name__ == "__main__":
+    for path, text in shipped_files().items():
+        write_text(path, text)

@@ -1,0 +1,80 @@
+"""Running the points of a sweep on this machine, and telling which are done."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
+
+from aiparse_hpc.cluster.grid import Point
+from aiparse_hpc.errors import AiparseError
+from aiparse_hpc.training.checkpoint import Saved
+from aiparse_hpc.training.folder import RunFolder, read_metrics
+from aiparse_hpc.training.recipe import recipe_class
+from aiparse_hpc.training.resuming import starting_point
+from aiparse_hpc.training.run import execute
+from aiparse_hpc.training.stopping import SIGNALS, Stopper
+
+_POLL_SECONDS = 0.2
+
+
+def is_finished(point: Point) -> bool:
+    """Finished with these settings and data. A folder that holds another run is refused."""
+    settings = point.settings
+    if read_metrics(settings.output).get("status") != "finished":
+        return False
+    recipe = recipe_class(settings.model)(settings)
+    fingerprints = {key: value.fingerprint() for key, value in recipe.read().items()}
+    fresh = Saved(settings.model_dump(mode="json"), fingerprints)
+    folder = RunFolder(settings.output, [])
+    try:
+        return starting_point(folder, fresh, recipe.stages()) is None
+    finally:
+        folder.lease.release()
+
+
+def train_all(
+    points: Sequence[Point], workers: int, overwrite: bool
+) -> Iterator[tuple[Point, str | AiparseError]]:
+    """Each run as it ends, with what happened. After a signal, the running ones checkpoint.
+
+    A worker takes one run after another, so it imports and loads its kernels once.
+    """
+    waiting, stopper = list(reversed(points)), Stopper()
+    running: dict[Future[str | AiparseError], Point] = {}
+    pool = ProcessPoolExecutor(min(workers, len(points)), initializer=_ignore_signals)
+    with stopper.listening(), pool:
+        while running or (waiting and not stopper.signal):
+            while waiting and len(running) < workers and not stopper.signal:
+                point = waiting.pop()
+                running[pool.submit(_train, point, overwrite)] = point
+            for worker in multiprocessing.active_children() if stopper.signal else ():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(worker.pid or os.getpid(), signal.SIGUSR1)
+            for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
+                if isinstance(future.exception(), BrokenExecutor):
+                    raise AiparseError(
+                        "a worker was killed, perhaps for lack of memory; "
+                        "run the sweep again with a lower --jobs to continue"
+                    )
+                yield running.pop(future), future.result()
+
+
+def _ignore_signals() -> None:
+    """Between runs, that is: the parent decides what a signal means."""
+    for number in SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _train(point: Point, overwrite: bool) -> str | AiparseError:
+    stopper, folder = Stopper(), point.settings.output
+    before = read_metrics(folder)
+    try:
+        with stopper.listening():
+            execute(point.run_file, point.overrides, overwrite, stopper, quiet=True)
+    except AiparseError as error:
+        return error
+    if read_metrics(folder) == before:
+        return "already finished"
+    return f"finished in {stopper.elapsed:.1f} s"

@@ -1,0 +1,102 @@
+"""The scores of many runs in one table, with mean and spread over seeds."""
+
+import csv
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aiparse_hpc.corpus.lines import read_lines
+from aiparse_hpc.errors import InputError, nearest
+from aiparse_hpc.report.tables import Spread, Table
+
+Figures = dict[str, float]
+# Figures by run name.
+Reference = dict[str, Figures]
+
+
+@dataclass
+class Group:
+    """Runs that differ in their seed alone. An unfinished one has None for its figures."""
+
+    name: str
+    varied: Mapping[str, Any]
+    runs: list[Figures | None] = field(default_factory=list)
+
+
+def figures_of(scores: Mapping[str, float], history: Sequence[Mapping[str, Any]]) -> Figures:
+    """Final scores, the last objective, and the seconds of all steps."""
+    last = {"objective": history[-1].get("objective", math.nan)} if history else {}
+    return {**scores, **last, "seconds": sum(row["seconds"] for row in history)}
+
+
+def comparison_table(
+    groups: Sequence[Group], reference: Reference | None = None, scores: Sequence[str] = ()
+) -> Table:
+    """Each reference column follows the measured column of its name."""
+    reference = reference or {}
+    measured = dict.fromkeys(name for g in groups for run in g.runs if run for name in run)
+    known = dict.fromkeys(name for figures in reference.values() for name in figures)
+    names = sorted(measured | known, key=lambda name: name in ("objective", "seconds"))
+    if measured and (unknown := [name for name in scores if name not in names]):
+        raise InputError(f"no run has {unknown[0]}; did you mean {nearest(unknown[0], names)}?")
+    keys = list(dict.fromkeys(key for group in groups for key in group.varied))
+    columns: dict[str, list[Any]] = {"run": [group.name for group in groups]}
+    columns |= {key: [group.varied.get(key) for group in groups] for key in keys}
+    columns["finished"] = [sum(run is not None for run in group.runs) for group in groups]
+    if any(None in group.runs for group in groups):
+        columns["of"] = [len(group.runs) for group in groups]
+    for name in scores or names:
+        if name in measured:
+            columns[name] = [_spread(group, name) for group in groups]
+        if name in known:
+            columns[f"{name} (ref)"] = [reference.get(g.name, {}).get(name) for g in groups]
+    return Table("", list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _spread(group: Group, name: str) -> Spread | None:
+    values = [run[name] for run in group.runs if run and math.isfinite(run.get(name, math.nan))]
+    if not values:
+        return None
+    return Spread(statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
+
+
+def read_reference(path: Path) -> Reference:
+    """A CSV file: run names in the column `run` or else the first, then a column per score."""
+    lines = [line for block in read_lines(path) for line in block.lines]
+    kept = [(n, s) for n, s in enumerate(lines, 1) if s.strip(",;\t ") and s.lstrip()[0] != "#"]
+    if not kept:
+        raise InputError(f"{path} is empty; its first line names the columns: run,many_to_one,...")
+    delimiter = max(",;\t", key=kept[0][1].count)
+    rows = csv.reader((line for _, line in kept), delimiter=delimiter, skipinitialspace=True)
+    reference: Reference = {}
+    try:
+        header = [cell.strip().lower().replace("-", "_").replace(" ", "_") for cell in next(rows)]
+        named = list(filter(None, header))
+        if len(named) < 2 or len(set(named)) < len(named) or any(n[0].isdigit() for n in named):
+            raise ValueError("the first line names each column once: run,many_to_one,...")
+        for row in rows:
+            name, figures = _parse_row(header, [cell.strip() for cell in row])
+            if name in reference:
+                raise ValueError(f"{name} is listed twice")
+            reference[name] = figures
+    except (ValueError, csv.Error) as error:
+        raise InputError(f"{path}:{kept[rows.line_num - 1][0]}: {error}") from None
+    return reference
+
+
+def _parse_row(header: list[str], row: list[str]) -> tuple[str, Figures]:
+    if any(row[len(header) :]):
+        raise ValueError(f"{len(row)} cells, but the first line names {len(header)} columns")
+    cells = {column: cell for column, cell in zip(header, row, strict=False) if column}
+    name = cells.pop("run" if "run" in header else next(filter(None, header)), "")
+    figures = {}
+    for column, cell in cells.items():
+        if cell.lower() not in ("", "-", "na", "n/a", "nan"):
+            try:
+                figures[column] = float(cell)
+            except ValueError:
+                raise ValueError(f"{column} is {cell!r}; give a number such as 51.97") from None
+    return name.removesuffix(".yaml"), figures

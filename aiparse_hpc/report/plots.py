@@ -1,0 +1,60 @@
+"""Choosing a plot by name."""
+
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aiparse_hpc.errors import InputError
+from aiparse_hpc.report import curves
+from aiparse_hpc.report.drawing import View, require_matplotlib, style
+from aiparse_hpc.report.families import family_of
+from aiparse_hpc.report.runs import Run, RunLike, open_run
+from aiparse_hpc.training.model import Model
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def kinds_for(runs: list[Run], view: View) -> dict[str, Callable[[], "Figure"]]:
+    kinds: dict[str, Callable[[], Figure]] = {"curves": partial(curves.curves, runs)}
+    if len(runs) > 1:
+        return kinds | {"scores": partial(curves.scores, runs)}
+    family = runs[0].model and family_of(runs[0].model)
+    own = family.PLOTS if family else {}
+    return kinds | {name: partial(function, runs[0].model, view) for name, function in own.items()}
+
+
+def draw(runs: list[Run], kind: str, view: View) -> "Figure":
+    require_matplotlib()
+    # The scores of a single run are drawn on request only.
+    kinds = kinds_for(runs, view) | {"scores": partial(curves.scores, runs)}
+    if kind not in kinds:
+        subject = "several runs" if len(runs) > 1 else str(runs[0].path)
+        early = len(runs) == 1 and runs[0].model is None
+        raise InputError(
+            f"there is no plot {kind!r} of {subject}{' before its first checkpoint' * early}; "
+            f"choose from {', '.join(kinds)}"
+        )
+    with style():
+        return kinds[kind]()
+
+
+def plot(
+    runs: RunLike | Iterable[RunLike],
+    kind: str = "curves",
+    source: str | os.PathLike[str] | None = None,
+    sentence: int = View.sentence,
+    top: int = View.top,
+    encoding: str = View.encoding,
+) -> "Figure":
+    """One plot of a run folder, an HDF5 file or a model, or of a list of them.
+
+    The result is a Matplotlib figure. The other arguments are those of `aiparse plot`.
+    """
+    given = [runs] if isinstance(runs, str | os.PathLike | Model) else list(runs)
+    if not given:
+        raise InputError("there are no runs to plot")
+    view = View(Path(source) if source else None, sentence, top, encoding)
+    return draw(list(map(open_run, given)), kind, view)

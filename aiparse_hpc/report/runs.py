@@ -1,0 +1,84 @@
+"""A run as a reader finds it: finished, stopped, or still short of its first checkpoint."""
+
+import contextlib
+import csv
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aiparse_hpc.errors import InputError
+from aiparse_hpc.training.folder import CHECKPOINT, HISTORY, METRICS, MODEL, PREVIOUS, read_metrics
+from aiparse_hpc.training.history import History
+from aiparse_hpc.training.model import Model, load
+
+RunLike = str | os.PathLike[str] | Model
+
+
+@dataclass
+class Run:
+    path: Path
+    # The contents of metrics.json or, for a bare HDF5 file, as much of it as the file knows.
+    metrics: dict[str, Any]
+    history: History
+    model: Model | None
+    settings: dict[str, Any] = field(default_factory=dict)
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    @property
+    def final_scores(self) -> dict[str, float]:
+        return next((scores for scores in reversed(self.scores.values()) if scores), {})
+
+    def silence(self) -> float:
+        """Seconds since a job last touched the folder. A live one does so every second."""
+        times = []
+        for path in [self.path / METRICS, *self.path.glob(".lease.*")]:
+            with contextlib.suppress(OSError):
+                times.append(path.stat().st_mtime)
+        return time.time() - max(times, default=time.time())
+
+
+def open_run(source: RunLike) -> Run:
+    if isinstance(source, Model):
+        return _of_model(source)
+    path = Path(source)
+    if not (metrics := read_metrics(path)):
+        return _of_model(load(path))
+    saved = any((path / name).exists() for name in (MODEL, CHECKPOINT, PREVIOUS))
+    model = load(path) if saved else None
+    # These two files are written far more often than the checkpoint.
+    scores = {name: stage["scores"] for name, stage in metrics.get("stages", {}).items()}
+    ended = model and metrics.get("status") in ("finished", "stopped")
+    history = model.history if model and ended else _read_history(path / HISTORY)
+    settings = model.settings if model else metrics.get("settings", {})
+    return Run(path, metrics, history, model, settings, scores)
+
+
+def _of_model(model: Model) -> Run:
+    status = "checkpoint" if model.state else "finished"
+    metrics = {"status": status, "model": model.settings["model"], **model.progress}
+    return Run(model.path, metrics, model.history, model, model.settings, model.scores)
+
+
+def _read_history(path: Path) -> History:
+    types = {"stage": str, "step": int, "evaluations": int}
+    try:
+        with path.open(encoding="utf-8", newline="") as stream:
+            rows = list(csv.DictReader(stream))
+        return History({k: types.get(k, float)(v) for k, v in row.items() if v} for row in rows)
+    except FileNotFoundError:
+        return History()
+    except (OSError, TypeError, ValueError, csv.Error):
+        raise InputError(f"cannot read {path}: it is not as training wrote it") from None
+
+
+def names_of(runs: Sequence[Run]) -> list[str]:
+    """The shortest ends of their paths that tell the runs apart."""
+    paths = [(r.path.parent if r.path.name == MODEL else r.path).resolve().parts for r in runs]
+    for length in range(1, max(map(len, paths)) + 1):
+        names = [os.path.join(*parts[-length:]) for parts in paths]
+        if len(set(names)) == len(set(paths)):
+            break
+    return names

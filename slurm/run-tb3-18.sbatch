@@ -1,0 +1,28 @@
+#!/bin/bash
+#SBATCH --job-name=run-tb3-18
+#SBATCH --nodes=1
+#SBATCH --ntasks=32
+#SBATCH --cpus-per-task=1
+#SBATCH --mem=12G
+#SBATCH --time=00:30:00
+#SBATCH --output=%x.o%j
+#SBATCH --open-mode=append
+#SBATCH --requeue
+#
+# Run 18 of the experiment log on 32 cores. From the project folder:
+#   AIPARSE_ARGS="key=value ..." sbatch slurm/run-tb3-18.sbatch
+# Modules, environment, launcher and account are set in slurm/site.sh.
+# The log asked for ncpus=64, pmem=50gb and walltime=48:00:00, and ran mpirun -np 32.
+
+for project in . .. "$(dirname "$0")/.." .; do
+  [[ -f $project/slurm/site.sh ]] && source "$project/slurm/site.sh" && break
+done
+for bin in "${AIPARSE_BIN:-}" "$project"/.venv-cluster/bin "$project"/.venv/bin; do
+  [[ -x $bin/aiparse && -z $(command -v aiparse) ]] && PATH=$bin:$PATH
+done
+[[ -n $(command -v aiparse) ]] || {
+  echo "aiparse is not found: submit from the project folder, and see slurm/site.sh" >&2
+  exit 2
+}
+exec aiparse submit --inside "$0" --scheduler slurm --ranks 32 --time 00:30:00 \
+  -- "$project"/jobs/run18.yaml
