@@ -11,6 +11,7 @@ pattern: p-1v_p0v_p1v_c-1v_c0v_c1v_tl
 transform: linear
 kernel: {type: polynomial, degree: 4, bias: 1}
 vectors: {normalise: false, tags: []}
+scales: {context: 1, length: 1}
 margin: 0
 decoder: eisner
 shuffle: false

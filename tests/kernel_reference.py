@@ -6,12 +6,12 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 
-def arc_vector(pattern, words, head, child):
+def arc_vector(pattern, words, head, child, context=1, length=1):
     """`words` has one vector a word. Words count from 1; head 0 is the root."""
     n, zero, distance = len(words), np.zeros(words.shape[1]), abs(head - child)
     inside = words[min(head, child) : max(head, child) - 1]
     fixed = {
-        "tl": [distance > limit for limit in (1, 2, 3, 4, 5, 10, 20, 30, 40)],
+        "tl": [length * (distance > limit) for limit in (1, 2, 3, 4, 5, 10, 20, 30, 40)],
         "rl": [distance - 1],
         "l": [distance],
         "nl": [distance / 250],
@@ -26,7 +26,8 @@ def arc_vector(pattern, words, head, child):
         if window := re.fullmatch(r"([pc])(-?\d+)v", part):
             word = head if window[1] == "p" else child
             seen = word + int(window[2])
-            parts.append(words[seen - 1] if word and 1 <= seen <= n else zero)
+            scale = 1 if seen == word else context
+            parts.append(scale * words[seen - 1] if word and 1 <= seen <= n else zero)
         else:
             parts.append(fixed[part])
     return np.concatenate(parts, dtype=float)
@@ -43,7 +44,8 @@ def transformed(rows, transform):
 
 
 def features(settings, sentences, arcs):
-    rows = np.array([arc_vector(settings.pattern, sentences[s], h, c) for s, h, c in arcs])
+    scales = settings.scales.context, settings.scales.length
+    rows = np.array([arc_vector(settings.pattern, sentences[s], h, c, *scales) for s, h, c in arcs])
     return transformed(rows, settings.transform)
 
 

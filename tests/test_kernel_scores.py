@@ -45,8 +45,11 @@ TRAINING = Text([1, 2, 9, 45, 17, 6], seed=1)
 
 
 def set_up(pattern, kernel, transform="linear"):
-    vectors = {"normalise": False, "tags": ["upos", "feats"], "tag_weight": 0.7}
-    settings = LearningSettings(pattern=pattern, kernel=kernel, transform=transform, vectors=vectors)
+    vectors = {"normalise": False, "tags": ["upos", "feats"]}
+    scales = {"tags": 0.7, "context": 0.6, "length": 0.8}
+    settings = LearningSettings(
+        pattern=pattern, kernel=kernel, transform=transform, vectors=vectors, scales=scales
+    )
     return Encoder.fit(settings, TRAINING.corpus, 2)
 
 
@@ -119,7 +122,7 @@ def test_a_score_ignores_the_other_sentences_and_the_threads(monkeypatch):
 def test_vectors_are_written_out_in_the_order_of_the_pattern():
     encoder, arcs = set_up(EVERYTHING, KERNELS["polynomial"]), all_arcs(2, 9)
     tokens = encoder.tokens(TRAINING.corpus, TRAINING.vectors)
-    expected = [arc_vector(EVERYTHING, TRAINING.sentences[2], h, c) for _, h, c in arcs]
+    expected = [arc_vector(EVERYTHING, TRAINING.sentences[2], h, c, 0.6, 0.8) for _, h, c in arcs]
     np.testing.assert_allclose(arc_vectors(encoder.layout(), tokens, arcs), expected, atol=1e-6)
 
 

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from aiparse_hpc.corpus.conll import ConllBlock, whole_sentences
 from aiparse_hpc.corpus.corpus import strings
 from aiparse_hpc.corpus.lines import read_lines
+from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.vector_files import Rows
-from aiparse_hpc.corpus.vectors import OTHER_SPELLING, UNKNOWN
+from aiparse_hpc.corpus.vectors import OTHER_SPELLING
 from aiparse_hpc.errors import InputError, refuse
-
-# The original's help names the first, and its code uses the second.
-UNKNOWN_KEYS = (UNKNOWN, "*UNKNOWN*")
+from aiparse_hpc.files import output_stream
 
 
 class ByType:
@@ -35,12 +36,10 @@ class ByType:
 
     def texts(self, block: ConllBlock) -> Iterable[str]:
         forms = block.column("form")
-        self.missing += int(forms.lookup(dict.fromkeys(self._known(forms.values), 0), 1).sum())
+        absent = np.array([word not in self._texts for word in forms.values], bool)
+        self.missing += int(absent[forms.ids].sum())
         found = (" ".join(self._texts.get(word, self._default).split()) for word in forms.values)
         return strings(found)[forms.ids]
-
-    def _known(self, words: list[str]) -> Iterator[str]:
-        return filter(self._texts.__contains__, words)
 
     def finish(self) -> None:
         """Rows may be left unused."""
@@ -74,10 +73,41 @@ class ByToken:
             raise InputError(f"{row[0]}:{row[1]}: the corpus ends before this row")
 
 
-def enriched(path: Path, vectors: ByType | ByToken, encoding: str) -> Iterator[tuple[str, int]]:
-    """The file's text with the 11th column set, a block at a time, with its number of tokens."""
-    for block in whole_sentences(read_lines(path, encoding)):
-        problems: list[str] = []
-        corpus, _ = block.parse(["form"], problems)
-        refuse(problems)
-        yield block.render(corpus, {"vector": strings(vectors.texts(block))}), corpus.tokens
+def mirror(source: Path, target: Path) -> list[tuple[Path, Path]]:
+    """Each file to read, in corpus order, with the file to write."""
+    if not source.is_dir():
+        return [(source, target / source.name if target.is_dir() else target)]
+    if target.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"{target} lies in the corpus, {source}; choose another target")
+    files = find_files([source])
+    # What stands beside the sections, such as a README, is no part of the corpus.
+    sections = [path for path in files if path.relative_to(source).parts[0].isdecimal()]
+    return [(path, target / path.relative_to(source)) for path in sections or files]
+
+
+def enrich(
+    pairs: list[tuple[Path, Path]], vectors: ByType | ByToken, vector_file: Path, encoding: str
+) -> int:
+    """Write each copy. Returns the number of tokens."""
+    tokens, inputs = 0, {path.resolve() for path in [vector_file, *(pair[0] for pair in pairs)]}
+    for _, target in pairs:
+        if str(target) != "-" and target.resolve() in inputs:
+            raise InputError(
+                f"{target} is an input and would be overwritten; choose another target"
+            )
+    for number, (source, target) in enumerate(pairs, 1):
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot write to {target.parent}: {error.strerror}") from None
+        with output_stream(target, [source]) as stream:
+            for block in whole_sentences(read_lines(source, encoding)):
+                problems: list[str] = []
+                corpus, _ = block.parse(["form"], problems)
+                refuse(problems)
+                tokens += corpus.tokens
+                column = {"vector": strings(vectors.texts(block))}
+                stream.write(block.render(corpus, column).encode())
+            if number == len(pairs):
+                vectors.finish()
+    return tokens

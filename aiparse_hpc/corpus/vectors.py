@@ -11,6 +11,8 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import Column
 
 UNKNOWN = "<unk>"
+# The help of ai-parse names the first, and its code uses the second.
+UNKNOWN_KEYS = (UNKNOWN, "*UNKNOWN*")
 COMPUTED_DIMENSIONS = 64
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LCB-": "{", "-RCB-": "}", "-LSB-": "[", "-RSB-": "]"}
 # Treebanks and vector files each spell brackets either way.
@@ -93,7 +95,7 @@ def stand_ins(word: str) -> Iterator[str]:
     """The keys whose vector may serve for a word that has none, best first."""
     yield OTHER_SPELLING.get(word, word.lower())
     yield from word_classes(word)
-    yield from (UNKNOWN, "*UNKNOWN*")
+    yield from UNKNOWN_KEYS
 
 
 def word_classes(word: str) -> list[str]:

@@ -21,11 +21,11 @@ def add_token(tokens: Tokens, token: int, scale: float, x: np.ndarray, column: i
     row, dimensions = tokens.rows[token], tokens.vectors.shape[1]
     dense = x[column : column + dimensions]
     for k in range(dimensions):
-        dense[k] += np.float32(scale) * tokens.vectors[row, k]
+        dense[k] += scale * tokens.vectors[row, k]
     for k in range(tokens.tags.shape[1]):
         tag = tokens.tags[row, k]
         if tag < len(tokens.tag_values) - 1:
-            x[column + dimensions + tag] += np.float32(scale) * tokens.tag_values[tag]
+            x[column + dimensions + tag] += scale * tokens.tag_values[tag]
 
 
 @inner
@@ -41,7 +41,7 @@ def add_side(
     for k in range(layout.windows[side]):
         seen = word + layout.shifts[side, k]
         if 1 <= seen <= n:
-            add_token(tokens, start + seen - 1, 1.0, x, layout.columns[side, k])
+            add_token(tokens, start + seen - 1, layout.scales[side, k], x, layout.columns[side, k])
     if word == 1 and layout.first[side] >= 0:
         x[layout.first[side]] = 1
     if word == n and layout.last[side] >= 0:
@@ -62,7 +62,7 @@ def add_between(
     if layout.between >= 0:
         for word in range(low + 1, high):
             token = tokens.offsets[sentence] + word - 1
-            add_token(tokens, token, 1 / (high - low - 1), x, layout.between)
+            add_token(tokens, token, layout.shares[high - low], x, layout.between)
 
 
 @inner

@@ -97,6 +97,7 @@ class DualLearner:
         kept = {b: v for part in self._world.gather(self._kept) for b, v in part.items()}
         scores = [kept[block] for block in sorted(kept)]
         return in_use(self._store)._asdict() | {
+            "averaged": averaged(self._store),
             "scored": self._scored,
             "kept_scores": np.concatenate([np.zeros(0, np.float32), *scores]),
             "kept_ends": np.cumsum([len(part) for part in scores], dtype=np.int64),
@@ -154,23 +155,6 @@ def _learn(
             update(store, offsets, sentence, heads[word], word + 1, -1.0)
             update(store, offsets, sentence, gold[word], word + 1, 1.0)
             mistakes += 1
-            n1 = len(gold) + 1
-            gap = scores[heads[word] * n1 + word + 1] - scores[gold[word] * n1 + word + 1]
-            token = offsets[sentence] + word
-            if rule.mode == 1:
-                store.usefulness[token] = store.counters[TIME]
-            elif rule.mode == 2:
-                store.usefulness[token] = -store.counters[TIME]
-            elif rule.mode == 3:
-                store.usefulness[token] = gap
-            elif rule.mode == 4:
-                store.usefulness[token] = -gap
-            elif rule.mode == 5:
-                store.usefulness[token] = -abs(gap)
-            elif rule.mode == 6:
-                store.usefulness[token] = abs(heads[word] - word - 1)
-            elif rule.mode == 7:
-                store.usefulness[token] = -abs(heads[word] - word - 1) - abs(gold[word] - word - 1)
     keep_budget(store, offsets, rule.budget, rule.at_random)
     store.counters[TIME] += 1
     return mistakes

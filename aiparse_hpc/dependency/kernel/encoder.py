@@ -1,5 +1,6 @@
 """From settings and a treebank to what the scoring code reads, and to the arrays that record it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +25,7 @@ class Encoder:
     def fit(cls, settings: LearningSettings, train: Corpus, dimensions: int) -> "Encoder":
         names = list_tags(train, settings.vectors.tags)
         shares = [_FEATURE_SHARE if name.startswith("feats:") else 1 for name in names]
-        values = np.array(shares, np.float32) * np.float32(settings.vectors.tag_weight)
+        values = np.array(shares, np.float32) * np.float32(settings.scales.tags)
         return cls(settings, dimensions, names, values)
 
     @property
@@ -38,7 +39,7 @@ class Encoder:
     def layout(self) -> Layout:
         # With a constant entry, the monomials of one order include those of the lower ones.
         width = self.dimensions + len(self.tag_names)
-        return lay_out(self.settings.pattern, width, constant=self.order > 1)
+        return lay_out(self.settings.pattern, width, self.order > 1, self.settings.scales)
 
     def function(self) -> Function:
         kernel = self.settings.kernel
@@ -46,7 +47,7 @@ class Encoder:
         gaussian = kernel.type in ("rbf", "gaussian")
         between = "between" in self.settings.pattern
         counts = ((0,) * count for count in (0 if gaussian else degree, gaussian, between))
-        return Function(*counts, self.order, bias, kernel.gamma)  # type: ignore[call-arg,arg-type]
+        return Function(*counts, self.order, bias, kernel.gamma / math.log(2))  # type: ignore[call-arg,arg-type]
 
     def tokens(self, corpus: Corpus, vectors: TokenVectors) -> Tokens:
         if self.settings.vectors.normalise:

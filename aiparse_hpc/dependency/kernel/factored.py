@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.compiled.simd import WIDTH, element, exp, fma, load, maximum, splat, store, total
-from aiparse_hpc.dependency.kernel.arcs import geometry_class
+from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store, total
 from aiparse_hpc.dependency.kernel.layout import BETWEEN, CHILD, HEAD, Function, Layout
 from aiparse_hpc.dependency.kernel.planes import multiply_members, sum_windows
+from aiparse_hpc.dependency.kernel.registers import power, two_to
 from aiparse_hpc.dependency.kernel.strip import CHUNK, Strip
 from aiparse_hpc.dependency.kernel.tile import (
     FIRST,
@@ -30,8 +30,8 @@ from aiparse_hpc.dependency.kernel.tile import (
 )
 from aiparse_hpc.dependency.kernel.tokens import Tokens
 
-# Three factors at this floor, times a small weight, are still no denormal number.
-_LEAST_EXPONENT = -25.0
+# Three factors of 2 ** _FLOOR, times a small weight, are still no denormal number.
+_FLOOR = -36.0
 
 
 @inner
@@ -69,7 +69,7 @@ def add_factored(
             sum_windows(2 + len(function.between), chunk * CHUNK % tile.ring, lanes, tile)
             chunk += 1
         _finish_planes(function, strip, i, root, lanes, tile)
-        _add_arcs(function, layout.buckets, strip, i, root, lanes, tile, sums)
+        _add_arcs(function, layout, strip, i, root, lanes, tile, sums)
 
 
 @inlined
@@ -86,7 +86,7 @@ def _row(ring: int, side: int, slot: int) -> int:
 def _weigh_geometry(classes: int, lanes: int, tile: Tile) -> None:
     for row in range(3 * tile.ring, 3 * tile.ring + classes):
         for s in range(0, lanes, WIDTH):
-            factor = exp(maximum(load(tile.planes, row, s), splat(_LEAST_EXPONENT)))
+            factor = two_to(load(tile.planes, row, s), _FLOOR)
             store(tile.planes, row, s, factor * load(tile.facts, WEIGHT, s))
 
 
@@ -96,7 +96,7 @@ def _finish_planes(
 ) -> None:
     """Add the flags, take the prefix sums and, for the Gaussian, turn products into exponents."""
     planes, facts, ring, n = tile.planes, tile.facts, tile.ring, strip.lengths[i]
-    twice, minus = splat(2 * function.gamma), splat(-function.gamma)
+    twice, minus = splat(2 * function.rate), splat(-function.rate)
     for s in range(0, lanes, WIDTH):
         store(planes, _row(ring, HEAD, root), s, load(facts, ROOT, s))
         for side in range(2):
@@ -119,14 +119,14 @@ def _finish_planes(
                 norms = norm + load(facts, NORM + side, s)
                 value = fma(load(planes, row, s), twice, norms * minus)
                 if _is_product(function):
-                    value = exp(maximum(value, splat(_LEAST_EXPONENT)))
+                    value = two_to(value, _FLOOR)
                 store(planes, row, s, value)
 
 
 @inner
 def _add_arcs(
     function: Function,
-    buckets: np.ndarray,
+    layout: Layout,
     strip: Strip,
     i: int,
     root: int,
@@ -134,74 +134,93 @@ def _add_arcs(
     tile: Tile,
     sums: np.ndarray,
 ) -> None:
-    """Four children at a time, against every head."""
+    """Two words at a time, with each word before them. A pair's two arcs share their `between`."""
     planes, ring, n, scale = tile.planes, tile.ring, strip.lengths[i], strip.scales[i]
-    for c0 in range(1, n + 1, 4):
-        c1, c2, c3 = min(c0 + 1, n), min(c0 + 2, n), min(c0 + 3, n)
-        for head in range(n + 1):
-            at, row = strip.arcs[i] + head * (n + 1), _row(ring, HEAD, root + head)
-            a0 = _arc(function, buckets, strip.between_norms, at, ring, root, head, c0)
-            a1 = _arc(function, buckets, strip.between_norms, at, ring, root, head, c1)
-            a2 = _arc(function, buckets, strip.between_norms, at, ring, root, head, c2)
-            a3 = _arc(function, buckets, strip.between_norms, at, ring, root, head, c3)
-            t0 = t1 = t2 = t3 = splat(0.0)
+    at, size = strip.arcs[i], n + 1
+    for last in range(n, 0, -2):
+        for low in range(last):
+            # The second pair is a spare where `low` is the word before `last`.
+            high = max(last - 1, low + 1)
+            rows = _rows(ring, root + low, root + low)
+            one = _pair(
+                function, layout, strip.between_norms, at + low * size, ring, root, low, last
+            )
+            two = _pair(
+                function, layout, strip.between_norms, at + low * size, ring, root, low, high
+            )
+            first = second = splat(0.0), splat(0.0)
             for s in range(0, lanes, WIDTH):
-                ours, weight = load(planes, row, s), load(tile.facts, WEIGHT, s)
-                t0 = _accumulate(function, planes, a0, s, ours, weight, t0)
-                t1 = _accumulate(function, planes, a1, s, ours, weight, t1)
-                t2 = _accumulate(function, planes, a2, s, ours, weight, t2)
-                t3 = _accumulate(function, planes, a3, s, ours, weight, t3)
-            sums[np.uint64(at + c0)] += np.int64(total(t0) * scale)
-            sums[np.uint64(at + c1)] += np.int64(total(t1) * scale) * (c1 > c0)
-            sums[np.uint64(at + c2)] += np.int64(total(t2) * scale) * (c2 > c1)
-            sums[np.uint64(at + c3)] += np.int64(total(t3) * scale) * (c3 > c2)
+                ours, weight = _terms(planes, rows, s), load(tile.facts, WEIGHT, s)
+                first = _accumulate(function, planes, one, s, ours, weight, first)
+                second = _accumulate(function, planes, two, s, ours, weight, second)
+            _add_pair(sums, at, size, low, last, first, scale)
+            _add_pair(sums, at, size, low, high, second, scale * (high < last))
 
 
 @inlined
-def _arc(
+def _rows(ring: int, slot: int, prefix: int) -> tuple[int, int, int]:
+    return _row(ring, HEAD, slot), _row(ring, CHILD, slot), _row(ring, BETWEEN, prefix)
+
+
+@inlined
+def _terms(planes: np.ndarray, rows: tuple[int, int, int], s: int) -> tuple:
+    return load(planes, rows[HEAD], s), load(planes, rows[CHILD], s), load(planes, rows[BETWEEN], s)
+
+
+@inlined
+def _pair(
     function: Function,
-    buckets: np.ndarray,
+    layout: Layout,
     between_norms: np.ndarray,
     at: int,
     ring: int,
     root: int,
-    head: int,
-    child: int,
+    low: int,
+    high: int,
 ) -> tuple:
-    """The rows of the planes, and the numbers, that an arc's product is made of."""
-    low, high = min(head, child), max(head, child)
-    norm = between_norms[at + child] if len(function.gaussian) * len(function.between) else 0.0
+    """The later word's rows, the rightward class's row, and the scale and norm of `between`."""
+    norm = between_norms[at + high] if len(function.gaussian) * len(function.between) else 0.0
+    distance = np.uint64(high - low)
     return (
-        _row(ring, CHILD, root + child),
-        3 * ring + geometry_class(buckets, head, child),
-        _row(ring, BETWEEN, root + high - 1),
-        _row(ring, BETWEEN, root + min(low, high - 1)),
-        splat(np.float32(1) / np.float32(max(high - low - 1, 1))),
-        splat(-function.gamma * norm),
+        _rows(ring, root + high, root + high - 1),
+        3 * ring + 2 * layout.buckets[distance],
+        splat(layout.shares[distance]),
+        splat(-function.rate * norm),
     )
 
 
 @inlined
 def _accumulate(
-    function: Function, planes: np.ndarray, arc: tuple, s: int, head: Any, weight: Any, so_far: Any
-) -> Any:
-    child, geometry = load(planes, arc[0], s), load(planes, arc[1], s)
+    function: Function,
+    planes: np.ndarray,
+    pair: tuple,
+    s: int,
+    low: tuple,
+    weight: Any,
+    sums: tuple,
+) -> tuple:
+    """Add a register of hypotheses to the sums of the rightward and of the leftward arc."""
+    rows, geometry, share, norm = pair
+    high = _terms(planes, rows, s)
+    right, left = load(planes, geometry, s), load(planes, geometry + 1, s)
     if _is_product(function):
-        return fma(head * child, geometry, so_far)
-    value = head + child + geometry
+        right, left = low[HEAD] * right, low[CHILD] * left
+        return fma(right, high[CHILD], sums[0]), fma(left, high[HEAD], sums[1])
+    right, left = low[HEAD] + high[CHILD] + right, high[HEAD] + low[CHILD] + left
     if len(function.between):
-        value = fma(load(planes, arc[2], s) - load(planes, arc[3], s), arc[4], value)
+        inside = high[BETWEEN] - low[BETWEEN]
+        right, left = fma(inside, share, right), fma(inside, share, left)
     if len(function.gaussian):
-        value = exp(maximum(value + arc[5], splat(3 * _LEAST_EXPONENT)))
+        right, left = two_to(right + norm, _FLOOR * 3), two_to(left + norm, _FLOOR * 3)
     else:
-        value = power(value, len(function.degree))
-    return fma(value, weight, so_far)
+        right, left = power(right, len(function.degree)), power(left, len(function.degree))
+    return fma(right, weight, sums[0]), fma(left, weight, sums[1])
 
 
 @inlined
-def power(base: Any, degree: int) -> Any:
-    square = base * base
-    result = base if degree % 2 else square
-    for _ in range((degree - 1) // 2):
-        result = result * square
-    return result
+def _add_pair(
+    sums: np.ndarray, at: int, size: int, low: int, high: int, scores: tuple, scale: float
+) -> None:
+    sums[np.uint64(at + low * size + high)] += np.int64(total(scores[0]) * scale)
+    if low > 0:
+        sums[np.uint64(at + high * size + low)] += np.int64(total(scores[1]) * scale)

@@ -24,7 +24,6 @@ class Hypotheses(NamedTuple):
     # Those with one child form a list: `firsts[token]`, then `nexts[hypothesis]`.
     nexts: np.ndarray
     firsts: np.ndarray
-    usefulness: np.ndarray
     log_arcs: np.ndarray
     log_weights: np.ndarray
     counters: np.ndarray
@@ -38,7 +37,6 @@ def no_hypotheses(tokens: int, seed: int) -> Hypotheses:
         np.zeros(0),
         np.zeros(0, np.int32),
         np.full(tokens, _NONE, np.int32),
-        np.zeros(tokens, np.float32),
         arcs,
         weights,
         np.array([0, 0, 0, 1, seed], np.int64),
@@ -109,13 +107,24 @@ def keep_budget(store: Hypotheses, offsets: np.ndarray, size: int, at_random: bo
         if at_random:
             _remove(store, offsets, _draw(store))
             continue
-        token = _token(store, offsets, _draw(store))
-        for _ in range(_CANDIDATES - 1):
-            other = _token(store, offsets, _draw(store))
-            if store.usefulness[other] < store.usefulness[token]:
-                token = other
+        token, least = 0, np.inf
+        for _ in range(_CANDIDATES):
+            candidate = _token(store, offsets, _draw(store))
+            weight = _averaged_weight(store, candidate)
+            if weight < least:
+                token, least = candidate, weight
         while store.firsts[token] != _NONE:
             _remove(store, offsets, np.int64(store.firsts[token]))
+
+
+@inner
+def _averaged_weight(store: Hypotheses, token: int) -> float:
+    """Summed, without signs, over the hypotheses that have this child."""
+    weight, at = 0.0, store.firsts[token]
+    while at != _NONE:
+        weight += abs(store.raw[at] - store.timed[at] / store.counters[TIME])
+        at = store.nexts[at]
+    return weight
 
 
 @inner

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aiparse_hpc.dependency.inputs import LONGEST_SENTENCE
 from aiparse_hpc.dependency.kernel.pattern import FIXED_WIDTHS, LENGTH_THRESHOLDS, window_of
+from aiparse_hpc.dependency.kernel.settings import ScaleSettings
 
 HEAD, CHILD, BETWEEN = range(3)
-LONGEST_SENTENCE = 5000
 
 
 class Layout(NamedTuple):
@@ -18,12 +19,15 @@ class Layout(NamedTuple):
     """
 
     width: int
-    # [side, position]: the shift and first column of each word vector; a side has `windows[side]`.
+    # [side, position]: a word vector's shift, first column and scale. A side has `windows[side]`.
     windows: np.ndarray
     shifts: np.ndarray
     columns: np.ndarray
+    scales: np.ndarray
     reach: int
     between: int
+    # [distance]: the scale of each word between the ends of an arc.
+    shares: np.ndarray
     # [side]: the flags for being the first and the last word.
     first: np.ndarray
     last: np.ndarray
@@ -34,7 +38,7 @@ class Layout(NamedTuple):
 
 
 class Function(NamedTuple):
-    """K(x, z) = (phi(x).phi(z) + bias) ** degree, or exp(-gamma |phi(x) - phi(z)| ** 2).
+    """K(x, z) = (phi(x).phi(z) + bias) ** degree, or 2 ** (-rate |phi(x) - phi(z)| ** 2).
 
     phi lists the monomials of one `order`. The first three fields are counts, written as tuples of
     that length. A length is part of a type, so each case is compiled without the others' branches.
@@ -45,10 +49,10 @@ class Function(NamedTuple):
     between: tuple[int, ...]
     order: int
     bias: float
-    gamma: float
+    rate: float
 
 
-def lay_out(pattern: str, dimensions: int, constant: bool) -> Layout:
+def lay_out(pattern: str, dimensions: int, constant: bool, scales: ScaleSettings) -> Layout:
     """`dimensions` is a token's width, tags included. A `constant` 1 comes last."""
     starts, width = {}, 0
     for part in [*pattern.split("_"), *["constant"] * constant]:
@@ -68,12 +72,14 @@ def lay_out(pattern: str, dimensions: int, constant: bool) -> Layout:
     )
     reach = int(np.abs(shifts).max())
     between, root = starts.get("between", -1), starts.get("root", -1)
-    return Layout(
-        width, windows, shifts, columns, reach, between, first, last, root, *_geometry(starts)
-    )
+    factors = np.where(shifts == 0, 1, scales.context).astype(np.float32)
+    shares = np.append([0, 0], 1 / np.arange(1, LONGEST_SENTENCE)).astype(np.float32)
+    geometry = _geometry(starts, scales.length)
+    sides = (windows, shifts, columns, factors, reach)
+    return Layout(width, *sides, between, shares, first, last, root, *geometry)
 
 
-def _geometry(starts: dict[str, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _geometry(starts: dict[str, int], scale: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     distances = np.arange(LONGEST_SENTENCE + 1)
     if starts.keys() & {"rl", "l", "nl"}:
         buckets = distances
@@ -82,7 +88,7 @@ def _geometry(starts: dict[str, int]) -> tuple[np.ndarray, np.ndarray, np.ndarra
     distance = np.repeat(np.unique(buckets, return_index=True)[1], 2)[:, None]
     leftward = np.arange(len(distance))[:, None] % 2
     parts = {
-        "tl": distance > np.array(LENGTH_THRESHOLDS),
+        "tl": scale * (distance > np.array(LENGTH_THRESHOLDS)),
         "rl": np.maximum(distance - 1, 0),
         "l": distance,
         "nl": distance / 250,

@@ -17,7 +17,7 @@ def side_norm(layout: Layout, tokens: Tokens, sentence: int, side: int, word: in
     for k in range(layout.windows[side]):
         seen = word + layout.shifts[side, k]
         if 1 <= seen <= n:
-            norm += tokens.norms[tokens.rows[start + seen - 1]]
+            norm += layout.scales[side, k] ** 2 * tokens.norms[tokens.rows[start + seen - 1]]
     return norm
 
 
@@ -37,19 +37,18 @@ def _extend(tokens: Tokens, token: int, total: np.ndarray) -> float:
 
 
 @inner
-def between_norm(tokens: Tokens, sentence: int, low: int, high: int, scratch: np.ndarray) -> float:
-    if high - low < 2:
-        return 0.0
+def span_norm(tokens: Tokens, sentence: int, low: int, high: int, scratch: np.ndarray) -> float:
+    """Of the sum of the words between `low` and `high`."""
     scratch[:] = 0
     norm = 0.0
     for word in range(low + 1, high):
         norm += _extend(tokens, tokens.offsets[sentence] + word - 1, scratch)
-    return norm / (high - low - 1) ** 2
+    return norm
 
 
 @inner
 def fill_between_norms(
-    tokens: Tokens, sentence: int, norms: np.ndarray, scratch: np.ndarray
+    shares: np.ndarray, tokens: Tokens, sentence: int, norms: np.ndarray, scratch: np.ndarray
 ) -> None:
     """`norms` is the sentence's flat [head, child] matrix, holding zeros."""
     start = tokens.offsets[sentence]
@@ -59,7 +58,7 @@ def fill_between_norms(
         norm = 0.0
         for high in range(low + 2, size):
             norm += _extend(tokens, start + high - 2, scratch)
-            norms[low * size + high] = norms[high * size + low] = norm / (high - low - 1) ** 2
+            norms[low * size + high] = norms[high * size + low] = norm * shares[high - low] ** 2
 
 
 def largest_norms(layout: Layout, tokens: Tokens) -> np.ndarray:
@@ -67,5 +66,6 @@ def largest_norms(layout: Layout, tokens: Tokens) -> np.ndarray:
     token = np.maximum.reduceat(tokens.norms[tokens.rows], tokens.offsets[:-1])
     longest = layout.geometry[2 * layout.buckets[np.diff(tokens.offsets)]]
     flags = 5
-    vectors = layout.windows.sum() + (layout.between >= 0)
+    windows = (layout.scales[side, :count] for side, count in enumerate(layout.windows))
+    vectors = sum(float(np.square(scales).sum()) for scales in windows) + (layout.between >= 0)
     return vectors * token + np.square(longest, dtype=np.float64).sum(axis=1) + flags

@@ -9,11 +9,10 @@ import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store
-from aiparse_hpc.dependency.kernel.layout import BETWEEN
+from aiparse_hpc.dependency.kernel.registers import transpose
 from aiparse_hpc.dependency.kernel.strip import CHUNK
-from aiparse_hpc.dependency.kernel.tile import MEMBERS_AT_ONCE, SHARE, Tile
+from aiparse_hpc.dependency.kernel.tile import MEMBERS_AT_ONCE, Tile
 from aiparse_hpc.dependency.kernel.tokens import Tokens
-from aiparse_hpc.dependency.kernel.transpose import transpose
 
 # Two registers: one chunk's width.
 Pair = tuple
@@ -85,11 +84,9 @@ def sum_windows(sides: int, row: int, lanes: int, tile: Tile) -> None:
                 s = np.uint64(first + lane)
                 left = right = splat(0.0)
                 for term in range(np.uint64(starts[side, s]), np.uint64(starts[side + 1, s])):
-                    left += load(gram, 0, terms[term])
-                    right += load(gram, 0, terms[term] + WIDTH)
-                if side == BETWEEN:
-                    share = element(tile.facts, SHARE, first + lane)
-                    left, right = left * share, right * share
+                    factor = element(tile.factors, 0, term)
+                    left = fma(factor, load(gram, 0, terms[term]), left)
+                    right = fma(factor, load(gram, 0, terms[term] + WIDTH), right)
                 store(staged, lane, 0, left)
                 store(staged, lane, WIDTH, right)
             for half in range(0, CHUNK, WIDTH):

@@ -13,7 +13,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.compiled.simd import WIDTH, exp, fma, largest, load, maximum, splat, store, total
+from aiparse_hpc.compiled.simd import WIDTH, fma, largest, load, maximum, splat, store, total
 from aiparse_hpc.dependency.kernel.arcs import (
     add_between,
     add_geometry,
@@ -21,8 +21,8 @@ from aiparse_hpc.dependency.kernel.arcs import (
     fill_arc,
     geometry_class,
 )
-from aiparse_hpc.dependency.kernel.factored import power
 from aiparse_hpc.dependency.kernel.layout import Function, Layout
+from aiparse_hpc.dependency.kernel.registers import power, two_to
 from aiparse_hpc.dependency.kernel.strip import Strip
 from aiparse_hpc.dependency.kernel.tile import TILE
 from aiparse_hpc.dependency.kernel.tokens import Tokens
@@ -141,8 +141,8 @@ def _score(
         product = _monomial_product(function.order, p1, p2, p3)
         if len(function.gaussian):
             distance = norm + load(tile.facts, _NORM, s) - product - product
-            exponent = maximum(distance, splat(0.0)) * splat(-function.gamma)
-            value = exp(maximum(exponent, splat(-75.0)))
+            exponent = maximum(distance, splat(0.0)) * splat(-function.rate)
+            value = two_to(exponent, -100.0)
         else:
             value = power(product + splat(function.bias), len(function.degree))
         score = fma(value, load(tile.facts, _WEIGHT, s), score)

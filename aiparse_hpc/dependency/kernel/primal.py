@@ -66,7 +66,7 @@ def fill_scores(
         for child in range(1, size):
             low, high = min(head, child), max(head, child)
             kind = 3 * size + geometry_class(layout.buckets, head, child)
-            share = 1 / (high - low - 1) if layout.between >= 0 and high - low > 1 else 0.0
+            share = layout.shares[high - low] * (layout.between >= 0)
             arc = (head, size + child, kind, 2 * size + high - 1, 2 * size + low)
             for column in range(0, space.x.shape[1], WIDTH):
                 store(space.x, 0, column, _sum_terms(space.terms, arc, share, column))
@@ -114,7 +114,7 @@ def _fill_terms(
         elif part > 2:
             add_geometry(layout, term - 3 * size, x)
         elif word:
-            add_token(tokens, tokens.offsets[sentence] + word - 1, 1.0, x, layout.between)
+            add_token(tokens, tokens.offsets[sentence] + word - 1, np.float32(1), x, layout.between)
         for i in range(layout.width):
             if x[i]:
                 _add_scaled(mapped, x[i], weights[space.rows[i] : space.rows[i + 1]])

@@ -47,7 +47,9 @@ def add_tiles(
         if power_tile is None:
             add_factored(function, layout, training, some, their, strip, first, last, tile, sums)
         else:
-            add_powers(function, layout, training, some, their, strip, first, last, power_tile, sums)
+            add_powers(
+                function, layout, training, some, their, strip, first, last, power_tile, sums
+            )
 
 
 def thread_count() -> int:

@@ -8,6 +8,8 @@ from aiparse_hpc.dependency.kernel.pattern import check_pattern
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
 ORDERS = {"linear": 1, "quadratic": 2, "cubic": 3}
+# For text that lacks a column which the model reads.
+REMEDY = "train a model whose vectors.tags leaves that column out"
 
 
 class KernelSettings(Section):
@@ -30,18 +32,25 @@ class BudgetSettings(Section):
 
 class VectorSettings(Section):
     dimensions: int | None = Field(None, ge=1, le=4096)
-    """Given vectors must have this length. Computed ones get it; by default 32."""
+    """Given vectors must have this length. Computed ones get it; by default 64."""
     normalise: bool = True
     """Scale each word vector to length 1."""
     tags: OneOrMore[AnyCase[Literal["upos", "xpos", "feats"]]] = Field(["upos", "xpos", "feats"])
     """Columns appended to each word vector, one entry per tag, if the treebank fills them."""
-    tag_weight: float = Field(1.0, gt=0)
+
+
+class ScaleSettings(Section):
+    context: float = Field(0.55, gt=0, le=100)
+    """Multiplies the vectors of neighbouring words, such as `p-1v`. The original has 1."""
+    length: float = Field(0.5, gt=0, le=100)
+    """Multiplies the entries of `tl`. The original has 1."""
+    tags: float = Field(1.0, gt=0, le=100)
     """The value of a tag's entry. A morphological feature's is half of it."""
 
 
 class LearningSettings(Section):
     pattern: Annotated[str, AfterValidator(check_pattern)] = (
-        "p-1v_p0v_p1v_c-1v_c0v_c1v_between_tl_dir_root"
+        "p-2v_p-1v_p0v_p1v_p2v_c-2v_c-1v_c0v_c1v_c2v_between_tl_dir_root"
     )
     """The parts of an arc's vector, joined by underscores."""
     transform: AnyCase[Literal["linear", "quadratic", "cubic"]] = "linear"
@@ -49,7 +58,8 @@ class LearningSettings(Section):
     kernel: KernelSettings = Field(default_factory=KernelSettings)
     budget: BudgetSettings = Field(default_factory=BudgetSettings)
     vectors: VectorSettings = Field(default_factory=VectorSettings)
-    margin: float = Field(1.0, ge=0)
+    scales: ScaleSettings = Field(default_factory=ScaleSettings)
+    margin: float = Field(0.7, ge=0)
     """How far a gold arc must lead, in units of an average arc's kernel value with itself."""
     decoder: AnyCase[Literal["auto", "eisner", "mst"]] = "auto"
     """`auto` is `eisner` unless many training trees are non-projective."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus, strings
+from aiparse_hpc.corpus.corpus import Column, Corpus, strings
 from aiparse_hpc.corpus.vectors import TokenVectors
 from aiparse_hpc.dependency.kernel.arcs import arc_vectors
 from aiparse_hpc.dependency.kernel.dual import DualLearner
@@ -19,7 +19,9 @@ from aiparse_hpc.dependency.kernel.models import (
 from aiparse_hpc.dependency.kernel.primal import PrimalLearner
 from aiparse_hpc.dependency.kernel.scoring import Scorer
 from aiparse_hpc.dependency.kernel.trees import Rule
+from aiparse_hpc.dependency.labeller import Labeller
 from aiparse_hpc.dependency.scores import attachment_scores
+from aiparse_hpc.dependency.sparse.projectivity import crossing_share
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Record, Scores, Stage
 
@@ -57,13 +59,21 @@ class KernelStage(Stage):
         encoder: Encoder,
         train: Treebank,
         dev: Treebank | None,
-        projective: bool,
         seed: int,
-        lexicon: Arrays,
+        labeller: Labeller | None,
+        extras: Arrays,
     ) -> None:
+        """Only the root needs a `labeller`, for the final LAS, and `extras`, for the model."""
+        self._labeller = labeller
         self._world, self._encoder, self._settings = world, encoder, encoder.settings
-        self._train, self._dev, self._projective = train.corpus, dev and dev.corpus, projective
-        self._layout, self._lexicon = encoder.layout(), lexicon
+        self._train, self._dev = train.corpus, dev.corpus if dev else None
+        self._projective = world.on_root(
+            lambda: (
+                self._settings.decoder == "eisner"
+                or (self._settings.decoder == "auto" and crossing_share(train.corpus) <= 0.1)
+            )
+        )
+        self._layout, self._extras = encoder.layout(), extras
         self._tokens = encoder.tokens(train.corpus, train.vectors)
         self._scorer = Scorer(encoder.function(), self._layout, self._tokens, world)
         order = np.arange(len(train.corpus))
@@ -79,15 +89,14 @@ class KernelStage(Stage):
         self._at = _Position()
         self._averaged: tuple[Arrays, DualModel | PrimalModel] | None = None
         self._best: Arrays = {}
-        self._heads = self.best_heads = np.zeros(0, np.int32)
+        self._heads = self._best_heads = np.zeros(0, np.int32)
 
     def _make_learner(self, seed: int) -> DualLearner | PrimalLearner:
         self._scorer.bounds(self._tokens)
         gold, budget = np.array(self._train.heads, np.int32), self._settings.budget
         size = np.iinfo(np.int32).max if budget.type == "none" else budget.size
         margin = self._settings.margin and self._settings.margin * self._typical_kernel_value(gold)
-        import os
-        rule = Rule(gold, self._projective, float(margin), size, budget.type == "random", int(os.environ.get("MODE", 0)))
+        rule = Rule(gold, self._projective, float(margin), size, budget.type == "random")
         if self._encoder.is_primal:
             task = (self._layout, self._encoder.order, self._tokens, rule)
             return PrimalLearner(*task, self._blocks, self._world)
@@ -133,20 +142,25 @@ class KernelStage(Stage):
     def _parse_dev(self, runs: list[np.ndarray]) -> np.ndarray:
         if self._averaged is None:
             weights = self._learner.weights()
-            self._averaged = weights, (
-                PrimalModel(self._layout, self._encoder.order, weights)
-                if self._encoder.is_primal
-                else DualModel(self._scorer, weights)
+            self._averaged = (
+                weights,
+                (
+                    PrimalModel(self._layout, self._encoder.order, weights)
+                    if self._encoder.is_primal
+                    else DualModel(self._scorer, weights)
+                ),
             )
         task = (self._averaged[1], self._dev_tokens, runs, self._projective)
-        return self._world.on_root(lambda: parse(*task)) if self._encoder.is_primal else parse(*task)
+        return (
+            self._world.on_root(lambda: parse(*task)) if self._encoder.is_primal else parse(*task)
+        )
 
     def _end_pass(self) -> Record:
         at = self._at
-        scores, best = self._score(self._heads), self._score(self.best_heads)
+        scores, best = self._score(self._heads), self._score(self._best_heads)
         self._at = _Position(epoch=at.epoch + 1, best_epoch=at.best_epoch)
         if not best or scores[_CRITERION] > best[_CRITERION]:
-            self._at.best_epoch, self.best_heads = at.epoch + 1, self._heads
+            self._at.best_epoch, self._best_heads = at.epoch + 1, self._heads
             self._best = self._averaged[0] if self._averaged and self._world.is_root else {}
         self._heads, self._averaged = np.zeros(0, np.int32), None
         shown = {name: scores[name] for name in _RECORDED if scores} | self._learner.sizes()
@@ -159,13 +173,17 @@ class KernelStage(Stage):
         return {name: score for name, score in scores.items() if not name.startswith("las")}
 
     def scores(self) -> Scores:
-        return self._score(self.best_heads)
+        dev, heads = self._dev, self._best_heads
+        if not (dev and self._labeller and len(heads)):
+            return self._score(heads)
+        labels = Column.of(self._labeller.label(dev, heads))
+        return attachment_scores(dev, replace(dev, heads=heads).with_columns(deprel=labels))
 
     def model(self) -> Arrays:
         if not self._world.is_root:
             return {}
         encoder, tokens, forms = self._encoder, self._tokens, self._train["form"]
-        arrays = (self._best or self._learner.weights()) | self._lexicon
+        arrays = (self._best or self._learner.weights()) | self._extras
         arrays |= {
             "epoch": np.array(self._at.best_epoch),
             "projective": np.array(self._projective, np.uint8),
@@ -182,13 +200,15 @@ class KernelStage(Stage):
 
     def state(self) -> Arrays:
         position = np.array(list(vars(self._at).values()))
-        own = {"position": position, "dev_heads": self._heads, "best_dev_heads": self.best_heads}
+        own = {"position": position, "dev_heads": self._heads, "best_dev_heads": self._best_heads}
         return own | self._learner.state()
 
     def restore(self, model: Arrays, state: Arrays) -> None:
         own = [state.get(name) for name in ("position", "dev_heads", "best_dev_heads")]
-        position, self._heads, self.best_heads = self._world.broadcast(own)
+        position, self._heads, self._best_heads = self._world.broadcast(own)
         self._at = _Position(*position.tolist())
-        if len(self.best_heads):
-            self._best = {k: v for k, v in model.items() if k.startswith(("hypotheses/", "weights/"))}
+        if len(self._best_heads):
+            self._best = {
+                k: v for k, v in model.items() if k.startswith(("hypotheses/", "weights/"))
+            }
         self._learner.restore(state)

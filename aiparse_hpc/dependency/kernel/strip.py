@@ -83,4 +83,4 @@ def _fill_norms(layout: Layout, strip: Strip, scratch: np.ndarray) -> None:
                 strip.side_norms[side, strip.roots[i] + word] = norm
         if len(strip.between_norms):
             norms = strip.between_norms[strip.arcs[i] : strip.arcs[i + 1]]
-            fill_between_norms(strip.tokens, sentence, norms, scratch)
+            fill_between_norms(layout.shares, strip.tokens, sentence, norms, scratch)

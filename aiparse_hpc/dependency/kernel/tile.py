@@ -13,14 +13,14 @@ from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store
 from aiparse_hpc.dependency.kernel.arcs import geometry_class
 from aiparse_hpc.dependency.kernel.layout import BETWEEN, Function, Layout
-from aiparse_hpc.dependency.kernel.norms import between_norm, side_norm
+from aiparse_hpc.dependency.kernel.norms import side_norm, span_norm
 from aiparse_hpc.dependency.kernel.strip import CHUNK
 from aiparse_hpc.dependency.kernel.tokens import Tokens, dimensions_of
 
 TILE = 256
 MEMBERS_AT_ONCE = 6
 # Rows of `Tile.facts`. FIRST, LAST and NORM have one for each side; GEOMETRY for each column.
-WEIGHT, SHARE, ROOT, FIRST, LAST, NORM, GEOMETRY = 0, 1, 2, 3, 5, 7, 10
+WEIGHT, ROOT, FIRST, LAST, NORM, GEOMETRY = 0, 1, 2, 4, 6, 9
 
 
 class Tile(NamedTuple):
@@ -31,8 +31,10 @@ class Tile(NamedTuple):
     # The products of each member with a chunk of the strip, after `halo` of the chunk before.
     gram: np.ndarray
     halo: int
-    # Side j of hypothesis s sums `gram` at the offsets `terms[starts[j, s] : starts[j + 1, s]]`.
+    # Side j of hypothesis s sums `factors[0, t] * gram[0, terms[t]]`, for t from `starts[j, s]` up
+    # to `starts[j + 1, s]`.
     terms: np.ndarray
+    factors: np.ndarray
     starts: np.ndarray
     # [fact, hypothesis]
     facts: np.ndarray
@@ -58,6 +60,7 @@ def make_tile(layout: Layout, training: Tokens, longest: int) -> Tile:
         aligned_zeros((1, members * (halo + CHUNK))),
         halo,
         np.zeros(terms, np.int64),
+        np.zeros((1, terms), np.float32),
         np.zeros((4, TILE), np.int64),
         aligned_zeros((GEOMETRY + len(layout.geometry_columns), TILE + LINE)),
         planes,
@@ -91,6 +94,10 @@ def list_terms(layout: Layout, training: Tokens, arcs: np.ndarray, lanes: int, t
                     places[row], members[count] = place, row
                     count += new
                 terms[size] = place * stride + origin + shift
+                factor = (
+                    layout.shares[high - low] if side == BETWEEN else layout.scales[side, k] ** 2
+                )
+                tile.factors[0, size] = factor
                 size += 1
             starts[side + 1, s] = size
     starts[:, len(arcs) : lanes] = 0
@@ -108,7 +115,6 @@ def list_facts(
         sentence, head, child = arcs[s, 0], arcs[s, 1], arcs[s, 2]
         n = training.offsets[sentence + 1] - training.offsets[sentence]
         facts[WEIGHT, s] = weights[s]
-        facts[SHARE, s] = 1 / max(abs(head - child) - 1, 1)
         facts[ROOT, s] = (head == 0) & (layout.root >= 0)
         for side in range(2):
             facts[FIRST + side, s] = (arcs[s, 1 + side] == 1) & (layout.first[side] >= 0)
@@ -128,9 +134,8 @@ def list_norms(layout: Layout, training: Tokens, arcs: np.ndarray, tile: Tile) -
             tile.facts[NORM + side, s] = norm
         if layout.between >= 0:
             low, high = min(head, child), max(head, child)
-            tile.facts[NORM + BETWEEN, s] = between_norm(
-                training, sentence, low, high, tile.scratch
-            )
+            norm = span_norm(training, sentence, low, high, tile.scratch)
+            tile.facts[NORM + BETWEEN, s] = norm * layout.shares[high - low] ** 2
 
 
 @inner
@@ -146,5 +151,5 @@ def fill_geometry(function: Function, layout: Layout, classes: int, lanes: int, 
                     ours = theirs = ours - theirs
                 total = fma(ours, theirs, total)
             if gaussian:
-                total = total * splat(-function.gamma)
+                total = total * splat(-function.rate)
             store(tile.planes, 3 * tile.ring + kind, s, total)

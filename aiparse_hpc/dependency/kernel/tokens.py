@@ -76,7 +76,9 @@ def tokens_of(
         keys = keys * len(corpus[column].values) + corpus[column].ids
     _, examples, rows = np.unique(keys, return_index=True, return_inverse=True)
     numbers = {name: number for number, name in enumerate(tag_names)}
-    parts = [_tag_table(name, corpus[name], numbers)[corpus[name].ids[examples]] for name in columns]
+    parts = [
+        _tag_table(name, corpus[name], numbers)[corpus[name].ids[examples]] for name in columns
+    ]
     tags = np.sort(np.hstack([np.empty((len(examples), 0), np.int32), *parts]), axis=1)
     tags = tags[:, : (tags < len(numbers)).sum(axis=1).max()]
     values = vectors.values[vectors.rows[examples]]

@@ -17,7 +17,6 @@ class Rule(NamedTuple):
     margin: float
     budget: int
     at_random: bool
-    mode: int = 0
 
 
 @kernel

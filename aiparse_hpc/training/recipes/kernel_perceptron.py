@@ -4,6 +4,8 @@ from typing import Self
 
 from pydantic import model_validator
 
+from aiparse_hpc.dependency.atoms import sources_for
+from aiparse_hpc.dependency.inputs import check_columns, expectations
 from aiparse_hpc.dependency.kernel.settings import LearningSettings
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
@@ -14,6 +16,7 @@ from aiparse_hpc.training.recipes.parsing import (
     ParsingRecipe,
     ParsingSettings,
     TreebankSettings,
+    check_source,
 )
 from aiparse_hpc.training.recipes.vectors import find_vectors, without_vectors
 from aiparse_hpc.training.settings import Paths
@@ -45,13 +48,19 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
 
     def __init__(self, settings: KernelPerceptronSettings) -> None:
         super().__init__(settings)
-        # What finds the vectors of new text. It can be large, so it stays on the root.
-        self._lookup: Arrays = {}
+        # What checks new text and finds its vectors. It can be large, so it stays on the root.
+        self._extras: Arrays = {}
 
     def read(self) -> Data:
         data, dimensions = self.settings.data, self.settings.vectors.dimensions
         sources = self.read_treebanks([*TREEBANK_COLUMNS, *["vector"] * (not data.vectors)])
-        embedded, self._lookup = find_vectors(sources, data.vectors, dimensions, data.encoding)
+        train = sources["data.train"].corpus
+        columns = sources_for(train, self.settings.vectors.tags, self.tag_column(train))
+        expected = expectations(train, columns)
+        if dev := sources.get("data.dev"):
+            check_source(dev, lambda corpus: check_columns(corpus, expected))
+        embedded, lookup = find_vectors(sources, data.vectors, dimensions, data.encoding)
+        self._extras = expected | lookup
         treebanks: Data = {key: without_vectors(source.corpus) for key, source in sources.items()}
         return treebanks | {"data.vectors": embedded}
 
@@ -62,13 +71,14 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
     def _build(self, world: World, data: Data, trained: Trained) -> Stage:
         from aiparse_hpc.dependency.kernel.encoder import Encoder
         from aiparse_hpc.dependency.kernel.stage import KernelStage, Treebank
+        from aiparse_hpc.dependency.labeller import Labeller
 
         settings = self.settings
         banks = {key: Treebank(data[key], v) for key, v in data["data.vectors"].vectors.items()}
         train, dev = banks["data.train"], banks.get("data.dev")
         encoder = Encoder.fit(settings, train.corpus, train.vectors.values.shape[1])
-        projective = settings.decoder != "mst"
-        return KernelStage(world, encoder, train, dev, projective, settings.seed, self._lookup)
+        labeller = Labeller(trained["labeller"]) if trained.get("labeller") else None
+        return KernelStage(world, encoder, train, dev, settings.seed, labeller, self._extras)
 
     def predictor(self, trained: Trained) -> Predictor:
         from aiparse_hpc.dependency.kernel.parser import KernelParser

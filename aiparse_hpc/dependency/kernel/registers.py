@@ -1,4 +1,4 @@
-"""Transposing a square of registers, which the compiler would do one number at a time."""
+"""Operations on registers that only this parser needs."""
 
 from typing import Any
 
@@ -7,7 +7,45 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from aiparse_hpc.compiled.simd import WIDTH
+from aiparse_hpc.compiled.jit import inlined
+from aiparse_hpc.compiled.simd import WIDTH, fma, maximum, splat
+
+# Adding this rounds a float32 to a whole number, which then stands in the lowest bits.
+_ROUNDER = 1.5 * 2**23
+# 2 ** x on [-0.5, 0.5], within 3e-7 of its value; the highest power comes first.
+_SERIES = (0.00132186725, 0.00967169794, 0.0555089295, 0.24022238, 0.693146856, 1.0)
+
+
+@inlined
+def power(base: Any, degree: int) -> Any:
+    square = base * base
+    result = base if degree % 2 else square
+    for _ in range((degree - 1) // 2):
+        result = result * square
+    return result
+
+
+@inlined
+def two_to(exponent: Any, least: float) -> Any:
+    """2 ** max(exponent, least), in half the operations of the general exponential."""
+    exponent = maximum(exponent, splat(least))
+    rounded = exponent + splat(_ROUNDER)
+    fraction = exponent - (rounded - splat(_ROUNDER))
+    series = splat(_SERIES[0])
+    for coefficient in _SERIES[1:]:
+        series = fma(series, fraction, splat(coefficient))
+    return _add_to_exponent(series, rounded)
+
+
+@intrinsic
+def _add_to_exponent(typing: Any, lanes: Any, rounded: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(32), WIDTH)
+        bits, whole = (builder.bitcast(value, integers) for value in args)
+        moved = builder.shl(whole, ir.Constant(integers, [23] * WIDTH))
+        return builder.bitcast(builder.add(bits, moved), args[0].type)
+
+    return lanes(lanes, rounded), generate
 
 
 @intrinsic

@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import click
+
+from aiparse_hpc.cli import options
+
+
+@click.command(no_args_is_help=True)
+@click.argument("sources", nargs=-1, required=True, type=options.PATH, metavar="INPUT...")
+@click.option("-o", "--output", type=options.PATH, default="-", help="By default, standard output.")
+@click.option(
+    "-d", "--dimensions", type=click.IntRange(1, 4096), help="Numbers a word; by default 64."
+)
+@click.option(
+    "--min-count",
+    type=click.IntRange(1),
+    default=2,
+    show_default=True,
+    help="Rarer words share the vector of their shape and ending.",
+)
+@options.encoding
+def command(
+    sources: tuple[Path, ...], output: Path, dimensions: int | None, min_count: int, encoding: str
+) -> None:
+    """Compute word vectors from text, by truncated SVD.
+
+    INPUT is CoNLL or text with a sentence a line, or a folder of such files. The output has a word
+    a line, then its numbers, between tabs. It serves as data.vectors, and for `aiparse enrich`.
+    """
+    from aiparse_hpc.corpus.embedding import compute_vectors
+    from aiparse_hpc.corpus.paths import find_files
+    from aiparse_hpc.corpus.reading import read_source
+    from aiparse_hpc.corpus.vector_files import format_vectors
+    from aiparse_hpc.corpus.vectors import COMPUTED_DIMENSIONS
+    from aiparse_hpc.files import output_stream
+
+    files = find_files(sources)
+    with output_stream(output, files) as stream:
+        corpus = read_source(files, encoding=encoding).corpus
+        vectors = compute_vectors(corpus, dimensions or COMPUTED_DIMENSIONS, min_count)
+        stream.writelines(map(str.encode, format_vectors(vectors)))
