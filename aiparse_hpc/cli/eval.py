@@ -14,17 +14,37 @@ from aiparse_hpc.cli import options
     type=click.Choice(["xpos", "upos"], case_sensitive=False),
     help="Score classes against this column of a CoNLL gold file.",
 )
+@click.option("--prm", type=options.PATH, help="Score brackets under this EVALB parameter file.")
+@click.option("--report", is_flag=True, help="Print EVALB's report on each sentence's brackets.")
 @options.encoding
 @options.as_json
-def command(gold: Path, predicted: Path, tags: str | None, encoding: str, as_json: bool) -> None:
+def command(
+    gold: Path,
+    predicted: Path,
+    tags: str | None,
+    prm: Path | None,
+    report: bool,
+    encoding: str,
+    as_json: bool,
+) -> None:
     """Score predicted classes or trees against gold ones.
 
     Classes get many-to-one, one-to-one, V-measure and VI. Dependency trees get UAS, LAS, root
-    accuracy and exact match, with and without punctuation.
+    accuracy and exact match, with and without punctuation. Bracketed trees get EVALB's scores.
     """
-    from aiparse_hpc.report.evaluation import evaluate
+    from aiparse_hpc.report.evaluation import compare_files
 
-    scores = evaluate(gold, predicted, tags, encoding)
+    scores = compare_files(gold, predicted, tags, encoding, prm)
+    if not isinstance(scores, dict):
+        for fault in scores.faults:
+            click.echo(f"left out: {fault}", err=True)
+        if report and not as_json:
+            click.echo(scores.report())
+            click.echo(f"Bracketing FMeasure       = {scores.scores()['f1']:6.2f}", err=True)
+            return
+        scores = scores.scores()
+    elif report:
+        raise click.UsageError("--report is for bracketed trees")
     if as_json:
         click.echo(json.dumps(scores))
         return

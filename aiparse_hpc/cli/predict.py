@@ -18,6 +18,7 @@ def command(
 
     MODEL is a run folder or its model.h5. INPUT is CoNLL, or text with a sentence a line and
     spaces between tokens; `-` is standard input. The output has the input's format, in UTF-8.
+    The constituency parser also reads `<s> ... </s>` text and brackets, and writes a tree a line.
     Start it with `mpirun -np N` to use N cores.
     """
     from aiparse_hpc.parallel.world import current_world
@@ -28,4 +29,4 @@ def command(
     with world.ending_together():
         loaded = world.on_root(lambda: load(model, overrides))
         for what, count in predict_file(world, loaded, source, output, encoding).items():
-            click.echo(f"{what}: {count:,}", err=True)
+            click.echo(f"{what}: {round(count, 2):,}", err=True)

@@ -4,10 +4,20 @@ from pathlib import Path
 
 import numpy as np
 
+from aiparse_hpc.constituency.scores import Parameters
+from aiparse_hpc.corpus.brackets import holds_brackets
 from aiparse_hpc.corpus.conll import ConllBlock
-from aiparse_hpc.corpus.reading import SentenceBlock, Source, check_aligned, read_blocks, source_of
+from aiparse_hpc.corpus.lines import read_lines
+from aiparse_hpc.corpus.reading import (
+    SentenceBlock,
+    Source,
+    check_aligned,
+    classify_blocks,
+    source_of,
+)
 from aiparse_hpc.dependency.scores import attachment_scores
 from aiparse_hpc.errors import InputError
+from aiparse_hpc.report.evalb import BracketEvaluation, evaluate_brackets, read_parameters
 from aiparse_hpc.tagging.scores import induction_scores
 
 _TAG_COLUMNS = ("xpos", "upos")
@@ -16,8 +26,32 @@ _TAG_COLUMNS = ("xpos", "upos")
 def evaluate(
     gold_path: Path, predicted_path: Path, tags: str | None = None, encoding: str = "utf-8"
 ) -> dict[str, float]:
+    result = compare_files(gold_path, predicted_path, tags, encoding)
+    return result.scores() if isinstance(result, BracketEvaluation) else result
+
+
+def compare_files(
+    gold_path: Path, predicted_path: Path, tags: str | None, encoding: str, prm: Path | None = None
+) -> BracketEvaluation | dict[str, float]:
+    paths = gold_path, predicted_path
+    gold, predicted = (list(read_lines(path, encoding)) for path in paths)
+    if prm or holds_brackets(gold_path, gold[:1]) or holds_brackets(predicted_path, predicted[:1]):
+        rules = read_parameters(prm, encoding) if prm else Parameters.standard()
+        return evaluate_brackets(gold, predicted, paths, rules)
+    blocks = (
+        list(classify_blocks(p, iter(b))) for p, b in zip(paths, (gold, predicted), strict=True)
+    )
+    return _token_scores(gold_path, predicted_path, next(blocks), next(blocks), tags)
+
+
+def _token_scores(
+    gold_path: Path,
+    predicted_path: Path,
+    gold: list[SentenceBlock],
+    predicted: list[SentenceBlock],
+    tags: str | None,
+) -> dict[str, float]:
     """Induction scores for classes or for a named tag column; otherwise attachment scores."""
-    gold, predicted = (list(read_blocks(path, encoding)) for path in (gold_path, predicted_path))
     gold_is_conll, predicted_is_conll = map(_is_conll, (gold, predicted))
     classes = _class_column(predicted, gold) if predicted_is_conll else "form"
     if gold_is_conll and predicted_is_conll and not classes and not tags:

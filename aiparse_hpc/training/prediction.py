@@ -2,50 +2,66 @@
 
 import contextlib
 from collections import Counter
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from aiparse_hpc.corpus.conll import as_conll
 from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks
+from aiparse_hpc.corpus.sentences import Sentence, corpus_of, read_batches
 from aiparse_hpc.corpus.text import TextBlock, join_lines
 from aiparse_hpc.errors import InputError, SentenceError, refuse
 from aiparse_hpc.files import output_stream
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.stage import Predictor
+from aiparse_hpc.stage import Predictor, Scores, SentencePredictor
 
 if TYPE_CHECKING:
     from aiparse_hpc.training.model import Model
 
+Write = Callable[[bytes], object]
 
-def predict_file(
-    world: World, model: "Model", source: Path, target: Path, encoding: str
-) -> dict[str, int]:
+
+def predict_file(world: World, model: "Model", source: Path, target: Path, encoding: str) -> Scores:
     """The root reads and writes; every rank labels. Returns the predictors' tallies on the root."""
     predictor = model.predictor
-    blocks = read_blocks(source, encoding, predictor.block_characters)
-    batch: list[SentenceBlock | None] = []
     streams: list[BinaryIO] = []
     inputs = [source, *(model.path.glob("*.h5") if model.path.is_dir() else [model.path])]
+
+    def write(text: bytes) -> None:
+        streams[0].write(text)
+
+    with contextlib.ExitStack() as stack:
+        world.on_root(lambda: streams.append(stack.enter_context(output_stream(target, inputs))))
+        if isinstance(predictor, SentencePredictor):
+            _by_sentences(world, predictor, source, encoding, write)
+        else:
+            _by_blocks(world, predictor, source, encoding, write)
+        world.on_root(stack.close)
+    tally = dict(sum(map(Counter, world.gather(predictor.tally())), Counter[str]()))
+    return predictor.summary(tally) if isinstance(predictor, SentencePredictor) else dict(tally)
+
+
+def _by_blocks(
+    world: World, predictor: Predictor, source: Path, encoding: str, write: Write
+) -> None:
+    blocks = read_blocks(source, encoding, predictor.block_characters)
+    batch: list[SentenceBlock | None] = []
 
     def read_batch() -> bool:
         batch[:] = islice(blocks, world.size)
         return bool(batch)
 
-    def write(results: list[bytes | InputError]) -> None:
+    def write_all(results: list[bytes | InputError]) -> None:
         for result in results:
             if isinstance(result, InputError):
                 raise result
-            streams[0].write(result)
+            write(result)
 
-    with contextlib.ExitStack() as stack:
-        world.on_root(lambda: streams.append(stack.enter_context(output_stream(target, inputs))))
-        while world.on_root(read_batch):
-            block = world.scatter(batch + [None] * (world.size - len(batch)))
-            results = world.gather(_label(predictor, block))
-            world.on_root(lambda: write(results))  # noqa: B023
-        world.on_root(stack.close)
-    return dict(sum(map(Counter, world.gather(predictor.tally())), Counter[str]()))
+    while world.on_root(read_batch):
+        block = world.scatter(batch + [None] * (world.size - len(batch)))
+        results = world.gather(_label(predictor, block))
+        world.on_root(lambda: write_all(results))  # noqa: B023
 
 
 def _label(predictor: Predictor, block: SentenceBlock | None) -> bytes | InputError:
@@ -66,3 +82,35 @@ def _label(predictor: Predictor, block: SentenceBlock | None) -> bytes | InputEr
     if isinstance(block, TextBlock) and "head" in predicted:
         block = as_conll(corpus)
     return block.render(corpus, predicted).encode()
+
+
+def _by_sentences(
+    world: World, predictor: SentencePredictor, source: Path, encoding: str, write: Write
+) -> None:
+    """A sentence's cost grows steeply with its length, so they are dealt out, longest first."""
+    characters = predictor.block_characters * world.size
+    batches = filter(None, read_batches(source, predictor.columns, encoding, characters))
+    batch: list[Sentence] = []
+
+    def read_batch() -> bool:
+        batch[:] = next(batches, [])
+        return bool(batch)
+
+    def write_all(hands: list[list[int]], results: list[list[str]]) -> None:
+        texts = [""] * len(batch)
+        for hand, result in zip(hands, results, strict=True):
+            for place, text in zip(hand, result, strict=True):
+                texts[place] = text
+        write(join_lines(texts).encode())
+
+    while world.on_root(read_batch):
+        order = sorted(
+            (n for n, s in enumerate(batch) if s.form), key=lambda n: -len(batch[n].form)
+        )
+        hands = [sorted(order[rank :: world.size]) for rank in range(world.size)]
+        own = world.scatter([[batch[place] for place in hand] for hand in hands])
+        texts = (
+            predictor.render(predictor.predict(corpus_of(own, predictor.columns))) if own else []
+        )
+        results = world.gather(texts)
+        world.on_root(lambda: write_all(hands, results))  # noqa: B023

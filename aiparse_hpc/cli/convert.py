@@ -1,0 +1,88 @@
+import functools
+from pathlib import Path
+
+import click
+
+from aiparse_hpc.cli import options
+
+_FORMATS = {
+    **dict.fromkeys([".eng", ".pos"], "text"),
+    **dict.fromkeys([".conllu", ".conll", ".conllx", ".dp"], "conll"),
+    ".mrg": "trees",
+}
+
+
+def _format_of(output: str) -> str:
+    if output.endswith("/") or Path(output).is_dir():
+        return "sections"
+    if (suffix := Path(output.lower().removesuffix(".gz")).suffix) not in _FORMATS:
+        raise click.UsageError(f"the name {output} does not tell the format; choose one with --to")
+    return _FORMATS[suffix]
+
+
+@click.command(no_args_is_help=True)
+@click.argument("sources", nargs=-1, required=True, type=options.PATH, metavar="INPUT...")
+@click.option("-o", "--output", required=True, metavar="PATH", help="`-` is standard output.")
+@click.option(
+    "--to",
+    type=click.Choice(["text", "conll", "sections", "trees"], case_sensitive=False),
+    help="The output format, if its name does not tell.",
+)
+@click.option("--sections", metavar="LIST", help="The numbered subfolders to read, such as 02-21.")
+@click.option(
+    "--tags",
+    type=click.Choice(["xpos", "upos"], case_sensitive=False),
+    help="The tag column of CoNLL input. By default XPOS, or UPOS if there is none.",
+)
+@click.option(
+    "--language",
+    type=click.Choice(["english", "chinese", "other"], case_sensitive=False),
+    help="Whose head rules to use. By default the tags decide.",
+)
+@click.option("--heads", type=options.PATH, help="Your own head rules, as a headInfo.txt.")
+@options.encoding
+def command(
+    sources: tuple[Path, ...],
+    output: str,
+    to: str | None,
+    sections: str | None,
+    tags: str | None,
+    language: str | None,
+    heads: Path | None,
+    encoding: str,
+) -> None:
+    """Convert a treebank to tagged text or to dependency trees.
+
+    INPUT is a file, a glob or a folder. The output's name chooses its format:
+
+    \b
+    NAME.eng     text      NAME.eng and NAME.pos, from brackets, CoNLL or two columns
+    NAME.conllu  conll     dependency trees, from brackets by head rules
+    NAME/        sections  the same in numbered folders of .dp files
+    NAME.mrg     trees     a tree a line, without empty elements or function tags
+    """
+    from aiparse_hpc.corpus.paths import find_files, parse_sections
+    from aiparse_hpc.report import conversion
+
+    to, target = to or _format_of(output), Path(output)
+    if output == "-" and to in ("text", "sections"):
+        raise click.UsageError(f"--to {to} writes several files, so the output needs a name")
+    try:
+        files = find_files(sources, parse_sections(sections) if sections else None)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--sections") from None
+    if to == "text":
+        texts = conversion.to_text(files, target, tags, encoding)
+    elif to == "trees":
+        texts = {target: conversion.to_lines(conversion.read_trees(files, encoding))}
+    else:
+        source, say = (
+            conversion.read_trees(files, encoding),
+            functools.partial(click.echo, err=True),
+        )
+        parsed = conversion.to_conll(source, language, heads, encoding, say)
+        whole = to == "conll"
+        texts = (
+            {target: "".join(parsed)} if whole else conversion.in_sections(source, parsed, target)
+        )
+    conversion.write(texts, [*files, *filter(None, [heads])], make_folders=to == "sections")

@@ -1,0 +1,1 @@
+"""The lexicalised constituency parser and language model of Charniak (2000, 2001)."""

@@ -1,0 +1,164 @@
+"""Scoring brackets as Sekine and Collins's EVALB does."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from aiparse_hpc.corpus.treebank import EMPTY_ELEMENT, TOP_LABELS
+
+VALID, ERROR, SKIPPED = range(3)
+_ANNOTATION = re.compile("[-=].*")
+_QUOTES = ("'", '"', "/")
+
+Bracket = tuple[int, int, str]
+
+
+@dataclass
+class Parameters:
+    """What a `.prm` file sets."""
+
+    most_errors: int = 10
+    cutoff: int = 40
+    labelled: bool = True
+    deleted: set[str] = field(default_factory=set)
+    uncounted: set[str] = field(default_factory=set)
+    quote_labels: set[str] = field(default_factory=set)
+    equal_labels: set[frozenset[str]] = field(default_factory=set)
+    equal_words: set[frozenset[str]] = field(default_factory=set)
+    # EVALB drops a sentence in which the parser mistook a word for punctuation, or the reverse.
+    deletes_by_gold: bool = False
+
+    @classmethod
+    def standard(cls) -> "Parameters":
+        """Collins's settings, for any top label, and with no sentence dropped."""
+        return cls(
+            deleted={*TOP_LABELS, EMPTY_ELEMENT, ",", ":", "``", "''", ".", "PU"},
+            uncounted={EMPTY_ELEMENT},
+            equal_labels={frozenset(["ADVP", "PRT"])},
+            deletes_by_gold=True,
+        )
+
+
+class Parse(NamedTuple):
+    words: list[str]
+    tags: list[str]
+    brackets: list[Bracket]
+
+
+class Comparison(NamedTuple):
+    length: int
+    words: int
+    status: int = VALID
+    matched: int = 0
+    gold: int = 0
+    test: int = 0
+    crossing: int = 0
+    correct_tags: int = 0
+    fault: str = ""
+
+
+def compare(gold: Parse, test: Parse, rules: Parameters) -> Comparison:
+    length = sum(tag not in rules.uncounted for tag in gold.tags)
+    keeps = _kept_words(gold, test, rules)
+    gold, test = _reduced(gold, keeps[0], rules), _reduced(test, keeps[1], rules)
+    words = len(gold.words)
+    if not test.words and not (rules.deletes_by_gold and length and not words):
+        return Comparison(length, words, SKIPPED)
+    if words != len(test.words):
+        return Comparison(length, words, ERROR, fault=f"{len(test.words)} words against {words}")
+    for ours, theirs in zip(gold.words, test.words, strict=True):
+        if not _equal(ours, theirs, rules.equal_words):
+            return Comparison(length, words, ERROR, fault=f"{theirs!r} against {ours!r}")
+    pairs = zip(gold.tags, test.tags, strict=True)
+    return Comparison(
+        *(length, words, VALID, _count_matches(gold.brackets, test.brackets, rules)),
+        *(len(gold.brackets), len(test.brackets), _count_crossing(gold.brackets, test.brackets)),
+        sum(_equal(ours, theirs, rules.equal_labels) for ours, theirs in pairs),
+    )
+
+
+def _equal(one: str, other: str, equal: set[frozenset[str]]) -> bool:
+    return one == other or frozenset([one, other]) in equal
+
+
+def _kept_words(gold: Parse, test: Parse, rules: Parameters) -> tuple[list[bool], list[bool]]:
+    ours, theirs = ([tag not in rules.deleted for tag in parse.tags] for parse in (gold, test))
+    spoken = [[n for n, t in enumerate(p.tags) if t != EMPTY_ELEMENT] for p in (gold, test)]
+    if len(spoken[0]) == len(spoken[1]):
+        lengths_differ = sum(ours) != sum(theirs)
+        for g, t in zip(*spoken, strict=True):
+            if rules.deletes_by_gold:
+                theirs[t] = ours[g]
+            elif lengths_differ and gold.words[g] in _QUOTES:  # noqa: SIM102
+                if {gold.tags[g], test.tags[t]} <= rules.quote_labels:
+                    ours[g] = theirs[t] = ours[g] or theirs[t]
+    return ours, theirs
+
+
+def _reduced(parse: Parse, keep: list[bool], rules: Parameters) -> Parse:
+    before = [0]
+    for is_kept in keep:
+        before.append(before[-1] + is_kept)
+    deleted = rules.deleted.union(*(pair for pair in rules.equal_labels if pair & rules.deleted))
+    brackets = [
+        (before[start], before[end], bare)
+        for start, end, label in parse.brackets
+        if before[start] < before[end] and (bare := _ANNOTATION.sub("", label)) not in deleted
+    ]
+    words, tags = ([v for v, k in zip(values, keep, strict=True) if k] for values in parse[:2])
+    return Parse(words, tags, brackets)
+
+
+def _count_matches(gold: list[Bracket], test: list[Bracket], rules: Parameters) -> int:
+    unmatched: dict[tuple[int, int], list[str]] = {}
+    for start, end, label in test:
+        unmatched.setdefault((start, end), []).append(label)
+    matched = 0
+    for start, end, label in gold:
+        for other in (others := unmatched.get((start, end), [])):
+            if not rules.labelled or _equal(label, other, rules.equal_labels):
+                others.remove(other)
+                matched += 1
+                break
+    return matched
+
+
+def _count_crossing(gold: list[Bracket], test: list[Bracket]) -> int:
+    spans = {bracket[:2] for bracket in gold}
+    return sum(
+        (start, end) not in spans
+        and any(a < start < b < end or start < a < end < b for a, b in spans)
+        for start, end, _ in test
+    )
+
+
+def percent(part: float, whole: float) -> float:
+    return 100 * part / whole if whole else 0.0
+
+
+def totals(comparisons: Iterable[Comparison]) -> Counter[str]:
+    """Over the valid sentences."""
+    valid = [comparison for comparison in comparisons if comparison.status == VALID]
+    names = ("words", "matched", "gold", "test", "crossing", "correct_tags")
+    return Counter({name: sum(getattr(c, name) for c in valid) for name in names})
+
+
+def bracket_scores(comparisons: Sequence[Comparison]) -> dict[str, float]:
+    valid = [comparison for comparison in comparisons if comparison.status == VALID]
+    sums = totals(valid)
+    return {
+        "sentences": len(comparisons),
+        "errors": sum(c.status == ERROR for c in comparisons),
+        "skipped": sum(c.status == SKIPPED for c in comparisons),
+        "valid": len(valid),
+        "recall": percent(sums["matched"], sums["gold"]),
+        "precision": percent(sums["matched"], sums["test"]),
+        "f1": percent(2 * sums["matched"], sums["gold"] + sums["test"]),
+        "exact_match": percent(sum(c.matched == c.gold == c.test for c in valid), len(valid)),
+        "mean_crossing": sums["crossing"] / max(len(valid), 1),
+        "no_crossing": percent(sum(c.crossing == 0 for c in valid), len(valid)),
+        "two_crossing": percent(sum(c.crossing <= 2 for c in valid), len(valid)),
+        "tag_accuracy": percent(sums["correct_tags"], sums["words"]),
+    }

@@ -1,0 +1,170 @@
+"""Penn Treebank brackets: one line or many per tree."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import Column, offsets_of
+from aiparse_hpc.corpus.lines import Block, read_lines
+from aiparse_hpc.corpus.treebank import EMPTY_ELEMENT, TOP_LABELS, Treebank, column_of
+from aiparse_hpc.errors import InputError, refuse
+
+LONGEST_TREE = 5000
+DEEPEST_TREE = 5000
+
+_SUFFIXES = {".mrg", ".ptb", ".fid", ".tree", ".trees", ".penn"}
+# What follows an opening bracket: a label, then for a leaf a word and closing brackets.
+_PIECE = re.compile(r"\s*([^\s)]*)\s*([^\s)]*)([\s)]*)", re.ASCII)
+_OPENING = re.compile(r"\s*\((\s*[^\s()]*\s*\()+[^\s()]+\s+[^\s()]+\)")
+# The Penn Treebank's copyright banners, and the Chinese Treebank's SGML.
+_MARKUP = re.compile(r"^(\*x\*.*|<.*>)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class BracketSource:
+    """A treebank, and the file and line at which each of its trees starts."""
+
+    trees: Treebank
+    files: list[str]
+    file_numbers: np.ndarray
+    lines: np.ndarray
+
+    def where(self, tree: int) -> str:
+        return f"{self.files[self.file_numbers[tree]]}:{self.lines[tree]}"
+
+    def without_empty_elements(self) -> "BracketSource":
+        empty = self.trees.is_empty()
+        kept = ~empty[self.trees.offsets[:-1]]
+        trees = self.trees.without(empty)
+        return BracketSource(trees, self.files, self.file_numbers[kept], self.lines[kept])
+
+
+def holds_brackets(path: Path, opening: Sequence[Block]) -> bool:
+    """By the file's name, or else by how its first blocks start."""
+    if Path(path.name.lower().removesuffix(".gz")).suffix in _SUFFIXES:
+        return True
+    return bool(_OPENING.match(_text(opening)[:2000]))
+
+
+def read_brackets(paths: Sequence[Path], encoding: str = "utf-8") -> BracketSource:
+    """The trees as written, with their empty elements and function tags."""
+    return parse_brackets(read_lines(path, encoding) for path in paths)
+
+
+def parse_brackets(files: Iterable[Iterable[Block]]) -> BracketSource:
+    nodes = _Nodes(files)
+    nodes.check()
+    is_leaf = nodes.closings > 0
+    trees = Treebank(
+        column_of(nodes.labels, nodes.kinds),
+        nodes.depths.astype(np.int32),
+        column_of(nodes.words, nodes.kinds[is_leaf]),
+    )
+    tops = trees.offsets[:-1]
+    source = BracketSource(trees, nodes.files, nodes.file_numbers[tops], nodes.lines[tops])
+    _check_limits(source)
+    return source
+
+
+def _text(blocks: Iterable[Block]) -> str:
+    text = "\n".join([*chain.from_iterable(block.lines for block in blocks), ""])
+    return _MARKUP.sub("", text) if "*x*" in text or ">\n" in text else text
+
+
+class _Nodes:
+    """The text between opening brackets. Such pieces recur, so each kind is parsed once."""
+
+    def __init__(self, files: Iterable[Iterable[Block]]) -> None:
+        self.files: list[str] = []
+        self._sizes: list[int] = []
+        self._first_lines: list[int] = []
+        pieces = Column.of(chain.from_iterable(self._split(files)))
+        self.kinds, self._pieces = pieces.ids, pieces.values
+        self._matches: list[re.Match[str]] = list(map(_PIECE.match, self._pieces))  # type: ignore[arg-type]
+        # Some parsers write `(())` for a sentence that they gave up on.
+        self.labels = [m[1] or (EMPTY_ELEMENT if m[3] else "") for m in self._matches]
+        self.words = [m[2] for m in self._matches]
+        self.closings = self._each([m[3].count(")") for m in self._matches])
+        self._levels = offsets_of(1 - self.closings)
+        self.depths = self._levels[:-1]
+        self._starts = offsets_of(self._sizes)
+        self.file_numbers = np.repeat(np.arange(len(self.files)), self._sizes)
+        breaks = offsets_of(self._each([piece.count("\n") for piece in self._pieces]))
+        shifts = np.array(self._first_lines, int) - breaks[self._starts[:-1]]
+        self.lines = breaks[:-1] + shifts[self.file_numbers]
+
+    def _split(self, files: Iterable[Iterable[Block]]) -> Iterator[list[str]]:
+        for blocks in filter(None, map(list, files)):
+            before, *pieces = _text(blocks).split("(")
+            if stray := before.lstrip():
+                line = 1 + before.count("\n", 0, -len(stray))
+                raise InputError(
+                    f"{blocks[0].source}:{line}: expected a bracketed tree, "
+                    f"found {stray.split()[0][:40]!r}"
+                )
+            self.files.append(blocks[0].source)
+            self._sizes.append(len(pieces))
+            self._first_lines.append(1 + before.count("\n"))
+            yield pieces
+
+    def _each(self, by_kind: Sequence[int]) -> np.ndarray:
+        return np.array(by_kind, np.int64)[self.kinds]
+
+    def check(self) -> None:
+        """Raise for the first fault only, since it makes nonsense of all that follows."""
+        malformed = self._each(
+            [
+                m.end() < len(piece) or (bool(m[1]) and bool(m[2]) != (")" in m[3]))
+                for m, piece in zip(self._matches, self._pieces, strict=True)
+            ]
+        ).astype(bool)
+        # A top label in the first column starts a tree, as a new file does.
+        must_close = np.zeros(len(self.kinds), bool)
+        must_close[:-1] = self._each([piece[-1:] == "\n" for piece in self._pieces])[:-1]
+        must_close[:-1] &= self._each([label in TOP_LABELS for label in self.labels])[1:] > 0
+        must_close[self._starts[self._starts > 0] - 1] = True
+        after = self._levels[1:]
+        faulty = np.flatnonzero(malformed | (after < 0) | (must_close & (after > 0)))
+        if len(faulty):
+            node = faulty[0]
+            file = self.files[self.file_numbers[node]]
+            line, fault = self._describe_piece(node) if malformed[node] else self._imbalance(node)
+            raise InputError(f"{file}:{line}: {fault}")
+
+    def _describe_piece(self, node: int) -> tuple[int, str]:
+        match, line = self._matches[self.kinds[node]], self.lines[node]
+        if stray := match.string[match.end() :].split():
+            line += match.string.count("\n", 0, match.end())
+            return line, f"{stray[0][:40]!r} has no tag; a word is written (TAG word)"
+        if match[2]:
+            return line, f"unbalanced brackets: `)` is missing after {match[2][:40]!r}"
+        return line, f"({match[1][:40]}) needs a word; write a bracket as -LRB- or -RRB-"
+
+    def _imbalance(self, node: int) -> tuple[int, str]:
+        excess = self._levels[node + 1]
+        if excess < 0:
+            return self.lines[node], f"unbalanced brackets: {-excess} `)` too many"
+        top = np.flatnonzero(self.depths[: node + 1] == 0)[-1]
+        return self.lines[top], f"unbalanced brackets: the tree that starts here lacks {excess} `)`"
+
+
+def _check_limits(source: BracketSource) -> None:
+    trees = source.trees
+    if not len(trees):
+        return
+    lengths = np.diff(trees.words_before[trees.offsets])
+    depths = np.maximum.reduceat(trees.depths, trees.offsets[:-1])
+    refuse(
+        [
+            f"{source.where(tree)}: a tree of {sizes[tree]:,} {unit}; the limit is {limit:,}"
+            for sizes, unit, limit in (
+                (lengths, "words", LONGEST_TREE),
+                (depths, "levels", DEEPEST_TREE),
+            )
+            for tree in np.flatnonzero(sizes > limit)
+        ]
+    )
