@@ -31,7 +31,7 @@ def expectations(train: Corpus, sources: dict[str, str]) -> Arrays:
     }
 
 
-def check_columns(corpus: Corpus, expected: Arrays) -> None:
+def check_columns(corpus: Corpus, expected: Arrays, remedy: str | None = None) -> None:
     """Refuse text that lacks a column which the training text had, or has another tag set."""
     runs = dict(zip(expected["input/columns"], expected["input/blank_runs"], strict=True))
     for name in expected["input/tag_column"]:
@@ -40,7 +40,7 @@ def check_columns(corpus: Corpus, expected: Arrays) -> None:
         for s in np.flatnonzero(untagged)[:1]:
             raise SentenceError(
                 f"this sentence lacks {name.upper()} tags, which the model needs. "
-                "Tag the text, or train a model with tags=predicted",
+                f"Tag the text, or {remedy or 'train a model with tags=predicted'}",
                 int(s),
             )
         known = corpus[name].lookup(dict.fromkeys(expected["input/tags"], 1), 0)
@@ -59,7 +59,7 @@ def check_columns(corpus: Corpus, expected: Arrays) -> None:
         usable = ",".join(["form", *(name for name in runs if name not in lacking)])
         raise SentenceError(
             f"the text lacks {' and '.join(map(str.upper, lacking))}, which the "
-            f"model needs. Fill that in, or train a model with columns=[{usable}]"
+            f"model needs. Fill that in, or {remedy or f'train a model with columns=[{usable}]'}"
         )
 
 

@@ -96,7 +96,9 @@ class LabellerStage(PerceptronStage):
         seed: int,
     ) -> None:
         relations, allowed = _inventory(train)
-        schedule = Schedule(epochs, seed, batch_for(len(train)), bits_for(train.tokens, 20))
+        schedule = Schedule(
+            epochs, seed, batch_for(len(train)), bits_for(train.tokens, 20), prune=1
+        )
         super().__init__(
             world, schedule, train.lengths, train.tokens, whole_windows(len(relations))
         )

@@ -12,6 +12,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.compiled.windows import prefetch
 from aiparse_hpc.parallel.sharding import balanced_bounds
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Record, Scores, Stage
@@ -23,6 +24,7 @@ _LARGEST = 32767
 # change times a power of its step number, from which the average follows.
 _WEIGHT, _GRADIENT, _SQUARES, _LAG = range(4)
 _BATCHES_PER_STEP = 50
+_AHEAD = 48
 
 
 @dataclass(frozen=True)
@@ -218,10 +220,14 @@ def _rounded(weight: float) -> int:
 def _apply(
     table: np.ndarray, sums: np.ndarray, updates: np.ndarray, age: float, damping: float
 ) -> None:
-    for update in updates:
+    last = len(updates) - 1
+    for k, update in enumerate(updates):
+        prefetch(sums, updates[min(k + _AHEAD, last)] >> 1)
         sums[np.uint32(update >> 1), _GRADIENT] += np.float32(1 - 2 * (update & 1))
-    for update in updates:
-        slot = np.uint32(update >> 1)
+    for k, update in enumerate(updates):
+        ahead, slot = updates[min(k + _AHEAD, last)] >> 1, np.uint32(update >> 1)
+        prefetch(sums, ahead)
+        prefetch(table, ahead)
         change = sums[slot, _GRADIENT]
         sums[slot, _GRADIENT] = 0
         sums[slot, _SQUARES] += change * change

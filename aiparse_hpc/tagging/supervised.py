@@ -136,7 +136,7 @@ class TaggerStage(PerceptronStage):
         self._classes, self._gold = len(joint.values), joint.ids
         overhang = whole_windows((self._classes + 2) * self._classes + WINDOW)
         schedule = Schedule(
-            epochs, seed, batch_for(len(train)), bits_for(train.tokens, 21), prune=0.25
+            epochs, seed, batch_for(len(train)), bits_for(train.tokens, 21), prune=1
         )
         super().__init__(world, schedule, train.lengths, train.tokens, overhang, folds)
         values = (tag for tags in joint.values for tag in tags.split("\t"))

@@ -21,7 +21,7 @@ from aiparse_hpc.dependency.kernel.scoring import Scorer
 from aiparse_hpc.dependency.kernel.trees import Rule
 from aiparse_hpc.dependency.labeller import Labeller
 from aiparse_hpc.dependency.scores import attachment_scores
-from aiparse_hpc.dependency.sparse.projectivity import crossing_share
+from aiparse_hpc.dependency.projectivity import crossing_share
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Record, Scores, Stage
 
@@ -204,7 +204,7 @@ class KernelStage(Stage):
         return own | self._learner.state()
 
     def restore(self, model: Arrays, state: Arrays) -> None:
-        own = [state.get(name) for name in ("position", "dev_heads", "best_dev_heads")]
+        own = [np.array(state.get(name)) for name in ("position", "dev_heads", "best_dev_heads")]
         position, self._heads, self._best_heads = self._world.broadcast(own)
         self._at = _Position(*position.tolist())
         if len(self._best_heads):

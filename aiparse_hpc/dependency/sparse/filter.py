@@ -76,7 +76,7 @@ class FilterStage(PerceptronStage):
         self._dev = dev and (Graph.complete(encode(dev, sources)), dev.heads)
         self._gold = np.stack([train.heads, np.zeros_like(train.heads)], 1)
         schedule = Schedule(
-            ours.epochs, seed, 2 * batch_for(len(train)), bits_for(train.tokens, 20)
+            ours.epochs, seed, 2 * batch_for(len(train)), bits_for(train.tokens, 20), prune=0.5
         )
         super().__init__(world, schedule, _costs(self._train.text), train.tokens, folds=ours.folds)
         self._margin = _MARGIN_PER_TEMPLATE * len(templates)

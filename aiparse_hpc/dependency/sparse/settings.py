@@ -10,7 +10,7 @@ from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 class FilterSettings(Section):
     epochs: int = Field(2, ge=1)
     """Passes of the small first-order model that proposes each word's possible heads."""
-    folds: int = Field(3, ge=2, le=10)
+    folds: int = Field(2, ge=2, le=10)
     """The training sentences are filtered in so many parts, each by a model of the others."""
     candidates: int = Field(8, ge=1, le=32)
     """The most heads that a word keeps."""
@@ -19,7 +19,7 @@ class FilterSettings(Section):
 
 
 class LearningSettings(Section):
-    epochs: int = Field(5, ge=1)
+    epochs: int = Field(4, ge=1)
     """Passes over the training sentences."""
     order: int = Field(1, ge=1, le=2)
     """1 scores arcs; 2 adds siblings, grandparents and labels."""
@@ -38,14 +38,14 @@ class LearningSettings(Section):
     objective: AnyCase[Literal["tree", "head"]] = "tree"
     """Learn from the best whole tree, or from each word's best `head` alone."""
     margin: float | None = Field(None, ge=0, le=100_000)
-    """The lead that a gold arc should have. By default 120, or 400 with `order: 2`."""
+    """The lead that a gold arc should have. By default 90, or 300 with `order: 2`."""
     damping: float = Field(0.1, ge=0, le=100)
     """How fast an often updated weight's step shrinks (AdaGrad). 0 is the plain perceptron."""
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(0.2, ge=0, lt=1)
     """The share of the templates that each batch leaves out."""
     averaging: AnyCase[Literal["recent", "even", "none"]] = "recent"
     """The model is the average weights of all steps, `recent` ones counting more, or the last."""
-    prune: float = Field(0.25, ge=0)
+    prune: float = Field(1.0, ge=0)
     """Weights no larger than this are dropped from the model. One update is at most 1."""
     batch: int | None = Field(None, ge=1)
     """Sentences per update, which the ranks share. By default 4 to 64, by the treebank's size."""

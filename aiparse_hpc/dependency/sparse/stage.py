@@ -9,13 +9,13 @@ from aiparse_hpc.corpus.corpus import Column, Corpus, strings
 from aiparse_hpc.dependency.atoms import encode
 from aiparse_hpc.dependency.inputs import expectations
 from aiparse_hpc.dependency.labeller import Labeller
+from aiparse_hpc.dependency.projectivity import choose_decoder
 from aiparse_hpc.dependency.scores import attachment_scores
 from aiparse_hpc.dependency.sparse.features import STANDARD, original_templates
 from aiparse_hpc.dependency.sparse.filter import Filter
 from aiparse_hpc.dependency.sparse.heaviest import heaviest_features
 from aiparse_hpc.dependency.sparse.level import Graph, Level
 from aiparse_hpc.dependency.sparse.parts import HEAD
-from aiparse_hpc.dependency.sparse.projectivity import crossing_share
 from aiparse_hpc.dependency.sparse.settings import LearningSettings
 from aiparse_hpc.dependency.templates import subset, usable
 from aiparse_hpc.parallel.perceptron import (
@@ -30,9 +30,8 @@ from aiparse_hpc.parallel.perceptron import (
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Scores
 
-_MARGINS = {1: 120, 2: 400}
+_MARGINS = {1: 90, 2: 300}
 _AVERAGING = {"none": 0, "even": 1, "recent": 3}
-_MOST_CROSSING = 0.1
 
 
 class ParserStage(PerceptronStage):
@@ -59,9 +58,7 @@ class ParserStage(PerceptronStage):
             self._dev = dev, arc_filter.prune(text, world) if arc_filter else Graph.complete(text)
         self._labels, labels = _coarse_labels(train["deprel"])
         self._gold = np.stack([train.heads, labels], 1)
-        self._decoder = settings.decoder
-        if settings.decoder == "auto":
-            self._decoder = "mst" if crossing_share(train) > _MOST_CROSSING else "eisner"
+        self._decoder = choose_decoder(settings.decoder, train)
         schedule, costs = _schedule(settings, train, seed), _costs(self._train, settings.order)
         super().__init__(world, schedule, costs, train.tokens, overhang=2 * WINDOW)
         self._description = expectations(train, labeller.sources) | {
@@ -136,7 +133,7 @@ def _templates(settings: LearningSettings, sources: dict[str, str]) -> list[str]
 
 
 def _schedule(settings: LearningSettings, train: Corpus, seed: int) -> Schedule:
-    bits = bits_for(train.tokens, 24 if settings.is_original else 21 + settings.order)
+    bits = bits_for(train.tokens, 24 if settings.is_original else 22)
     return Schedule(
         epochs=settings.epochs,
         seed=seed,

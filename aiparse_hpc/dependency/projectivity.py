@@ -1,9 +1,17 @@
-"""How many of a treebank's trees have crossing arcs."""
+"""Choosing a decoder by how many of a treebank's trees have crossing arcs."""
 
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.corpus.corpus import Corpus
+
+_MOST_CROSSING = 0.1
+
+
+def choose_decoder(setting: str, train: Corpus) -> str:
+    if setting != "auto":
+        return setting
+    return "mst" if crossing_share(train) > _MOST_CROSSING else "eisner"
 
 
 def crossing_share(corpus: Corpus) -> float:
