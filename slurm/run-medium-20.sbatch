@@ -14,9 +14,12 @@
 # Modules, environment, launcher and account are set in slurm/site.sh.
 # The log gives no request; run 18 had ncpus=64, pmem=50gb and walltime=48:00:00.
 
-for project in . .. "$(dirname "$0")/.." .; do
-  [[ -f $project/slurm/site.sh ]] && source "$project/slurm/site.sh" && break
-done
+project=.
+script=$0  # A scheduler runs a copy; only Slurm remembers the original.
+[[ $0 == */slurm_script ]] && script=$(squeue -h -j "$SLURM_JOB_ID" -o %o)
+[[ $PWD == */slurm && -f site.sh ]] && project=..
+[[ -f $(dirname "$script")/site.sh ]] && project=$(dirname "$script")/..
+[[ -f $project/slurm/site.sh ]] && source "$project/slurm/site.sh"
 for bin in "${AIPARSE_BIN:-}" "$project"/.venv-cluster/bin "$project"/.venv/bin; do
   [[ -x $bin/aiparse && -z $(command -v aiparse) ]] && PATH=$bin:$PATH
 done

@@ -125,12 +125,13 @@ def test_a_primal_model_s_named_features_add_up_to_its_scores(sample, tmp_path):
         sample, tmp_path / "a", transform="quadratic", kernel__type="linear", **small
     )
     dual = train_parser(sample, tmp_path / "b", transform="quadratic", **small)
-    entries = dict(zip(entry_names(dual), dual.predictor.hypothesis_vectors([0])[0], strict=False))
+    sentence, head, child = 4, 3, 2
+    (vector,) = dual.predictor.hypothesis_vectors(np.array([[sentence, head, child]]))
+    entries = dict(zip(entry_names(dual), vector, strict=False))
     total = sum(
         weight * np.prod([entries[factor] for factor in name.split(" × ") if factor != "1"])
         for name, weight in inspect(primal, top=10**6).learnt[0].rows
     )
-    sentence, head, child = (dual[f"hypotheses/{n}"][0] for n in ("sentence", "head", "child"))
     corpus = read_source([sample / "train.conllu"], primal.predictor.columns).corpus
     assert total == pytest.approx(primal.predictor.arc_scores(corpus, sentence)[head, child], 1e-3)
 

@@ -102,10 +102,13 @@ def test_a_shipped_script_keeps_its_overrides_when_it_resubmits(slurm, project):
 
 def test_the_limit_comes_from_the_scheduler_and_srun_can_launch(slurm, project):
     variables = {"AIPARSE_ARGS": shlex.join(TEXT), "AIPARSE_LAUNCHER": "srun --mpi=pmi2"}
-    slurm.run("sbatch", "-t", "2", "-n", "2", "slurm/run-tb3-19.sbatch", env=variables)
+    elsewhere = project.parent
+    (elsewhere / "sample").symlink_to(project / "sample")
+    script = project / "slurm/run-tb3-19.sbatch"
+    slurm.run("sbatch", "-t", "2", "-n", "2", script, env=variables, cwd=elsewhere)
     slurm.drain()
-    assert metrics("runs/run19")["ranks"] == 2, logs(project)
-    assert 30 < aiparse_hpc.load("runs/run19").settings["walltime"] < 120
+    assert metrics(elsewhere / "runs/run19")["ranks"] == 2, logs(elsewhere)
+    assert 30 < aiparse_hpc.load(elsewhere / "runs/run19").settings["walltime"] < 120
 
 
 def start_endless(slurm, project):

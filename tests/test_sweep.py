@@ -90,7 +90,7 @@ def test_each_point_has_a_folder_of_its_own(folder):
 @pytest.mark.parametrize(
     "text",
     [
-        "run,many_to_one,vi\na,51.5,\n",
+        'run,many_to_one,vi,note\na,51.5,,"as run 3, but longer"\n',
         '\ufeff# From the log.\r\nRun;Many-to-one;VI;\r\n\r\n"a"; 51.5 ;-;\r\n;;;',
         "many_to_one\trun\n51.5\ta.yaml",
     ],

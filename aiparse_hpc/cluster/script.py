@@ -12,12 +12,17 @@ _TEMPLATE = """\
 #!/bin/bash
 {header}
 
-{enter}for project in . .. "$(dirname "$0")/.." .; do
-  [[ -f $project/{folder}/site.sh ]] && source "$project/{folder}/site.sh" && break
-done
+{enter}project=.
+{search}[[ -f $project/{folder}/site.sh ]] && source "$project/{folder}/site.sh"
 {environment}
 {choice}exec aiparse submit --inside "$0" --scheduler {scheduler} --ranks {ranks} --time {time} \\
   -- {arguments}
+"""
+_FIND_PROJECT = """\
+script=$0  # A scheduler runs a copy; only Slurm remembers the original.
+[[ $0 == */slurm_script ]] && script=$(squeue -h -j "$SLURM_JOB_ID" -o %o)
+[[ $PWD == */FOLDER && -f site.sh ]] && project=..
+[[ -f $(dirname "$script")/site.sh ]] && project=$(dirname "$script")/..
 """
 _FIND_ENVIRONMENT = """\
 for bin in "${AIPARSE_BIN:-}" "$project"/.venv-cluster/bin "$project"/.venv/bin; do
@@ -79,7 +84,7 @@ def render(
 ) -> str:
     """A script for one run, or a job array for several. A run is its arguments, shell-quoted.
 
-    Without a `bin_folder`, the script looks for an environment by itself.
+    Without a `bin_folder`, the script looks for its project and an environment by itself.
     """
     slurm, folder = request.scheduler == "slurm", site_folder(request.scheduler)
     directives = (_slurm_directives if slurm else _pbs_directives)(request, len(runs))
@@ -88,6 +93,7 @@ def render(
         header="\n".join([*directives, *(f"# {note}".rstrip() for note in notes)]),
         enter="" if slurm else 'cd "${PBS_O_WORKDIR:-.}" || exit 2\n',
         folder=folder,
+        search="" if bin_folder else _FIND_PROJECT.replace("FOLDER", folder),
         environment=f"PATH={shlex.quote(bin_folder)}:$PATH"
         if bin_folder
         else _FIND_ENVIRONMENT.replace("FOLDER", folder),

@@ -23,7 +23,8 @@ _NOT_INHERITED = (variables.ARGS, variables.TASK, variables.CONTINUED, "SLURM_RE
 # The site's options are a shell array, so a shell has to read them.
 _WITH_SITE_OPTIONS = """
 project=.
-[[ -f $1 ]] && source "$1" >&2
+[[ $PWD == */$1 && -f site.sh ]] && project=..
+[[ -f $project/$1/site.sh ]] && source "$project/$1/site.sh" >&2
 exec "$2" "${AIPARSE_SUBMIT_OPTIONS[@]}" "${@:3}"
 """
 
@@ -65,10 +66,18 @@ def submit(scheduler: str, name: str, script: str, options: Sequence[str] = ()) 
         raise InputError(f"cannot write to {SCRIPTS}: {error.strerror}") from None
     with replacing(path) as stream:
         stream.write(text)
-    site = f"./{site_folder(scheduler)}/site.sh"
     options = ["--parsable", *options] if scheduler == "slurm" else options
     result = subprocess.run(
-        ["bash", "-c", _WITH_SITE_OPTIONS, "bash", site, program, *options, str(path)],
+        [
+            "bash",
+            "-c",
+            _WITH_SITE_OPTIONS,
+            "bash",
+            site_folder(scheduler),
+            program,
+            *options,
+            str(path),
+        ],
         env={name: value for name, value in os.environ.items() if name not in _NOT_INHERITED},
         capture_output=True,
         text=True,

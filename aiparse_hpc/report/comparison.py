@@ -2,9 +2,11 @@
 
 import csv
 import math
+import re
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,9 @@ from aiparse_hpc.report.tables import Spread, Table
 Figures = dict[str, float]
 # Figures by run name.
 Reference = dict[str, Figures]
+_NUMERAL = re.compile(r"\W*\d")
+_GAPS = ("", "-", "–", "?", "na", "n/a", "nan")
+_HEADER = "the first line names each column once: run,many_to_one,..."
 
 
 @dataclass
@@ -65,38 +70,45 @@ def _spread(group: Group, name: str) -> Spread | None:
 
 def read_reference(path: Path) -> Reference:
     """A CSV file: run names in the column `run` or else the first, then a column per score."""
-    lines = [line for block in read_lines(path) for line in block.lines]
-    kept = [(n, s) for n, s in enumerate(lines, 1) if s.strip(",;\t ") and s.lstrip()[0] != "#"]
-    if not kept:
-        raise InputError(f"{path} is empty; its first line names the columns: run,many_to_one,...")
-    delimiter = max(",;\t", key=kept[0][1].count)
-    rows = csv.reader((line for _, line in kept), delimiter=delimiter, skipinitialspace=True)
+    header, rows = _read_rows(path)
+    key = "run" if "run" in header else header[0]
+    # A column without a single figure holds remarks.
+    scores = [c for c in header if c != key and any(_NUMERAL.match(r[c]) for r in rows.values())]
     reference: Reference = {}
-    try:
-        header = [cell.strip().lower().replace("-", "_").replace(" ", "_") for cell in next(rows)]
-        named = list(filter(None, header))
-        if len(named) < 2 or len(set(named)) < len(named) or any(n[0].isdigit() for n in named):
-            raise ValueError("the first line names each column once: run,many_to_one,...")
-        for row in rows:
-            name, figures = _parse_row(header, [cell.strip() for cell in row])
-            if name in reference:
-                raise ValueError(f"{name} is listed twice")
-            reference[name] = figures
-    except (ValueError, csv.Error) as error:
-        raise InputError(f"{path}:{kept[rows.line_num - 1][0]}: {error}") from None
+    for line, row in rows.items():
+        name = row[key].removesuffix(".yaml")
+        if not name or name in reference:
+            fault = f"{name} is listed twice" if name else "this row names no run"
+            raise InputError(f"{path}:{line}: {fault}")
+        reference[name] = {}
+        for column in (c for c in scores if row[c].lower() not in _GAPS):
+            try:
+                reference[name][column] = float(row[column])
+            except ValueError:
+                fault = f"{column} is {row[column]!r}; give a number such as 51.97"
+                raise InputError(f"{path}:{line}: {fault}") from None
     return reference
 
 
-def _parse_row(header: list[str], row: list[str]) -> tuple[str, Figures]:
-    if any(row[len(header) :]):
-        raise ValueError(f"{len(row)} cells, but the first line names {len(header)} columns")
-    cells = {column: cell for column, cell in zip(header, row, strict=False) if column}
-    name = cells.pop("run" if "run" in header else next(filter(None, header)), "")
-    figures = {}
-    for column, cell in cells.items():
-        if cell.lower() not in ("", "-", "na", "n/a", "nan"):
-            try:
-                figures[column] = float(cell)
-            except ValueError:
-                raise ValueError(f"{column} is {cell!r}; give a number such as 51.97") from None
-    return name.removesuffix(".yaml"), figures
+def _read_rows(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
+    """The columns, spelt as scores are, and each row by its line number."""
+    lines = [line for block in read_lines(path) for line in block.lines]
+    kept = [(n, s) for n, s in enumerate(lines, 1) if s.strip(",;\t ") and s.lstrip()[0] != "#"]
+    if not kept:
+        raise InputError(f"{path} is empty; {_HEADER}")
+    delimiter = max(",;\t", key=kept[0][1].count)
+    reader = csv.reader((line for _, line in kept), delimiter=delimiter, skipinitialspace=True)
+    rows = {}
+    try:
+        header = [re.sub("[- ]", "_", cell.strip().lower()) for cell in next(reader)]
+        named = list(filter(None, header))
+        if len(named) < 2 or len(set(named)) < len(named) or any(map(_NUMERAL.match, named)):
+            raise csv.Error(_HEADER)
+        for row in reader:
+            if any(row[len(header) :]):
+                raise csv.Error(f"{len(row)} cells, but the first line names {len(header)} columns")
+            cells = zip_longest(header, map(str.strip, row), fillvalue="")
+            rows[kept[reader.line_num - 1][0]] = dict(cells)
+    except csv.Error as error:
+        raise InputError(f"{path}:{kept[reader.line_num - 1][0]}: {error}") from None
+    return named, rows
