@@ -92,7 +92,7 @@ def _split(rows: list[str], delimiter: str, offset: int) -> tuple[list[str], lis
 def _rejoin_words(words: list[str], texts: list[str], length: int) -> None:
     """Some words of the larger GloVe files hold spaces."""
     for row, text in enumerate(texts):
-        if text.count(" ") >= length:
+        if text.count(" ") >= length > 0:
             rest, *numbers = text.rsplit(None, length)
             if len(numbers) == length and not _is_number(rest.split()[-1]):
                 words[row], texts[row] = f"{words[row]} {rest}", " ".join(numbers)

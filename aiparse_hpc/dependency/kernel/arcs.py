@@ -7,7 +7,7 @@ are zero. An arc is a row of (sentence, head, child).
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.dependency.kernel.layout import CHILD, HEAD, Layout
+from aiparse_hpc.dependency.kernel.layout import CHILD, Layout
 from aiparse_hpc.dependency.kernel.tokens import Tokens
 
 
@@ -17,7 +17,7 @@ def geometry_class(buckets: np.ndarray, head: int, child: int) -> int:
 
 
 @inner
-def add_token(tokens: Tokens, token: int, scale: float, x: np.ndarray, column: int) -> None:
+def add_token(tokens: Tokens, token: int, scale: np.float32, x: np.ndarray, column: int) -> None:
     row, dimensions = tokens.rows[token], tokens.vectors.shape[1]
     dense = x[column : column + dimensions]
     for k in range(dimensions):
@@ -70,8 +70,8 @@ def fill_arc(
     layout: Layout, tokens: Tokens, sentence: int, head: int, child: int, x: np.ndarray
 ) -> None:
     x[:] = 0
-    add_side(layout, tokens, sentence, np.int64(HEAD), head, x)
-    add_side(layout, tokens, sentence, np.int64(CHILD), child, x)
+    for side in range(2):
+        add_side(layout, tokens, sentence, side, child if side == CHILD else head, x)
     add_geometry(layout, geometry_class(layout.buckets, head, child), x)
     add_between(layout, tokens, sentence, head, child, x)
 

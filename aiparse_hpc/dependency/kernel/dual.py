@@ -8,6 +8,7 @@ A block's scores are kept, so the next pass scores it only against the changes s
 import numpy as np
 
 from aiparse_hpc.compiled.jit import kernel
+from aiparse_hpc.dependency.kernel.factored import add_factored
 from aiparse_hpc.dependency.kernel.hypotheses import (
     COUNT,
     LOGGED,
@@ -15,18 +16,18 @@ from aiparse_hpc.dependency.kernel.hypotheses import (
     TIME,
     Hypotheses,
     averaged,
+    correct,
     in_use,
     keep_budget,
     no_hypotheses,
-    update,
     with_room,
 )
 from aiparse_hpc.dependency.kernel.layout import Function, Layout
-from aiparse_hpc.dependency.kernel.powers import PowerTile
-from aiparse_hpc.dependency.kernel.scoring import Scorer, add_tiles
+from aiparse_hpc.dependency.kernel.powers import PowerTile, add_powers
+from aiparse_hpc.dependency.kernel.scoring import Scorer
 from aiparse_hpc.dependency.kernel.strip import Strip
 from aiparse_hpc.dependency.kernel.tile import Tile
-from aiparse_hpc.dependency.kernel.trees import Rule, decode_with_margin
+from aiparse_hpc.dependency.kernel.trees import Rule, decode
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Scores
 
@@ -126,35 +127,22 @@ def _walk(
     power_tile: PowerTile | None,
     sums: np.ndarray,
 ) -> int:
-    tokens, mistakes = strip.tokens, 0
-    before = store.counters[LOGGED]
-    for i in range(len(strip.sentences)):
+    tokens, mistakes, before = strip.tokens, 0, store.counters[LOGGED]
+    every_tile = np.int64(0), np.int64(1)
+    for i, sentence in enumerate(strip.sentences):
         arcs = store.log_arcs[before : store.counters[LOGGED]]
-        weights = store.log_weights[before : store.counters[LOGGED]]
-        add_tiles(
-            function, layout, tokens, arcs, weights, (0, 1), strip, i, i + 1, tile, power_tile, sums
-        )
+        task = function, layout, tokens, arcs, store.log_weights[before:], every_tile, strip
+        if power_tile is None:
+            add_factored(*task, (i, i + 1), tile, sums)
+        else:
+            add_powers(*task, (i, i + 1), power_tile, sums)
         unit = 1 / strip.scales[i]
         for arc in range(np.uint64(strip.arcs[i]), np.uint64(strip.arcs[i + 1])):
             scores[arc] += sums[arc] * unit
-        own = scores[strip.arcs[i] : strip.arcs[i + 1]]
-        mistakes += _learn(rule, store, tokens.offsets, strip.sentences[i], own)
-    return mistakes
-
-
-@kernel
-def _learn(
-    rule: Rule, store: Hypotheses, offsets: np.ndarray, sentence: int, scores: np.ndarray
-) -> int:
-    gold = rule.gold[offsets[sentence] : offsets[sentence + 1]]
-    heads = np.empty_like(gold)
-    decode_with_margin(scores, rule.projective, gold, rule.margin, heads)
-    mistakes = 0
-    for word in range(len(gold)):
-        if heads[word] != gold[word]:
-            update(store, offsets, sentence, heads[word], word + 1, -1.0)
-            update(store, offsets, sentence, gold[word], word + 1, 1.0)
-            mistakes += 1
-    keep_budget(store, offsets, rule.budget, rule.at_random)
-    store.counters[TIME] += 1
+        gold = rule.gold[tokens.offsets[sentence] : tokens.offsets[sentence + 1]]
+        heads = np.empty_like(gold)
+        decode(scores[strip.arcs[i] : strip.arcs[i + 1]], rule.projective, gold, rule.margin, heads)
+        mistakes += correct(store, tokens.offsets, sentence, gold, heads)
+        keep_budget(store, tokens.offsets, rule.budget, rule.at_random)
+        store.counters[TIME] += 1
     return mistakes

@@ -10,8 +10,10 @@ from aiparse_hpc.corpus.vectors import TokenVectors, unit_length
 from aiparse_hpc.dependency.kernel.layout import Function, Layout, lay_out
 from aiparse_hpc.dependency.kernel.settings import ORDERS, LearningSettings
 from aiparse_hpc.dependency.kernel.tokens import Tokens, list_tags, tokens_of
+from aiparse_hpc.errors import InputError
 
 _FEATURE_SHARE = 0.5
+_MOST_WEIGHTS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,14 @@ class Encoder:
         names = list_tags(train, settings.vectors.tags)
         shares = [_FEATURE_SHARE if name.startswith("feats:") else 1 for name in names]
         values = np.array(shares, np.float32) * np.float32(settings.scales.tags)
-        return cls(settings, dimensions, names, values)
+        encoder = cls(settings, dimensions, names, values)
+        weights = math.comb(encoder.layout().width + encoder.order - 1, encoder.order)
+        if encoder.is_primal and weights > _MOST_WEIGHTS:
+            raise InputError(
+                f"this pattern and transform make {weights:,} weights; the limit is "
+                f"{_MOST_WEIGHTS:,}. Use a polynomial kernel, or fewer parts or dimensions"
+            )
+        return encoder
 
     @property
     def order(self) -> int:

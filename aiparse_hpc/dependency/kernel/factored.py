@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store, total
+from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store
 from aiparse_hpc.dependency.kernel.layout import BETWEEN, CHILD, HEAD, Function, Layout
 from aiparse_hpc.dependency.kernel.planes import multiply_members, sum_windows
-from aiparse_hpc.dependency.kernel.registers import power, two_to
+from aiparse_hpc.dependency.kernel.registers import power, totals, two_to
 from aiparse_hpc.dependency.kernel.strip import CHUNK, Strip
 from aiparse_hpc.dependency.kernel.tile import (
     FIRST,
     LAST,
     NORM,
     ROOT,
+    TILE,
     WEIGHT,
     Tile,
     fill_geometry,
@@ -41,35 +42,40 @@ def add_factored(
     training: Tokens,
     arcs: np.ndarray,
     weights: np.ndarray,
+    share: tuple,
     strip: Strip,
-    first: int,
-    last: int,
+    span: tuple[int, int],
     tile: Tile,
     sums: np.ndarray,
 ) -> None:
-    """Add one tile's scores to `sums`, for sentences `first` up to `last` of the strip."""
-    lanes = -(-len(arcs) // WIDTH) * WIDTH
-    members = list_terms(layout, training, arcs, lanes, tile)
-    list_facts(layout, training, arcs, weights, lanes, tile)
-    if len(function.gaussian):
-        list_norms(layout, training, arcs, tile)
+    """Add scores to `sums` for a `span` of the strip's sentences.
+
+    They are those of tile `share[0]`, and of every `share[1]`-th tile after it.
+    """
     longest = 0
-    for i in range(first, last):
+    for i in range(span[0], span[1]):
         longest = max(longest, strip.lengths[i])
     classes = 2 * layout.buckets[longest] + 2
-    fill_geometry(function, layout, classes, lanes, tile)
-    if _is_product(function):
-        _weigh_geometry(classes, lanes, tile)
-    # A window reaches ahead, so the rings lag the strip: slot j is row j + reach.
-    chunk = (strip.roots[first] + 1 - layout.reach) // CHUNK
-    for i in range(first, last):
-        root = strip.roots[i] + layout.reach
-        while chunk * CHUNK <= root + strip.lengths[i]:
-            multiply_members(training, strip.chunks, chunk * strip.height, members, tile)
-            sum_windows(2 + len(function.between), chunk * CHUNK % tile.ring, lanes, tile)
-            chunk += 1
-        _finish_planes(function, strip, i, root, lanes, tile)
-        _add_arcs(function, layout, strip, i, root, lanes, tile, sums)
+    for start in range(share[0] * TILE, len(arcs), share[1] * TILE):
+        some = arcs[start : start + TILE]
+        lanes = -(-len(some) // WIDTH) * WIDTH
+        members = list_terms(layout, training, some, lanes, tile)
+        list_facts(layout, training, some, weights[start:], lanes, tile)
+        if len(function.gaussian):
+            list_norms(layout, training, some, tile)
+        fill_geometry(function, layout, classes, lanes, tile)
+        if _is_product(function):
+            _weigh_geometry(classes, lanes, tile)
+        # A window reaches ahead, so the rings lag the strip: slot j is row j + reach.
+        chunk = (strip.roots[span[0]] + 1 - layout.reach) // CHUNK
+        for i in range(span[0], span[1]):
+            root = strip.roots[i] + layout.reach
+            while chunk * CHUNK <= root + strip.lengths[i]:
+                multiply_members(training, strip.chunks, chunk * strip.height, members, tile)
+                sum_windows(2 + len(function.between), chunk * CHUNK % tile.ring, lanes, tile)
+                chunk += 1
+            _finish_planes(function, strip, i, root, lanes, tile)
+            _add_arcs(function, layout, strip, i, root, lanes, tile, sums)
 
 
 @inlined
@@ -114,10 +120,10 @@ def _finish_planes(
     for side in range(2 * len(function.gaussian)):
         for word in range(side, n + 1):
             row = _row(ring, side, root + word)
-            norm = element(strip.side_norms, side, strip.roots[i] + word)
+            norm = element(strip.side_norms, side, strip.roots[i] + word) * minus
             for s in range(0, lanes, WIDTH):
-                norms = norm + load(facts, NORM + side, s)
-                value = fma(load(planes, row, s), twice, norms * minus)
+                norms = fma(load(facts, NORM + side, s), minus, norm)
+                value = fma(load(planes, row, s), twice, norms)
                 if _is_product(function):
                     value = two_to(value, _FLOOR)
                 store(planes, row, s, value)
@@ -135,26 +141,44 @@ def _add_arcs(
     sums: np.ndarray,
 ) -> None:
     """Two words at a time, with each word before them. A pair's two arcs share their `between`."""
-    planes, ring, n, scale = tile.planes, tile.ring, strip.lengths[i], strip.scales[i]
-    at, size = strip.arcs[i], n + 1
-    for last in range(n, 0, -2):
+    ring, size, norms = tile.ring, strip.lengths[i] + 1, strip.between_norms
+    at, scale = strip.arcs[i], strip.scales[i]
+    for last in range(size - 1, 0, -2):
         for low in range(last):
             # The second pair is a spare where `low` is the word before `last`.
-            high = max(last - 1, low + 1)
+            high, out, back = max(last - 1, low + 1), at + low * size, at + low
             rows = _rows(ring, root + low, root + low)
-            one = _pair(
-                function, layout, strip.between_norms, at + low * size, ring, root, low, last
-            )
-            two = _pair(
-                function, layout, strip.between_norms, at + low * size, ring, root, low, high
-            )
-            first = second = splat(0.0), splat(0.0)
-            for s in range(0, lanes, WIDTH):
-                ours, weight = _terms(planes, rows, s), load(tile.facts, WEIGHT, s)
-                first = _accumulate(function, planes, one, s, ours, weight, first)
-                second = _accumulate(function, planes, two, s, ours, weight, second)
-            _add_pair(sums, at, size, low, last, first, scale)
-            _add_pair(sums, at, size, low, high, second, scale * (high < last))
+            one = _pair(function, layout, norms, out, ring, root, low, last)
+            two = _pair(function, layout, norms, out, ring, root, low, high)
+            if one[1] == two[1] and _is_product(function):
+                # Spelling out the common class lets the compiler share its loads and products.
+                two = two[0], one[1], two[2], two[3]
+                scores = _score_pairs(function, tile.planes, tile.facts, lanes, rows, one, two)
+            else:
+                scores = _score_pairs(function, tile.planes, tile.facts, lanes, rows, one, two)
+            sums[np.uint64(out + last)] += np.int64(scores[0] * scale)
+            sums[np.uint64(back + last * size)] += np.int64(scores[1] * scale) * (low > 0)
+            if high < last:
+                sums[np.uint64(out + high)] += np.int64(scores[2] * scale)
+                sums[np.uint64(back + high * size)] += np.int64(scores[3] * scale) * (low > 0)
+
+
+@inlined
+def _score_pairs(
+    function: Function,
+    planes: np.ndarray,
+    facts: np.ndarray,
+    lanes: int,
+    rows: tuple[int, int, int],
+    one: tuple,
+    two: tuple,
+) -> tuple:
+    first = second = splat(0.0), splat(0.0)
+    for s in range(0, lanes, WIDTH):
+        low, weight = _terms(planes, rows, s), load(facts, WEIGHT, s)
+        first = _accumulate(function, planes, one, s, low, weight, first)
+        second = _accumulate(function, planes, two, s, low, weight, second)
+    return totals(first[0], first[1], second[0], second[1])
 
 
 @inlined
@@ -215,12 +239,3 @@ def _accumulate(
     else:
         right, left = power(right, len(function.degree)), power(left, len(function.degree))
     return fma(right, weight, sums[0]), fma(left, weight, sums[1])
-
-
-@inlined
-def _add_pair(
-    sums: np.ndarray, at: int, size: int, low: int, high: int, scores: tuple, scale: float
-) -> None:
-    sums[np.uint64(at + low * size + high)] += np.int64(total(scores[0]) * scale)
-    if low > 0:
-        sums[np.uint64(at + high * size + low)] += np.int64(total(scores[1]) * scale)

@@ -35,8 +35,8 @@ def no_hypotheses(tokens: int, seed: int) -> Hypotheses:
         arcs,
         weights,
         np.zeros(0),
-        np.zeros(0, np.int32),
-        np.full(tokens, _NONE, np.int32),
+        np.zeros(0, np.int64),
+        np.full(tokens, _NONE, np.int64),
         arcs,
         weights,
         np.array([0, 0, 0, 1, seed], np.int64),
@@ -72,12 +72,26 @@ def averaged(store: Hypotheses) -> np.ndarray:
 
 
 @inner
-def update(
+def correct(
+    store: Hypotheses, offsets: np.ndarray, sentence: int, gold: np.ndarray, heads: np.ndarray
+) -> int:
+    """Lower each wrong arc and raise its gold one. Returns the number of wrong heads."""
+    mistakes = 0
+    for word in range(len(gold)):
+        if heads[word] != gold[word]:
+            _update(store, offsets, sentence, heads[word], word + 1, -1.0)
+            _update(store, offsets, sentence, gold[word], word + 1, 1.0)
+            mistakes += 1
+    return mistakes
+
+
+@inner
+def _update(
     store: Hypotheses, offsets: np.ndarray, sentence: int, head: int, child: int, change: float
 ) -> None:
     """Change an arc's weight, first storing the arc if it is new."""
     token = offsets[sentence] + child - 1
-    at = np.int64(store.firsts[token])
+    at = store.firsts[token]
     while at != _NONE and store.arcs[at, 1] != head:
         at = store.nexts[at]
     if at == _NONE:
@@ -114,7 +128,7 @@ def keep_budget(store: Hypotheses, offsets: np.ndarray, size: int, at_random: bo
             if weight < least:
                 token, least = candidate, weight
         while store.firsts[token] != _NONE:
-            _remove(store, offsets, np.int64(store.firsts[token]))
+            _remove(store, offsets, store.firsts[token])
 
 
 @inner
@@ -145,7 +159,7 @@ def _remove(store: Hypotheses, offsets: np.ndarray, at: int) -> None:
     """With its share of the average. The last hypothesis fills the hole."""
     if store.raw[at] != 0:
         _log(store, at, -np.float64(store.raw[at]))
-    _relink(store, offsets, at, np.int64(store.nexts[at]))
+    _relink(store, offsets, at, store.nexts[at])
     store.counters[COUNT] -= 1
     last = store.counters[COUNT]
     if at != last:
@@ -161,5 +175,5 @@ def _relink(store: Hypotheses, offsets: np.ndarray, at: int, to: int) -> None:
     """Make the link that leads to `at` lead elsewhere."""
     links, link = store.firsts, _token(store, offsets, at)
     while links[link] != at:
-        links, link = store.nexts, np.int64(links[link])
+        links, link = store.nexts, links[link]
     links[link] = to

@@ -66,5 +66,5 @@ def parse(
     heads = np.empty(offsets[-1], np.int32)
     spans = pairwise(offsets.tolist())
     for flat, (start, stop) in zip(model.scores(tokens, runs), spans, strict=True):
-        decode(flat, projective, heads[start:stop])
+        decode(flat, projective, heads[:0], 0.0, heads[start:stop])
     return heads

@@ -18,7 +18,7 @@ from aiparse_hpc.dependency.kernel.models import (
     parse,
 )
 from aiparse_hpc.dependency.kernel.scoring import Scorer
-from aiparse_hpc.dependency.kernel.settings import LearningSettings
+from aiparse_hpc.dependency.kernel.settings import REMEDY, LearningSettings
 from aiparse_hpc.dependency.kernel.tokens import Tokens, make_tokens, tag_columns
 from aiparse_hpc.dependency.labeller import Labeller
 from aiparse_hpc.parallel.world import World
@@ -79,5 +79,5 @@ class KernelParser(Predictor):
 
     def _tokens(self, corpus: Corpus) -> Tokens:
         check_length(corpus)
-        check_columns(corpus, self._arrays)
+        check_columns(corpus, self._arrays, REMEDY)
         return self._encoder.tokens(corpus, self._lookup.vectors(corpus))

@@ -44,7 +44,9 @@ class PowerTile(NamedTuple):
 def make_power_tile(layout: Layout, longest: int) -> PowerTile:
     terms = 1 + 2 * (longest + 1) + 2 * layout.buckets[longest] + 2
     return PowerTile(
-        *(aligned_zeros((rows, TILE)) for rows in (layout.width, 2, 3 * terms)),
+        aligned_zeros((layout.width, TILE)),
+        aligned_zeros((2, TILE)),
+        aligned_zeros((3 * terms, TILE)),
         np.zeros(layout.width, np.float32),
         np.zeros(layout.width, np.int64),
     )
@@ -57,28 +59,45 @@ def add_powers(
     training: Tokens,
     arcs: np.ndarray,
     weights: np.ndarray,
+    share: tuple,
     strip: Strip,
-    first: int,
-    last: int,
+    span: tuple[int, int],
     tile: PowerTile,
     sums: np.ndarray,
 ) -> None:
-    """Add one tile's scores to `sums`, for sentences `first` up to `last` of the strip."""
+    """As `factored.add_factored`."""
+    tokens = strip.tokens
+    for start in range(share[0] * TILE, len(arcs), share[1] * TILE):
+        some = arcs[start : start + TILE]
+        lanes = _fill_tile(function.order, layout, training, some, weights[start:], tile)
+        for i in range(span[0], span[1]):
+            sentence, size = strip.sentences[i], strip.lengths[i] + 1
+            _fill_planes(layout, tokens, sentence, size, lanes, tile)
+            for head in range(size):
+                for child in range(1, size):
+                    score = _score(function, layout, tokens, sentence, head, child, lanes, tile)
+                    sums[strip.arcs[i] + head * size + child] += np.int64(score * strip.scales[i])
+
+
+@inner
+def _fill_tile(
+    order: int,
+    layout: Layout,
+    training: Tokens,
+    arcs: np.ndarray,
+    weights: np.ndarray,
+    tile: PowerTile,
+) -> int:
+    """Returns the number of lanes. Spare ones repeat the last arc, with no weight."""
     lanes = -(-len(arcs) // WIDTH) * WIDTH
-    tile.vectors[:, len(arcs) : lanes] = 0
-    tile.facts[:, len(arcs) : lanes] = 0
-    for s in range(len(arcs)):
-        fill_arc(layout, training, arcs[s, 0], arcs[s, 1], arcs[s, 2], tile.x)
+    for s in range(lanes):
+        arc = arcs[min(s, len(arcs) - 1)]
+        fill_arc(layout, training, arc[0], arc[1], arc[2], tile.x)
         for column in range(layout.width):
             tile.vectors[column, s] = tile.x[column]
-        tile.facts[_WEIGHT, s], tile.facts[_NORM, s] = weights[s], _norm(function.order, tile.x)
-    for i in range(first, last):
-        sentence, size = strip.sentences[i], strip.lengths[i] + 1
-        _fill_planes(layout, strip.tokens, sentence, size, lanes, tile)
-        for head in range(size):
-            for child in range(1, size):
-                score = _score(function, layout, strip.tokens, sentence, head, child, lanes, tile)
-                sums[strip.arcs[i] + head * size + child] += np.int64(score * strip.scales[i])
+        tile.facts[_WEIGHT, s] = weights[s] if s < len(arcs) else 0
+        tile.facts[_NORM, s] = _norm(order, tile.x)
+    return lanes
 
 
 @inner
@@ -126,7 +145,7 @@ def _score(
     if layout.between >= 0:
         tile.x[:] = 0
         add_between(layout, tokens, sentence, head, child, tile.x)
-        _power_sums(np.int64(0), lanes, tile)
+        _power_sums(0, lanes, tile)
     norm = score = splat(0.0)
     if len(function.gaussian):
         fill_arc(layout, tokens, sentence, head, child, tile.x)

@@ -21,7 +21,7 @@ from aiparse_hpc.dependency.kernel.arcs import (
 )
 from aiparse_hpc.dependency.kernel.layout import Layout
 from aiparse_hpc.dependency.kernel.tokens import Tokens
-from aiparse_hpc.dependency.kernel.trees import Rule, decode_with_margin
+from aiparse_hpc.dependency.kernel.trees import Rule, decode
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Scores
 
@@ -124,7 +124,7 @@ def _fill_terms(
 
 
 @inlined
-def _add_scaled(target: np.ndarray, scale: float, source: np.ndarray) -> None:
+def _add_scaled(target: np.ndarray, scale: np.floating, source: np.ndarray) -> None:
     for k in range(len(source)):
         target[k] += scale * source[k]
 
@@ -159,12 +159,12 @@ def _learn(
         gold = rule.gold[tokens.offsets[sentence] : tokens.offsets[sentence + 1]]
         scores, heads = np.empty((len(gold) + 1) ** 2, np.float32), np.empty_like(gold)
         fill_scores(layout, tokens, sentence, raw, space, scores)
-        decode_with_margin(scores, rule.projective, gold, rule.margin, heads)
+        decode(scores, rule.projective, gold, rule.margin, heads)
         for word in range(len(gold)):
             if heads[word] != gold[word]:
                 mistakes += 1
                 for head, change in ((heads[word], -1.0), (gold[word], 1.0)):
-                    fill_arc(layout, tokens, sentence, np.int64(head), word + 1, space.x[0])
+                    fill_arc(layout, tokens, sentence, head, word + 1, space.x[0])
                     _update(layout.width, space, change, time + i, raw, timed)
     return mistakes
 

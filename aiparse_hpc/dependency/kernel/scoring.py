@@ -6,7 +6,6 @@ So the result depends neither on the number of workers nor on the sentences scor
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from aiparse_hpc.dependency.kernel.layout import Function, Layout
 from aiparse_hpc.dependency.kernel.norms import largest_norms
 from aiparse_hpc.dependency.kernel.powers import PowerTile, add_powers, make_power_tile
 from aiparse_hpc.dependency.kernel.strip import Strip, make_strip
-from aiparse_hpc.dependency.kernel.tile import TILE, Tile, make_tile
+from aiparse_hpc.dependency.kernel.tile import TILE, Tile, make_tile, ring_for
 from aiparse_hpc.dependency.kernel.tokens import Tokens
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.sharding import even_bounds
@@ -24,32 +23,6 @@ from aiparse_hpc.parallel.world import World
 
 # Leaves float32 room for the weighted sum over a tile.
 _LARGEST_KERNEL_VALUE = 1e34
-
-
-@inner
-def add_tiles(
-    function: Function,
-    layout: Layout,
-    training: Tokens,
-    arcs: np.ndarray,
-    weights: np.ndarray,
-    share: tuple[int, int],
-    strip: Strip,
-    first: int,
-    last: int,
-    tile: Tile,
-    power_tile: PowerTile | None,
-    sums: np.ndarray,
-) -> None:
-    """Add to `sums` the scores from tile `share[0]` and from every `share[1]`-th after it."""
-    for start in range(share[0] * TILE, len(arcs), share[1] * TILE):
-        some, their = arcs[start : start + TILE], weights[start : start + TILE]
-        if power_tile is None:
-            add_factored(function, layout, training, some, their, strip, first, last, tile, sums)
-        else:
-            add_powers(
-                function, layout, training, some, their, strip, first, last, power_tile, sums
-            )
 
 
 def thread_count() -> int:
@@ -88,6 +61,8 @@ class Scorer:
         if (longest := int(strip.lengths.max())) > self._longest:
             self._longest = longest
             self.tiles = [self._make_tiles() for _ in range(self._threads)]
+        if self.function.order == 1:  # The smaller the rings, the more of them stays in the cache.
+            self.tiles = [(tile._replace(ring=ring_for(longest)), None) for tile, _ in self.tiles]
         return strip
 
     def _make_tiles(self) -> tuple[Tile, PowerTile | None]:
@@ -107,8 +82,12 @@ class Scorer:
         def work(thread: int) -> np.ndarray:
             sums = np.zeros(strip.arcs[-1], np.int64)
             share = ((world.rank * threads + thread - turn) % workers, workers)
-            rest: Any = (strip, 0, len(strip.sentences), *self.tiles[thread], sums)
-            add_tiles(self.function, self.layout, self.training, arcs, weights, share, *rest)
+            task = (self.function, self.layout, self.training, arcs, weights, share, strip)
+            tile, power_tile = self.tiles[thread]
+            if power_tile is None:
+                add_factored(*task, (0, len(strip.sentences)), tile, sums)
+            else:
+                add_powers(*task, (0, len(strip.sentences)), power_tile, sums)
             return sums
 
         others = [self._pool.submit(work, t) for t in range(1, threads)] if self._pool else []

@@ -20,8 +20,8 @@ from aiparse_hpc.dependency.kernel.primal import PrimalLearner
 from aiparse_hpc.dependency.kernel.scoring import Scorer
 from aiparse_hpc.dependency.kernel.trees import Rule
 from aiparse_hpc.dependency.labeller import Labeller
+from aiparse_hpc.dependency.projectivity import choose_decoder
 from aiparse_hpc.dependency.scores import attachment_scores
-from aiparse_hpc.dependency.projectivity import crossing_share
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Record, Scores, Stage
 
@@ -67,12 +67,8 @@ class KernelStage(Stage):
         self._labeller = labeller
         self._world, self._encoder, self._settings = world, encoder, encoder.settings
         self._train, self._dev = train.corpus, dev.corpus if dev else None
-        self._projective = world.on_root(
-            lambda: (
-                self._settings.decoder == "eisner"
-                or (self._settings.decoder == "auto" and crossing_share(train.corpus) <= 0.1)
-            )
-        )
+        decoder = world.on_root(lambda: choose_decoder(self._settings.decoder, train.corpus))
+        self._projective = decoder == "eisner"
         self._layout, self._extras = encoder.layout(), extras
         self._tokens = encoder.tokens(train.corpus, train.vectors)
         self._scorer = Scorer(encoder.function(), self._layout, self._tokens, world)

@@ -45,13 +45,18 @@ class Tile(NamedTuple):
     scratch: np.ndarray
 
 
+def ring_for(longest: int) -> int:
+    """A power of two that holds a sentence with its root, and the chunk that completes it."""
+    return 1 << int(longest + CHUNK - 1).bit_length()
+
+
 def make_tile(layout: Layout, training: Tokens, longest: int) -> Tile:
     """Space for scoring sentences of up to `longest` words."""
     spans = np.diff(training.offsets).max() if layout.between >= 0 else 0
     terms = TILE * int(layout.windows.sum() + spans)
     members = min(terms, len(training.vectors)) + MEMBERS_AT_ONCE + 1
     halo = padded(2 * layout.reach)
-    ring = 1 << int(longest + CHUNK).bit_length()
+    ring = ring_for(longest)
     # An odd number of cache lines spreads the rows over the cache's sets.
     planes = aligned_zeros((3 * ring + 2 * layout.buckets[longest] + 2, TILE + LINE))
     return Tile(
@@ -100,7 +105,9 @@ def list_terms(layout: Layout, training: Tokens, arcs: np.ndarray, lanes: int, t
                 tile.factors[0, size] = factor
                 size += 1
             starts[side + 1, s] = size
-    starts[:, len(arcs) : lanes] = 0
+    for s in range(len(arcs), lanes):
+        for side in range(len(starts)):
+            starts[side, s] = 0
     for place in range(1, count):
         places[members[place]] = 0
     return count
@@ -122,7 +129,9 @@ def list_facts(
         kind = geometry_class(layout.buckets, head, child)
         for k in range(len(layout.geometry_columns)):
             facts[GEOMETRY + k, s] = layout.geometry[kind, k]
-    facts[:, len(arcs) : lanes] = 0
+    for s in range(len(arcs), lanes):
+        for fact in range(len(facts)):
+            facts[fact, s] = 0
 
 
 @inner

@@ -20,20 +20,17 @@ class Rule(NamedTuple):
 
 
 @kernel
-def decode(scores: np.ndarray, projective: bool, heads: np.ndarray) -> None:
-    """`scores` is one sentence's flat [head, child] matrix."""
-    matrix = scores.reshape(len(heads) + 1, len(heads) + 1)
-    if projective:
-        eisner(matrix, heads)
-    else:
-        mst(matrix, heads)
-
-
-@kernel
-def decode_with_margin(
+def decode(
     scores: np.ndarray, projective: bool, gold: np.ndarray, margin: float, heads: np.ndarray
 ) -> None:
-    """The best tree once each gold arc has lost `margin`, in `scores` too."""
+    """The best tree for a sentence's flat [head, child] scores, once each gold arc loses `margin`.
+
+    `gold` may be empty. The scores are changed.
+    """
+    size = len(heads) + 1
     for word in range(len(gold)):
-        scores[gold[word] * (len(gold) + 1) + word + 1] -= margin
-    decode(scores, projective, heads)
+        scores[gold[word] * size + word + 1] -= margin
+    if projective:
+        eisner(scores.reshape(size, size), heads)
+    else:
+        mst(scores.reshape(size, size), heads)

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from aiparse_hpc.dependency.atoms import sources_for
 from aiparse_hpc.dependency.inputs import check_columns, expectations
-from aiparse_hpc.dependency.kernel.settings import LearningSettings
+from aiparse_hpc.dependency.kernel.settings import REMEDY, LearningSettings
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Predictor, Stage
@@ -58,7 +58,7 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
         columns = sources_for(train, self.settings.vectors.tags, self.tag_column(train))
         expected = expectations(train, columns)
         if dev := sources.get("data.dev"):
-            check_source(dev, lambda corpus: check_columns(corpus, expected))
+            check_source(dev, lambda corpus: check_columns(corpus, expected, REMEDY))
         embedded, lookup = find_vectors(sources, data.vectors, dimensions, data.encoding)
         self._extras = expected | lookup
         treebanks: Data = {key: without_vectors(source.corpus) for key, source in sources.items()}
