@@ -27,5 +27,10 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def split_commas(value: Any) -> Any:
+    """Lets a list of names be typed on the command line without brackets."""
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
 AnyCase = Annotated[T, BeforeValidator(_lower)]
 OneOrMore = Annotated[list[T], BeforeValidator(_listed)]

@@ -83,3 +83,15 @@ class Predictor(ABC):
     def tally(self) -> dict[str, int]:
         """Counts that the user should hear of, such as {"sentences parsed in pieces": 2}."""
         return {}
+
+
+class SentencePredictor(Predictor):
+    """A model whose `predict` gives one value per sentence, such as a bracketed tree."""
+
+    @abstractmethod
+    def render(self, predicted: Arrays) -> list[str]:
+        """Each sentence's text in an output file, without the last line end."""
+
+    def summary(self, tally: dict[str, int]) -> Scores:
+        """What to tell the user, given the sum of all ranks' tallies."""
+        return dict(tally)

@@ -8,11 +8,14 @@ data:
 walltime: "48:00:00"
 seed: 1
 classes: 45
+truecase: false
+start: hmm
 hmm: {restarts: 32, iterations: 100, tolerance: 0}
 crf:
-  start: hmm
+  handover: tables
   features: [transition, word-1, word, word+1, position, last, capital_inside, coarse_shape]
   affix_lengths: [2, 3]
+  smoothing: 0
   penalty: l1
   strength: 1
   optimiser_iterations: 4

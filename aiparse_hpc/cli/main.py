@@ -15,12 +15,12 @@ from aiparse_hpc.parallel.launcher import default_to_one_thread, is_first_copy
 
 COMMANDS = (
     *("init", "train", "predict", "eval", "inspect", "plot"),
-    *("doctor", "submit", "sweep", "fetch", "embed", "enrich"),
+    *("doctor", "submit", "sweep", "fetch", "convert", "embed", "enrich"),
 )
 
 
 def _command(name: str) -> click.Command:
-    return import_module(f"aiparse_hpc.cli.{name}").command  # type: ignore[no-any-return]
+    return import_module(f"aiparse_hpc.cli.{name}").command
 
 
 class _Commands(click.Group):

@@ -40,8 +40,12 @@ class Source:
 def read_blocks(
     path: Path, encoding: str = "utf-8", characters: int = BLOCK_CHARACTERS
 ) -> Iterator[SentenceBlock]:
-    """Whole sentences, a block at a time. The first lines tell CoNLL from plain text."""
-    blocks = read_lines(path, encoding, characters)
+    """Whole sentences, a block at a time."""
+    return classify_blocks(path, read_lines(path, encoding, characters))
+
+
+def classify_blocks(path: Path, blocks: Iterator[Block]) -> Iterator[SentenceBlock]:
+    """The first lines tell CoNLL from plain text."""
     opening: list[Block] = []
     rows: list[str] = []
     for block in blocks:
@@ -58,7 +62,7 @@ def read_blocks(
     elif len(rows) > 2 and all(map(_WORD_AND_TAG.fullmatch, rows)):
         raise InputError(
             f"{opening[0].source} has two tab-separated columns; "
-            "give CoNLL, or text with one sentence per line"
+            "`aiparse convert` turns it into text and tags with one sentence per line"
         )
     else:
         yield from (TextBlock(b.source, b.first_line, b.lines) for b in chain(opening, blocks))
@@ -107,7 +111,7 @@ def check_aligned(one: Source, other: Source) -> None:
     common = min(len(ours), len(theirs))
     problems = [
         f"{other.where(s)}: {theirs[s]} tokens, but {one.where(s)} has {ours[s]}"
-        for s in np.flatnonzero(ours[:common] != theirs[:common])
+        for s in np.flatnonzero(ours[:common] != theirs[:common]).tolist()
     ]
     if len(ours) != len(theirs):
         longer, shorter = (one, other) if len(ours) > common else (other, one)

@@ -80,7 +80,7 @@ def limited_threads() -> contextlib.AbstractContextManager[object]:
     """`default_to_one_thread` for one call, in a program that has already loaded NumPy."""
     if user_chose_threads():
         return contextlib.nullcontext()
-    return _thread_pools().limit(limits=1)  # type: ignore[no-any-return]
+    return _thread_pools().limit(limits=1)
 
 
 @functools.cache

@@ -33,6 +33,7 @@ class Optimiser:
     def __init__(self, shards: Shards, width: int, l1: float, l2: float, pairs: int) -> None:
         self._shards, self._pairs = shards, pairs
         self._l1, self._l2 = np.float32(l1), np.float32(l2)
+        self._orthant = l1 > 0
         self._trial, self._gradient, self._trial_gradient = (shards.zeros(width) for _ in range(3))
         self._direction = shards.by_stripe(shards.zeros(width))
         # Steps s, then gradient changes y, then the pseudo-gradient.
@@ -89,7 +90,7 @@ class Optimiser:
                 kept.pop()
         coefficients = self._two_loops(kept)
         sums = np.zeros((self._shards.stripes, 2))
-        _combine(self._basis, coefficients.astype(np.float32), self._l1 > 0, self._direction, sums)
+        _combine(self._basis, coefficients.astype(np.float32), self._orthant, self._direction, sums)
         slope, square = self._shards.total(sums)
         return slope, math.sqrt(square)
 
@@ -114,7 +115,7 @@ class Optimiser:
         flat = self._shards.by_stripe
         sums = np.zeros((self._shards.stripes, 3))
         slopes, trial = self._basis[-1], flat(self._trial)
-        _step(flat(x), self._direction, np.float32(step), self._l1 > 0, slopes, trial, sums)
+        _step(flat(x), self._direction, np.float32(step), self._orthant, slopes, trial, sums)
         absolute, square, expected = self._shards.total(sums)
         return float(self._l1 * absolute + self._l2 * square), float(expected)
 

@@ -1,5 +1,7 @@
 """A table of parameters split among the ranks, each of which uses a few of its rows."""
 
+from functools import cached_property
+
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
@@ -26,7 +28,10 @@ class Shards:
         self.stripe_counts = np.diff(stripe_bounds)
         self.stripes = int(self.stripe_counts[world.rank])
         self.bounds = stripe_bounds * self.depth
-        self.own_rows = self._rows_of(world.rank)
+
+    @cached_property
+    def own_rows(self) -> np.ndarray:
+        return self._rows_of(self.world.rank)
 
     def _rows_of(self, rank: int) -> np.ndarray:
         """The row at each place of a rank's table. Those past the last row are filler."""
@@ -42,6 +47,11 @@ class Shards:
     def total(self, per_stripe: np.ndarray) -> np.ndarray:
         """The sum over all ranks' stripes, added in stripe order."""
         return self.world.concatenate(per_stripe, self.stripe_counts).sum(axis=0)
+
+    def fixed_total(self, per_stripe: np.ndarray) -> np.ndarray:
+        """Like `total` for larger arrays: added in fixed point, so that a rank sends only one."""
+        fixed = np.rint(per_stripe * FIXED_ONE).astype(np.int64)
+        return self.world.sum(fixed.sum(axis=0)) / FIXED_ONE
 
     def select(self, whole: np.ndarray, width: int) -> np.ndarray:
         """This rank's rows of a table that every rank holds, padded to `width`."""

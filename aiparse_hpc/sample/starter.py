@@ -9,7 +9,7 @@ from aiparse_hpc.sample.corpus import sample_files
 _PACKAGE = Path(__file__).parents[1]
 # setup.py copies these folders into a built package; in a checkout they lie beside it.
 _FOLDERS = ("jobs", "pbs", "slurm", "examples")
-_SUFFIXES = (".yaml", ".job", ".sbatch", ".sh", ".ipynb")
+_SUFFIXES = (".yaml", ".csv", ".job", ".sbatch", ".sh", ".ipynb")
 
 
 def write_starter(folder: Path) -> tuple[int, int]:

@@ -17,7 +17,7 @@ from aiparse_hpc.parallel.world import World
 from aiparse_hpc.tagging.chain import Scratch, Transitions
 from aiparse_hpc.tagging.chunks import Share
 from aiparse_hpc.tagging.crf_kernels import Rows, expect
-from aiparse_hpc.tagging.emissions import log_scores, normalise_counts
+from aiparse_hpc.tagging.emissions import Emissions, log_scores
 from aiparse_hpc.tagging.features import Attributes, Templates
 from aiparse_hpc.tagging.viterbi import viterbi
 
@@ -29,11 +29,11 @@ class Autoencoder:
         self,
         world: World,
         corpus: Corpus,
-        classes: int,
         templates: Templates,
-        by_pair: bool = False,
+        theta: Emissions,
         too_rare: float = 0,
     ) -> None:
+        self._theta, classes = theta, theta.classes
         self._world, self._classes, self._tokens = world, classes, corpus.tokens
         self._learns_transitions = "transition" in templates.names
         self.width = padded(classes)
@@ -52,9 +52,8 @@ class Autoencoder:
         self._features = Rows(slots, self._route.table, self._route.counts)
         self._own_edges = np.flatnonzero(self.weight_shards.own_rows < len(edges))
 
-        self.theta_shards = Shards(world, len(words.values))
-        self.theta_width = self.width * (len(edges) if by_pair else 1)
-        self._word_route = route = Route(self.theta_shards, words.ids[:, None], self.theta_width)
+        items = theta.items[share.tokens, None]
+        self._word_route = route = Route(theta.shards, items, theta.table.shape[1])
         self._words = Rows(route.slots, route.table, route.counts)
 
         self._mask = pad_columns(np.zeros((1, classes)), -1e30)
@@ -65,13 +64,14 @@ class Autoencoder:
         """The attribute at each of some ascending rows of the weights."""
         return self._attributes.names(self._kept[rows - self._classes - 1])
 
-    def use_theta(self, theta: np.ndarray) -> None:
-        self._word_route.fetch(theta)
+    def fetch_theta(self) -> None:
+        """Call whenever theta has changed."""
+        self._word_route.fetch(self._theta.table)
 
     def loss(self, weights: np.ndarray, gradient: np.ndarray) -> float:
         value, free, clamped = self._expect(weights, free=True, clamp=True)
         self._collect(gradient, free - clamped)
-        return value
+        return value - self._theta.log_offset
 
     def log_z(self, weights: np.ndarray, expectations: np.ndarray) -> float:
         """Also gives the features' expectations under p(y | x)."""
@@ -83,20 +83,20 @@ class Autoencoder:
         """Also gives the features' expectations under the posterior, theta included."""
         value, _, clamped = self._expect(weights, free=False, clamp=True)
         self._collect(expectations, clamped)
-        return value
+        return value + self._theta.log_offset
 
-    def update_theta(self, weights: np.ndarray, theta: np.ndarray, smoothing: float) -> None:
-        """One EM update, in place."""
+    def update_theta(self, weights: np.ndarray) -> None:
+        """One EM update."""
         self._expect(weights, free=False, clamp=True, count_words=True)
-        self._word_route.collect(theta)
-        normalise_counts(self.theta_shards, theta, smoothing)
-        self.use_theta(theta)
+        self._word_route.collect(self._theta.table)
+        self._theta.maximise()
+        self.fetch_theta()
 
     def decode(self, weights: np.ndarray) -> np.ndarray:
-        """The Viterbi classes of this rank's tokens, theta included."""
+        """The Viterbi class of every token, theta included, on the root."""
         transitions = self._fetch(weights)
         words, features = self._words, self._features
-        return viterbi(
+        labels = viterbi(
             self._share.offsets,
             transitions,
             log_scores(words.table),
@@ -104,6 +104,7 @@ class Autoencoder:
             features.table,
             features.slots,
         )
+        return self._world.gather_rows(labels)
 
     def _fetch(self, weights: np.ndarray) -> np.ndarray:
         """Bring in the rows that this rank uses, and return the transition weights."""

@@ -1,6 +1,4 @@
-"""One EM iteration of a first-order HMM, shared among the ranks of a world."""
-
-from dataclasses import dataclass
+"""The E step and the decoding of a first-order HMM, shared among the ranks of a world."""
 
 import numpy as np
 
@@ -12,65 +10,53 @@ from aiparse_hpc.parallel.rows import Route, Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.tagging import chain
-from aiparse_hpc.tagging.chain import TRANSITION_FLOOR, Scratch, Transitions
+from aiparse_hpc.tagging.chain import Scratch, Transitions
 from aiparse_hpc.tagging.chunks import Chunks, Share
-from aiparse_hpc.tagging.emissions import COUNT_FLOOR, normalise_counts, normalised
-
-
-@dataclass
-class Parameters:
-    transitions: np.ndarray  # (K + 1, K): p(class | previous class), the start last.
-    emissions: np.ndarray  # This rank's rows of p(word | class), padded.
+from aiparse_hpc.tagging.emissions import log_scores
+from aiparse_hpc.tagging.viterbi import viterbi
 
 
 class BaumWelch:
-    def __init__(self, world: World, corpus: Corpus, classes: int) -> None:
-        self._world, self._classes = world, classes
-        self.width = padded(classes)
-        self.shards = Shards(world, len(corpus["form"].values))
+    """Token t is item `items[t]`. Tables of emissions are this rank's rows, one per item."""
+
+    def __init__(self, world: World, corpus: Corpus, items: np.ndarray, classes: int) -> None:
+        self._world, self._classes, self._width = world, classes, padded(classes)
+        self.shards = Shards(world, int(items.max()) + 1)
         self._share = share = Share(corpus, world)
-        self._route = Route(self.shards, corpus["form"].ids[share.tokens, None], self.width)
+        self._route = Route(self.shards, items[share.tokens, None], self._width)
         self._scratch = Scratch.of(share.most_rows, classes)
-        self._tables = aligned_zeros((2, share.most_rows, self.width))
+        self._tables = aligned_zeros((2, share.most_rows, self._width))
 
-    def random_start(self, random: np.random.Generator) -> Parameters:
-        """Log-normal entries: starts nearer to uniform sit on a plateau."""
-        transitions, emissions = (
-            np.exp(random.standard_normal((rows, self._classes), np.float32))
-            for rows in (self._classes + 1, self.shards.rows)
-        )
-        own = self.shards.select(normalised(emissions, 0), self.width)
-        return Parameters(normalised(transitions, 1), own)
+    def expect(
+        self, transitions: np.ndarray, emissions: np.ndarray, counts: np.ndarray | None
+    ) -> tuple[float, np.ndarray]:
+        """The negative log-likelihood and, unless `counts` is None, the expected transitions.
 
-    def expect(self, parameters: Parameters, count: bool = True) -> tuple[int, np.ndarray]:
-        """The negative log-likelihood and the transition counts, in fixed point.
-
-        Emission counts are left in the route.
+        `counts` receives the expected emissions, and may be `emissions` itself.
         """
         route = self._route
-        sums = np.zeros((self._classes + 2, self.width), np.int64)
+        sums = np.zeros((self._classes + 2, self._width), np.int64)
         sums[-1, 0] = _expect(
             self._share.chunks,
-            Transitions.of(parameters.transitions),
-            route.fetch(parameters.emissions),
+            Transitions.of(transitions),
+            route.fetch(emissions),
             route.slots,
             self._scratch,
             self._tables,
-            count,
+            counts is not None,
             sums,
             route.counts,
         )
-        sums = self._world.sum(sums)
-        return int(sums[-1, 0]), sums[:-1, : self._classes]
+        if counts is not None:
+            route.collect(counts)
+        totals = self._world.sum(sums) / FIXED_ONE
+        return float(totals[-1, 0]), totals[:-1, : self._classes]
 
-    def improve(self, parameters: Parameters) -> int:
-        """One EM update in place. Returns the loss before it, in fixed point."""
-        loss, edges = self.expect(parameters)
-        transitions = normalised(edges / FIXED_ONE + COUNT_FLOOR, 1)
-        parameters.transitions = np.maximum(transitions, TRANSITION_FLOOR)
-        self._route.collect(parameters.emissions)
-        normalise_counts(self.shards, parameters.emissions)
-        return loss
+    def decode(self, transitions: np.ndarray, emissions: np.ndarray) -> np.ndarray:
+        """The Viterbi class of every token, on the root."""
+        scores = log_scores(self._route.fetch(emissions))
+        labels = viterbi(self._share.offsets, log_scores(transitions), scores, self._route.slots)
+        return self._world.gather_rows(labels)
 
 
 @inner

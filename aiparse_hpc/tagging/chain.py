@@ -186,7 +186,7 @@ def add_posteriors(
     """Add each token's row, in fixed point, to the counts of all its slots."""
     for row, token in enumerate(tokens):
         if token >= 0:
-            for slot in slots[token]:
-                for column in range(0, posteriors.shape[1], WIDTH):
-                    lanes = load(posteriors, row, column) * splat(FIXED_ONE)
-                    add_rounded(counts, slot, column, lanes)
+            for column in range(0, posteriors.shape[1], WIDTH):
+                lanes = load(posteriors, row, column) * splat(FIXED_ONE)
+                for index in range(slots.shape[1]):
+                    add_rounded(counts, slots[np.uintp(token), index], column, lanes)

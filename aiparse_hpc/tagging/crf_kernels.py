@@ -33,8 +33,8 @@ def _exponentiate(
         top = splat(-np.inf)
         for column in range(0, potentials.shape[1], WIDTH):
             lanes = load(mask, 0, column)
-            for slot in features.slots[max(token, 0)]:
-                lanes += load(features.table, slot, column)
+            for index in range(features.slots.shape[1]):
+                lanes += load(features.table, features.slots[max(token, 0), index], column)
             store(potentials, row, column, lanes)
             top = maximum(top, lanes)
         greatest = largest(top)

@@ -1,25 +1,106 @@
-"""Tables of p(word | class), one row per word, split among the ranks."""
+"""What classes emit, as a table of p(item | class) with one row per item, split among the ranks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
-from aiparse_hpc.compiled.aligned import aligned_zeros
+from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns, padded
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.simd import WIDTH, load, maximum, splat, store
 from aiparse_hpc.parallel.rows import Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.stage import Arrays
 from aiparse_hpc.tagging.chain import POTENTIAL_FLOOR
+from aiparse_hpc.tagging.handover import label_counts, softened
 
 # Counts below half a fixed-point unit round to zero, so every count gets this much back.
 COUNT_FLOOR = 0.5 / FIXED_ONE
 
 
-def normalise_counts(shards: Shards, table: np.ndarray, smoothing: float = 0.0) -> None:
-    """The M step, in place: every column of the whole table comes to sum to 1."""
-    sums = aligned_zeros((shards.stripes, table.shape[1]))
-    _sum_stripes(table, sums)
-    totals = shards.world.sum(np.rint(sums * FIXED_ONE).astype(np.int64).sum(axis=0)) / FIXED_ONE
-    extra = COUNT_FLOOR + smoothing
-    _rescale(table, extra, (1 / (totals + extra * shards.rows)).astype(np.float32)[None])
+class Emissions(ABC):
+    """Token t is item `items[t]`. The true log-likelihood is the table's plus `log_offset`."""
+
+    log_offset = 0.0
+
+    def __init__(self, world: World, items: np.ndarray, classes: int, tables: int = 1) -> None:
+        self.items, self.classes = items, classes
+        self.shards = Shards(world, int(items.max()) + 1)
+        self.table = self.shards.zeros(tables * padded(classes))
+
+    @abstractmethod
+    def maximise(self) -> None:
+        """The M step: `table` holds expected counts before, and probabilities after."""
+
+    @abstractmethod
+    def randomise(self, draw: Callable[[tuple[int, ...]], np.ndarray]) -> None:
+        """Start from the random log weights that `draw(shape)` gives, the same on every rank."""
+
+    @abstractmethod
+    def take_over(self, model: Arrays) -> None:
+        """Start from another inducer's result, which the root holds."""
+
+    @abstractmethod
+    def arrays(self) -> Arrays:
+        """The parameters, on the root."""
+
+    @abstractmethod
+    def restore(self, arrays: Arrays) -> None:
+        """Take back the root's `arrays()`."""
+
+
+class Categorical(Emissions):
+    """A distribution over words for each class or, `by_pair`, for each class and the one before."""
+
+    def __init__(
+        self,
+        world: World,
+        words: np.ndarray,
+        classes: int,
+        name: str = "emissions",
+        smoothing: float = 0.0,
+        by_pair: bool = False,
+    ) -> None:
+        super().__init__(world, words, classes, classes + 1 if by_pair else 1)
+        self._name, self._extra = name, COUNT_FLOOR + smoothing
+        self._shape = (classes + 1, classes) if by_pair else (classes,)
+
+    def maximise(self) -> None:
+        sums = aligned_zeros((self.shards.stripes, self.table.shape[1]))
+        _sum_stripes(self.table, sums)
+        totals = self.shards.fixed_total(sums) + self._extra * self.shards.rows
+        _rescale(self.table, self._extra, (1 / totals).astype(np.float32)[None])
+
+    def randomise(self, draw: Callable[[tuple[int, ...]], np.ndarray]) -> None:
+        scores = draw((self.shards.rows, *self._shape))
+        whole = normalised(np.exp(scores - scores.max(axis=0)), 0)
+        self.table = self.shards.select(self._flat(whole), self.table.shape[1])
+
+    def take_over(self, model: Arrays) -> None:
+        whole = None
+        if "emissions" in model and not model.keys() & {"word_classes", "means"}:
+            whole = model["emissions"]
+        elif model:
+            whole = normalised(softened(label_counts(self.items, model["labels"], self.classes)), 0)
+        self.restore({} if whole is None else {self._name: whole})
+
+    def _flat(self, whole: np.ndarray) -> np.ndarray:
+        """A table that ignores the previous class serves for every pair."""
+        if len(self._shape) == 1:
+            return whole
+        pairs = whole.reshape(len(whole), -1, self.classes)
+        return pad_columns(np.broadcast_to(pairs, (len(whole), *self._shape))).reshape(
+            len(whole), -1
+        )
+
+    def arrays(self) -> Arrays:
+        own = self.table.reshape(len(self.table), *self._shape[:-1], padded(self.classes))
+        return {self._name: self.shards.gather(own[..., : self.classes])}
+
+    def restore(self, arrays: Arrays) -> None:
+        whole = self._flat(arrays[self._name]) if arrays else None
+        self.table = self.shards.scatter(whole, self.table.shape[1])
 
 
 def normalised(potentials: np.ndarray, axis: int) -> np.ndarray:
@@ -27,14 +108,9 @@ def normalised(potentials: np.ndarray, axis: int) -> np.ndarray:
     return np.maximum(potentials / totals, POTENTIAL_FLOOR).astype(np.float32, copy=False)
 
 
-def unseen_word_mass(emissions: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """p(new word | class), estimated as the mass of the rarest training words (Good-Turing)."""
-    counts = np.bincount(words)
-    return emissions[counts == counts.min()].sum(axis=0, dtype=np.float64).astype(np.float32)
-
-
 def log_scores(probabilities: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(probabilities, np.float32(POTENTIAL_FLOOR)))
+    # Below any product of two floors, so that no transition can buy a class that is ruled out.
+    return np.log(np.maximum(probabilities, np.float32(1e-37)))
 
 
 @inner

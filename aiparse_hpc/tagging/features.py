@@ -53,6 +53,8 @@ _PLAIN_PROPERTIES: dict[str, Callable[[str], str]] = {
     "lower": str.lower,
     "shape": spelling.shape,
     "coarse_shape": spelling.coarse_shape,
+    "digit": spelling.digit,
+    "hyphen": spelling.hyphen,
     "capital": spelling.capital,
     "capital_inside": spelling.capital,
 }
@@ -96,6 +98,12 @@ class Attributes:
         self.ids = np.empty((len(words.ids), len(columns)), np.int32)
         for index, (_, _, codes) in enumerate(columns):
             self.ids[:, index] = np.where(codes < 0, -1, codes + self._starts[index])
+
+    @classmethod
+    def of_types(cls, templates: Templates, vocabulary: list[str]) -> "Attributes":
+        """Each word as a sentence of its own."""
+        numbers = np.arange(len(vocabulary) + 1)
+        return cls(templates, Column(vocabulary, numbers[:-1]), numbers)
 
     def _apply(
         self, name: str, templates: Templates, described: dict[str, Column]
@@ -150,7 +158,7 @@ class Attributes:
 
 def _describe(templates: Templates, vocabulary: list[str], world: World) -> dict[str, Column]:
     """Each property of each word type. The ranks share out the vocabulary."""
-    functions = {}
+    functions: dict[str, Callable[[str], str]] = {}
     for name in templates.names:
         functions |= templates.properties(split_template(name)[0])
     start, stop = even_bounds(len(vocabulary), world.size)[world.rank :][:2]

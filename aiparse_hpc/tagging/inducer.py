@@ -1,17 +1,55 @@
 """What the tag inducers have in common. None of them ever sees gold tags."""
 
+import zlib
 from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 
-from aiparse_hpc.stage import Stage
+from aiparse_hpc.corpus.corpus import Corpus, strings
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.stage import Arrays, Record, Stage
+from aiparse_hpc.tagging.handover import label_counts
 
 
 class Inducer(Stage):
+    """Its model holds the vocabulary and `labels`, the class of every training token."""
+
+    def __init__(self, world: World, corpus: Corpus, classes: int, seed: int) -> None:
+        self.world, self.corpus, self.classes, self._seed = world, corpus, classes, seed
+        self._model: Arrays | None = None
+        # Arrays that prediction needs and training does not; they are stored with the model.
+        self.attachments: Arrays = {}
+
     @abstractmethod
-    def labels(self) -> np.ndarray:
-        """The class of each training token, on the root."""
+    def improve(self) -> Record:
+        """One iteration."""
+
+    @abstractmethod
+    def parameters(self) -> Arrays:
+        """The model's own arrays and `labels`, on the root."""
+
+    def step(self) -> Record:
+        self._model = None
+        return self.improve()
+
+    def model(self) -> Arrays:
+        if self._model is None:
+            parameters = self.parameters()
+            self._model = self._completed(parameters) if self.world.is_root else {}
+        return self._model
+
+    def _completed(self, model: Arrays) -> Arrays:
+        words, labels = self.corpus["form"], model["labels"].astype(np.int16)
+        if "means" in model:  # Describes Gaussian classes by their words too.
+            counts = label_counts(words.ids, labels, self.classes)
+            model["emissions"] = counts / np.maximum(counts.sum(axis=0), 1)
+        vocabulary = {"words": strings(words.values), "word_counts": np.bincount(words.ids)}
+        return model | vocabulary | {"labels": labels} | self.attachments
+
+    def random(self, purpose: str, *numbers: int) -> np.random.Generator:
+        """Random numbers that follow from the run's seed and the arguments, never from the rank."""
+        return np.random.default_rng([self._seed, zlib.crc32(purpose.encode()), *numbers])
 
 
 def has_converged(objectives: Sequence[float], tolerance: float) -> bool:

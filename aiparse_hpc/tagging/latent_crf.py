@@ -2,23 +2,24 @@
 
 import numpy as np
 
-from aiparse_hpc.compiled.aligned import pad_columns
 from aiparse_hpc.corpus.corpus import Corpus, strings
+from aiparse_hpc.corpus.vectors import TokenVectors
 from aiparse_hpc.parallel.optimiser import Minimum, Optimiser
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Record
 from aiparse_hpc.tagging.autoencoder import Autoencoder
-from aiparse_hpc.tagging.emissions import log_scores, normalised, unseen_word_mass
+from aiparse_hpc.tagging.emissions import Categorical, Emissions, log_scores
 from aiparse_hpc.tagging.features import Templates
+from aiparse_hpc.tagging.gaussian import Gaussian
+from aiparse_hpc.tagging.handover import transitions_of
 from aiparse_hpc.tagging.inducer import Inducer, has_converged
 from aiparse_hpc.tagging.settings import CrfSettings
 
-_STREAM = 2  # Keeps these random numbers apart from other models' with the same seed.
 _FIT_LINE_SEARCH = 20
 
 
 class LatentCrf(Inducer):
-    """Step 0 makes the starting point, from `hmm` (the root's model arrays) or at random."""
+    """Step 0 makes the starting point: from `start`, which the root holds, or else at random."""
 
     first_step = 0
 
@@ -27,23 +28,30 @@ class LatentCrf(Inducer):
         world: World,
         corpus: Corpus,
         classes: int,
-        settings: CrfSettings,
         seed: int,
-        hmm: Arrays,
+        settings: CrfSettings,
+        start: Arrays,
+        vectors: TokenVectors | None = None,
     ) -> None:
-        self._world, self._corpus, self._classes = world, corpus, classes
-        self._settings, self._seed, self._hmm = settings, seed, hmm
-        self._by_pair = settings.reconstruction == "pair"
+        super().__init__(world, corpus, classes, seed)
+        self._settings, self._start = settings, start
+        self._is_random = world.broadcast(not start)
         self._templates = Templates.fitted(settings, corpus["form"])
-        l1, l2 = (settings.strength * (settings.penalty == name) for name in ("l1", "l2"))
-        # An attribute's gradient is below its count, so L1 holds a rarer one at zero for ever.
-        too_rare = 0 if settings.start == "random" else l1
-        self._crf = crf = Autoencoder(
-            world, corpus, classes, self._templates, self._by_pair, too_rare
+        by_pair = settings.reconstruction == "pair"
+        self._theta: Emissions = (
+            Gaussian(world, vectors, classes)
+            if vectors
+            else Categorical(
+                world, corpus["form"].ids, classes, "theta", settings.smoothing, by_pair
+            )
         )
+        l1, l2 = settings.penalties(corpus.tokens)
+        # An attribute's gradient is below its count, so L1 holds a rarer one at zero for ever.
+        too_rare = 0 if self._is_random else l1
+        self._crf = crf = Autoencoder(world, corpus, self._templates, self._theta, too_rare)
         self._optimiser = Optimiser(crf.weight_shards, crf.width, l1, l2, settings.history)
         self._weights = crf.weight_shards.zeros(crf.width)
-        self._theta = crf.theta_shards.zeros(crf.theta_width)
+        self._is_edge = crf.weight_shards.own_rows <= classes
         self._objectives: list[float] = []
 
     @property
@@ -55,64 +63,48 @@ class LatentCrf(Inducer):
     def progress(self) -> float:
         return len(self._objectives) / (self._settings.iterations + 1)
 
-    def step(self) -> Record:
-        result = self._iterate() if self._objectives else self._start()
+    def improve(self) -> Record:
+        result = self._iterate() if self._objectives else self._begin()
         self._objectives.append(result.value)
         return Record(result.value, result.evaluations)
 
     def _iterate(self) -> Minimum:
         settings = self._settings
-        self._crf.update_theta(self._weights, self._theta, settings.smoothing)
+        self._crf.update_theta(self._weights)
         return self._optimiser.minimise(
             self._crf.loss, self._weights, settings.optimiser_iterations, settings.line_search
         )
 
-    def _start(self) -> Minimum:
-        evaluations = 0
-        if self._settings.start == "random":
+    def _begin(self) -> Minimum:
+        if self._is_random:
             self._start_at_random()
         else:
             self._take_over()
-            if self._settings.start == "posteriors":
-                evaluations = self._fit_posteriors()
+        self._crf.fetch_theta()
+        fits = not self._is_random and self._settings.handover == "posteriors"
+        evaluations = self._fit_posteriors() if fits else 0
         if "transition" not in self._templates.names:
-            self._weights[self._crf.weight_shards.own_rows <= self._classes] = 0
+            self._weights[self._is_edge] = 0
         start = self._optimiser.minimise(self._crf.loss, self._weights, 0, 0)
         return Minimum(start.value, start.evaluations + evaluations)
 
     def _start_at_random(self) -> None:
-        crf, settings, classes = self._crf, self._settings, self._classes
-        random = np.random.default_rng([self._seed, _STREAM])
-        shape = (crf.theta_shards.rows, *[classes + 1] * self._by_pair, classes)
-        exponents = -np.abs(random.standard_normal(shape, np.float32)) * settings.theta_spread
-        theta = normalised(np.exp(exponents - exponents.max(axis=0)), 0)
-        self._use_theta(theta)
-        weights = random.standard_normal((crf.weight_shards.rows, classes), np.float32)
-        self._weights = crf.weight_shards.select(weights * settings.weight_spread, crf.width)
+        shards, settings = self._crf.weight_shards, self._settings
+        normal = self.random("latent-crf").standard_normal
+        self._theta.randomise(lambda shape: -abs(normal(shape, np.float32)) * settings.theta_spread)
+        weights = normal((shards.rows, self.classes), np.float32) * settings.weight_spread
+        self._weights = shards.select(weights, self._crf.width)
 
     def _take_over(self) -> None:
-        """With the HMM's log transitions and all other weights at 0, Z is 1 and C is its p(x)."""
-        hmm = self._hmm
-        edges = self._world.broadcast(
-            np.vstack([hmm["transitions"], hmm["start"]]) if hmm else None
-        )
-        own_rows = self._crf.weight_shards.own_rows
-        mine = own_rows < len(edges)
-        self._weights[mine, : self._classes] = log_scores(edges)[own_rows[mine]]
-        self._use_theta(hmm.get("emissions"))
-
-    def _use_theta(self, whole: np.ndarray | None) -> None:
-        """Share out the root's table. One that ignores the previous class serves for every pair."""
-        crf = self._crf
-        if whole is not None and self._by_pair:
-            shape = (len(whole), self._classes + 1, self._classes)
-            whole = np.broadcast_to(whole.reshape(len(whole), -1, self._classes), shape)
-            whole = pad_columns(whole).reshape(len(whole), -1)
-        self._theta = crf.theta_shards.scatter(whole, crf.theta_width)
-        crf.use_theta(self._theta)
+        """With an HMM's log transitions and all other weights at 0, Z is 1 and C is its p(x)."""
+        start = self._start
+        edges = transitions_of(start, self.corpus, self.classes) if start else None
+        rows = self._crf.weight_shards.own_rows[self._is_edge]
+        self._weights[self._is_edge, : self.classes] = log_scores(self.world.broadcast(edges))[rows]
+        self._theta.take_over(start)
 
     def _fit_posteriors(self) -> int:
-        """Supervised training on the HMM's soft tags: minimise log Z - lambda . E_hmm[f]."""
+        """Supervised training on the start's soft tags: minimise log Z - lambda . E_start[f]."""
         crf = self._crf
         target = crf.weight_shards.zeros(crf.width)
         crf.log_c(self._weights, target)
@@ -129,24 +121,18 @@ class LatentCrf(Inducer):
 
     def _rows_in_use(self) -> np.ndarray:
         """Where this rank's table has transitions, or an attribute with some weight."""
-        return (self._crf.weight_shards.own_rows <= self._classes) | self._weights.any(axis=1)
+        return self._is_edge | self._weights.any(axis=1)
 
-    def model(self) -> Arrays:
-        crf, classes, words = self._crf, self._classes, self._corpus["form"]
-        own = self._theta.reshape(len(self._theta), *[classes + 1] * self._by_pair, crf.width)
-        theta = crf.theta_shards.gather(own[..., :classes])
-        in_use = self._rows_in_use()
-        rows = self._world.gather_rows(crf.weight_shards.own_rows[in_use])
-        weights = self._world.gather_rows(self._weights[in_use, :classes])
-        if not self._world.is_root:
+    def parameters(self) -> Arrays:
+        crf, classes, in_use = self._crf, self.classes, self._rows_in_use()
+        model = self._theta.arrays() | {"labels": crf.decode(self._weights)}
+        rows = self.world.gather_rows(crf.weight_shards.own_rows[in_use])
+        weights = self.world.gather_rows(self._weights[in_use, :classes])
+        if not self.world.is_root:
             return {}
         order = np.argsort(rows)
         weights = weights[order]
-        return {
-            "words": strings(words.values),
-            "word_counts": np.bincount(words.ids),
-            "theta": theta,
-            "unseen": unseen_word_mass(theta, words.ids),
+        return model | {
             "transition_weights": weights[:classes],
             "start_weights": weights[classes],
             "features": crf.names(rows[order[classes + 1 :]]),
@@ -162,13 +148,10 @@ class LatentCrf(Inducer):
     def restore(self, model: Arrays, state: Arrays) -> None:
         shards, weights = self._crf.weight_shards, None
         if model:
-            weights = np.zeros((shards.rows, self._classes), np.float32)
+            weights = np.zeros((shards.rows, self.classes), np.float32)
             tables = ("transition_weights", "start_weights", "weights")
             weights[state["rows"]] = np.vstack([model[name] for name in tables])
         self._weights = shards.scatter(weights, self._crf.width)
-        self._use_theta(model.get("theta"))
-        self._objectives = self._world.broadcast(state.get("objectives")).tolist()
-
-    def labels(self) -> np.ndarray:
-        labels = self._crf.decode(self._weights)
-        return self._world.gather_rows(labels)
+        self._theta.restore(model)
+        self._crf.fetch_theta()
+        self._objectives = self.world.broadcast(state.get("objectives")).tolist()

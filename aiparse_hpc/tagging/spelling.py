@@ -40,6 +40,14 @@ def capital(word: str) -> str:
     return "yes" if _kind(word[0]) == "A" else ""
 
 
+def digit(word: str) -> str:
+    return "yes" if any(map(str.isdecimal, word)) else ""
+
+
+def hyphen(word: str) -> str:
+    return "yes" if "-" in word or "\N{HYPHEN}" in word else ""
+
+
 def prefix(length: int, word: str) -> str:
     return word[:length] if len(word) >= length else ""
 

@@ -126,5 +126,5 @@ class RunFolder:
         metrics = {"status": status, "model": saved.settings["model"], **saved.progress}
         metrics["scores"] = list(saved.scores.values())[-1] if saved.scores else {}
         write_text(self.path / HISTORY, saved.history.as_csv())
-        metrics |= {"stages": stages, **details}
+        metrics |= {"stages": stages, "settings": saved.settings, **details}
         write_text(self.path / METRICS, json.dumps(metrics, indent=1) + "\n")

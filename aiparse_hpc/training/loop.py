@@ -64,7 +64,7 @@ class Loop:
         if scores := self.recipe.scores(stage, self.data):
             saved.scores[name] = scores
             for row in saved.history.stage(name)[-1:]:
-                row |= scores
+                row |= scores | row  # A parser's last epoch keeps its own scores, not the best's.
             self.display.say(f"{name}: {format_scores(scores)}")
         if last:
             self._finish(name, stage)
@@ -150,7 +150,7 @@ class Loop:
         self.display.say(f"finished in {elapsed}; the model is in {self.recipe.settings.output}")
 
     def _write(self, action: Callable[[RunFolder], None]) -> None:
-        self.world.on_root(lambda: self.folder and action(self.folder), "checkpoint")
+        self.world.on_root(lambda: action(self.folder) if self.folder else None, "checkpoint")
 
     def _note_timing(self, name: str) -> None:
         self._timing[name] = self.world.gather(self.world.meter.take())

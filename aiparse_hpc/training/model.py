@@ -10,11 +10,12 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Corpus
 from aiparse_hpc.corpus.reading import read_source
+from aiparse_hpc.corpus.sentences import read_sentences
 from aiparse_hpc.corpus.text import split_tokens
 from aiparse_hpc.errors import InputError, SentenceError, nearest
 from aiparse_hpc.parallel.launcher import limited_threads
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.stage import Arrays, Predictor
+from aiparse_hpc.stage import Arrays, Predictor, SentencePredictor
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.folder import MODEL, read_latest, read_metrics
@@ -73,11 +74,13 @@ class Model:
 
         A sentence is a string of tokens between spaces, a list of tokens, or a dict of CoNLL
         columns such as `{"form": [...], "upos": [...]}`. For each, a tagger returns a list of
-        classes, and a parser a dict of columns.
+        classes, a dependency parser a dict of columns, and the constituency parser a tree.
         """
         if isinstance(sentences, str | os.PathLike):
             if not os.path.exists(sentences):
                 raise InputError(f"{sentences} is not a file; sentences go in a list")
+            if isinstance(self.predictor, SentencePredictor):
+                return self._predict(read_sentences(Path(sentences), self.predictor.columns))
             return self._predict(read_source([Path(sentences)], self.predictor.columns).corpus)
         given = [self._columns(number, sentence) for number, sentence in enumerate(sentences, 1)]
         if not given:
@@ -104,7 +107,8 @@ class Model:
                 predicted = self.predictor.predict(corpus)
         except SentenceError as error:
             raise InputError(f"sentence {error.sentence + 1}: {error}") from None
-        columns = [corpus.by_sentence(values) for values in predicted.values()]
+        whole = isinstance(self.predictor, SentencePredictor)
+        columns = [v.tolist() if whole else corpus.by_sentence(v) for v in predicted.values()]
         if len(columns) == 1:
             return columns[0]
         return [dict(zip(predicted, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -19,8 +19,11 @@ log = logging.getLogger(__name__)
 
 # The table of models: name -> module and class under `recipes`, imported only when used.
 MODELS = {
-    "hmm": "induction:HmmRecipe",
-    "latent-crf": "induction:LatentCrfRecipe",
+    "hmm": "induction:InductionRecipe",
+    "latent-crf": "induction:InductionRecipe",
+    "feature-hmm": "induction:InductionRecipe",
+    "pyp-hmm": "induction:InductionRecipe",
+    "clusters": "induction:InductionRecipe",
     "kernel-perceptron": "kernel_perceptron:KernelPerceptronRecipe",
     "sparse-perceptron": "sparse_perceptron:SparsePerceptronRecipe",
     "charniak": "charniak:CharniakRecipe",

@@ -98,7 +98,7 @@ def _reporting_failure(
     except Stopped as stop:
         display.say(str(stop), console=False)
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         reason = str(error) if isinstance(error, AiparseError) else repr(error)
         if folder.lease.held if folder else not getattr(error, "on_all_ranks", False):
             display.say(f"failed: {reason}", console=False)

@@ -62,7 +62,7 @@ def override_stored(stored: Mapping[str, Any], overrides: Overrides) -> RunSetti
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         is_section = isinstance(value, Mapping)
         flat |= flatten(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}
@@ -140,6 +140,7 @@ def _from_overrides(overrides: Overrides) -> _Entries:
                 node = yaml.compose(text, yaml.BaseLoader)
             except yaml.YAMLError:
                 raise InputError(f"{override}: the value is not valid YAML") from None
+            assert node
             entries |= _from_node(node, key, lambda _: _COMMAND_LINE)
         else:
             entries[key] = _Entry(None if text in _NULLS else text, _COMMAND_LINE)
@@ -189,7 +190,7 @@ def _schema(entries: _Entries) -> type[RunSettings]:
 
 def setting_keys(schema: type[BaseModel], prefix: str = "") -> dict[str, Any]:
     """Every dotted key of a schema, with its pydantic field."""
-    keys = {}
+    keys: dict[str, Any] = {}
     for name, field in schema.model_fields.items():
         section = field.annotation
         if isinstance(section, type) and issubclass(section, BaseModel):

@@ -10,7 +10,7 @@ from aiparse_hpc.corpus.paths import parse_sections
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
 # Made absolute as they are read. Resuming compares the files' contents, not these names.
-INPUT_KEYS = ("data.train", "data.dev", "data.gold", "data.vectors")
+INPUT_KEYS = ("data.train", "data.dev", "data.gold", "data.vectors", "data.parameters")
 PATH_KEYS = (*INPUT_KEYS, "output")
 # These cannot change the model, so they may differ when a run resumes.
 FREE_KEYS = (*PATH_KEYS, "data.encoding", "walltime", "checkpoint.every", "checkpoint.snapshots")

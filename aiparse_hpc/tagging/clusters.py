@@ -1,0 +1,96 @@
+"""The `clusters` model: one class per word, by the exchange algorithm with a spelling model."""
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.stage import Arrays
+from aiparse_hpc.tagging.exchange import Tables, count, loss, sweep, text_of
+from aiparse_hpc.tagging.features import Attributes, Templates
+from aiparse_hpc.tagging.handover import hard_model, word_classes_of
+from aiparse_hpc.tagging.restarts import Restart, Restarts
+from aiparse_hpc.tagging.settings import ClusterSettings
+from aiparse_hpc.tagging.voting import vote
+
+_SPELLING = Templates(("suffix", "coarse_shape", "capital", "digit"), affix_lengths=(1, 2))
+# The first sweep takes in the vocabulary by instalments, each this much larger than the last.
+_GROWTH = 1.5
+
+
+class Clusters(Restarts):
+    """With a `start`, which the root holds, words begin in their most frequent class."""
+
+    divisible = False
+
+    def __init__(
+        self,
+        world: World,
+        corpus: Corpus,
+        classes: int,
+        seed: int,
+        settings: ClusterSettings,
+        start: Arrays,
+    ) -> None:
+        super().__init__(world, corpus, classes, seed, settings)
+        self._votes = settings.vote and settings.restarts > 1
+        self.given = world.broadcast(word_classes_of(start, corpus, classes) if start else None)
+        if not self.numbers:
+            return
+        attributes = Attributes.of_types(_SPELLING, corpus["form"].values).ids
+        self.text = text_of(corpus, attributes, settings.saturation)
+        self.tables = Tables.of(self.text, classes, settings.spelling)
+        for number in self.numbers:
+            self.restarts[number] = _Exchange(self, number)
+
+    def parameters(self) -> Arrays:
+        model = super().parameters()
+        if self._votes:
+            state = self.state()
+            if self.world.is_root:
+                ranked = np.argsort(model["restart_losses"], stable=True)
+                runs = [state[f"{number}/word_classes"] for number in ranked]
+                agreed = vote(runs, np.sqrt(self.text.frequency), self.classes)
+                model |= hard_model(self.corpus, agreed, self.classes)
+        return model
+
+
+class _Exchange(Restart):
+    def __init__(self, owner: Clusters, number: int) -> None:
+        self._owner, self._number = owner, number
+        word_classes = owner.given
+        if word_classes is None:
+            # Frequent words found the classes, and all others wait in the last.
+            word_classes = np.full(len(owner.text.frequency), owner.classes - 1, np.int32)
+            founders = self._order(0)[: owner.classes - 1]
+            word_classes[founders] = np.arange(len(founders))
+        self.restore({"word_classes": word_classes})
+
+    def _order(self, iteration: int) -> np.ndarray:
+        """By frequency, roughly: the noise is what makes restarts differ."""
+        frequency = self._owner.text.frequency
+        random = self._owner.random("clusters", self._number, iteration)
+        return np.argsort(-frequency * random.uniform(1, 3, len(frequency)))
+
+    def advance(self, iteration: int) -> tuple[float, int]:
+        owner, order = self._owner, self._order(iteration + 1)
+        state = (owner.text, self._counts, owner.tables, self._classes)
+        if iteration == 0 and owner.given is None:
+            words = 2 * owner.classes
+            while words < len(order):
+                sweep(*state, np.tile(order[:words], 2), owner.classes - 1)
+                words = int(words * _GROWTH)
+        sweep(*state, order, owner.classes)
+        return self.loss(), 1
+
+    def loss(self) -> float:
+        return loss(self._counts, self._owner.tables)
+
+    def model(self) -> Arrays:
+        return hard_model(self._owner.corpus, self._classes[:-1], self._owner.classes)
+
+    def state(self) -> Arrays:
+        return {"word_classes": self._classes[:-1]}
+
+    def restore(self, state: Arrays) -> None:
+        self._classes = np.append(state["word_classes"], np.int32(self._owner.classes))
+        self._counts = count(self._owner.text, self._classes)
