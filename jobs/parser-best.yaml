@@ -8,3 +8,7 @@ data:
   dev: ../data/UD_English-EWT/en_ewt-ud-dev.conllu
 order: 2
 epochs: 10
+margin: 220
+dropout: 0.35
+prune: 2
+filter: {epochs: 3, candidates: 10, gap: 2.2}

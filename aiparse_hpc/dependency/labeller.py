@@ -36,9 +36,13 @@ c.left_tags c.tag h.tag side, c.right_tags c.tag h.tag side, c.left_tags c.marke
 h.left_tags h.tag c.tag side, h.right_tags h.tag c.tag side, h.auxiliary h.fine c.tag side,
 h.above_tag h.tag c.tag side, h.above c.tag h.marker, h.marker h.tag c.word,
 i.tag c.tag o.tag h.tag side, c.before c.tag h.tag side, c.after c.tag h.tag side,
-o.tag o.marker c.tag h.lemma side
+o.tag o.marker c.tag h.lemma side,
+h.lemma c.tag c.marker length, h.lemma c.tag o.tag, h.lemma i.tag i.marker c.tag,
+c.lemma c.tag h.tag side, c.tag c.morph o.tag o.marker side, c.tag i.tag i.marker h.tag side,
+h.lemma c.left_tags c.tag, c.lemma c.left_tags, h.lemma h.right_tags c.tag side,
+c.word h.lemma o.tag, c.tag c.first o.conjunction h.tag, c.auxiliary c.marker c.fine h.tag
 """
-_MARGIN = 36 * UNIT
+_MARGIN = 60 * UNIT
 _NO_GOLD = np.zeros(0, np.int32)
 
 
@@ -75,7 +79,7 @@ class Labeller:
         slots = np.empty(len(self.features.pairs), np.int64)
         updates = np.empty(2 * len(slots) * len(chosen) if len(gold) else 0, np.int32)
         used = _choose(
-            *(table, self.features, self.barred, text, np.asarray(heads, np.int32), gold),
+            *(table, self.features, self.barred, text, np.asarray(heads, np.int32), gold, _MARGIN),
             *(sentences, space, slots, self.barred[0].copy(), chosen, updates),
         )
         return chosen, updates[:used]
@@ -97,7 +101,7 @@ class LabellerStage(PerceptronStage):
     ) -> None:
         relations, allowed = _inventory(train)
         schedule = Schedule(
-            epochs, seed, batch_for(len(train)), bits_for(train.tokens, 20), prune=1
+            epochs, seed, batch_for(len(train)), bits_for(train.tokens, 21), prune=1
         )
         super().__init__(
             world, schedule, train.lengths, train.tokens, whole_windows(len(relations))
@@ -158,6 +162,7 @@ def _choose(
     text: Text,
     heads: np.ndarray,
     gold: np.ndarray,
+    margin: int,
     sentences: np.ndarray,
     space: Sentence,
     slots: np.ndarray,
@@ -181,7 +186,7 @@ def _choose(
                 for slot in slots:
                     add_window(sums, at, table, slot + at)
             if len(gold):
-                sums[gold[token]] -= _MARGIN
+                sums[gold[token]] -= margin
             best, top = 0, sums[0]
             for label in range(len(sums)):
                 if sums[label] > top:

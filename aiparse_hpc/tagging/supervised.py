@@ -38,8 +38,10 @@ lower-2 lower-1 lower+1 lower+2 suffix-1 suffix+1 coarse_shape-1 coarse_shape+1
 lower-1&lower lower&lower+1 lower-1&lower+1 lower-2&lower-1 lower+1&lower+2
 coarse_shape-1&coarse_shape coarse_shape&coarse_shape+1 coarse_shape&position
 """
-_AFFIX_LENGTHS = (1, 2, 3, 4)
-_MARGIN = 40 * UNIT
+_AFFIX_LENGTHS = (1, 2, 3, 4, 5)
+_MARGIN = 30 * UNIT
+# The share of the features that a batch leaves out, so that spelling is learnt for known words too.
+_DROPOUT = 0.2
 # Decoding is quadratic in the classes, so a second column that would make more is left out.
 _MOST_CLASSES = 160
 _PIECE = 256  # Sentences scored at a time, which bounds the memory.
@@ -136,7 +138,7 @@ class TaggerStage(PerceptronStage):
         self._classes, self._gold = len(joint.values), joint.ids
         overhang = whole_windows((self._classes + 2) * self._classes + WINDOW)
         schedule = Schedule(
-            epochs, seed, batch_for(len(train)), bits_for(train.tokens, 21), prune=1
+            epochs, seed, batch_for(len(train)), bits_for(train.tokens, 22), prune=1
         )
         super().__init__(world, schedule, train.lengths, train.tokens, overhang, folds)
         values = (tag for tags in joint.values for tag in tags.split("\t"))
@@ -154,6 +156,8 @@ class TaggerStage(PerceptronStage):
     ) -> tuple[np.ndarray, int]:
         tokens, offsets = _gather(self._train.offsets, sentences)
         slots, gold, classes = self._slots[tokens], self._gold[tokens], self._classes
+        chances = np.random.default_rng([self.schedule.seed, step, 1]).random(slots.shape[1])
+        slots = np.compress(chances >= _DROPOUT, slots, 1)
         found = _decode(table, classes, slots, offsets, gold)
         wrong, updates = found != gold, []
         for lowered, path in enumerate((gold, found)):

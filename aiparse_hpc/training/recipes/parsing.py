@@ -28,7 +28,7 @@ class TreebankSettings(DataSettings):
 
 
 class LabellerSettings(Section):
-    epochs: int = Field(3, ge=1)
+    epochs: int = Field(4, ge=1)
     """The relation labeller's passes over the training sentences."""
 
 
