@@ -37,8 +37,8 @@ def symbols_of(inventory: Inventory) -> Symbols:
 def root_context(symbols: Symbols, row: np.ndarray) -> None:
     for column in range(at.COLUMNS):
         row[column] = symbols.root
-    row[at.PARENT_WORD] = row[at.GRANDPARENT_WORD] = row[at.NEIGHBOUR_WORD] = symbols.no_word
-    row[at.PLACE] = row[at.CONSTANT] = 0
+    row[at.PARENT_WORD] = row[at.GRANDPARENT_WORD] = symbols.no_word
+    row[at.CONSTANT] = 0
     row[at.ENDS_CLAUSE] = 1
 
 
@@ -47,12 +47,10 @@ def child_context(
     symbols: Symbols,
     parent: np.ndarray,
     children: np.ndarray,
-    words: np.ndarray,
-    head: int,
     child: int,
     row: np.ndarray,
 ) -> None:
-    """`words` are the children's first words. The row gets the parent's head tag and word."""
+    """The row gets the parent's head tag and word."""
     label = parent[at.LABEL]
     row[at.LABEL], row[at.PARENT], row[at.GRANDPARENT] = children[child], label, parent[at.PARENT]
     kind = _kind(symbols, label, children) if children[child] == label else _PLAIN
@@ -62,14 +60,6 @@ def child_context(
     row[at.GRANDPARENT_TAG] = parent[at.PARENT_TAG]
     row[at.GRANDPARENT_WORD] = parent[at.PARENT_WORD]
     row[at.BEFORE] = children[child - 1] if child else symbols.root
-    # Children are drawn from the head outwards, so the inner neighbour's word is known.
-    neighbour = child + 1 if child < head else max(child - 1, head)
-    if neighbour == head:
-        row[at.NEIGHBOUR_WORD] = parent[at.WORD]
-    else:
-        is_word = children[neighbour] < symbols.tags
-        row[at.NEIGHBOUR_WORD] = words[neighbour] if is_word else symbols.no_word
-    row[at.PLACE] = 2 + max(-2, min(2, child - head))
     ends = _ends_clause(symbols, parent, children, child)
     row[at.ENDS_CLAUSE] = ends
     row[at.GRANDPARENT_AND_END] = 2 * row[at.GRANDPARENT] + ends

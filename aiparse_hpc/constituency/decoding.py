@@ -30,7 +30,7 @@ def edge_scores(graph: Graph, forest: Forest, scale: float, bonuses: np.ndarray)
 
 @kernel
 def inside(graph: Graph, scores: np.ndarray, maximum: bool) -> tuple[float, np.ndarray]:
-    """The log of the sum over all trees, or of the maximum; and each edge's log share of its node."""
+    """The log sum over all trees, or the maximum; and each edge's log share of its node."""
     totals, shares = np.empty(graph.sizes[NODES]), np.empty(len(scores))
     stop = len(scores)
     while stop:

@@ -36,7 +36,7 @@ def tree_events(inventory: Inventory, trees: Encoded, start: int, stop: int) -> 
     events = np.empty((len(starts) * len(labels), inventory.orders.levels.max() + 1), np.int32)
     output = _Output(inventory.orders, events, starts.copy())
     size = int(np.diff(trees.offsets[start : stop + 1]).max(initial=0))
-    rows, scratch = np.empty((size, at.COLUMNS), np.int32), np.empty((2, size), np.int32)
+    rows, scratch = np.empty((size, at.COLUMNS), np.int32), np.empty(size, np.int32)
     children = np.empty(size, np.int64)
     _generate(symbols_of(inventory), labels, stops, words, leaves, rows, children, scratch, output)
     return [events[begin:end] for begin, end in zip(starts, output.cursors, strict=True)]
@@ -63,9 +63,9 @@ def _generate(
         count, row = list_children(stops, node, nodes), rows[node - top]
         if not count:
             continue
-        children, first_words = scratch[0, :count], scratch[1, :count]
+        children = scratch[:count]
         for child in range(count):
-            children[child], first_words[child] = labels[nodes[child]], words[nodes[child]]
+            children[child] = labels[nodes[child]]
         head = head_child(symbols.preference, labels[node], children)
         _emit(output, np.int64(at.DRAW_HEAD), row, children[head])
         for child in range(-1, count + 1):
@@ -74,7 +74,7 @@ def _generate(
                 _emit(output, at.DRAW_LEFT if child < head else at.DRAW_RIGHT, row, outcome)
         for child in range(count):
             below, leaf = rows[nodes[child] - top], leaves[nodes[child]]
-            child_context(symbols, row, children, first_words, head, child, below)
+            child_context(symbols, row, children, child, below)
             if child != head:
                 _draw_head(symbols, below, labels[leaf], words[leaf], output)
 

@@ -13,6 +13,9 @@ from aiparse_hpc.constituency.chart import END, LABEL, START, Chart, Items
 from aiparse_hpc.constituency.contexts import Symbols
 from aiparse_hpc.constituency.heads import head_child
 
+# Shares and masses stay above this, so that a long chain of choices cannot underflow.
+_TINY = 1e-60
+
 
 class Forest(NamedTuple):
     """Space that is used again for each sentence. `rules` and `heads` hold ranges, by item."""
@@ -73,7 +76,8 @@ def grow_forest(
         for rule in range(first, rules):
             forest.shares[rule] /= total
             for child in range(forest.offsets[rule], forest.offsets[rule + 1]):
-                forest.masses[forest.children[child]] += forest.masses[item] * forest.shares[rule]
+                mass = max(forest.masses[item] * forest.shares[rule], _TINY)
+                forest.masses[forest.children[child]] += mass
     return _pass_heads_up(forest, root)
 
 
@@ -121,7 +125,7 @@ def _list_rules(
                 forest.child_labels[offset + child] = spans[forest.path[depth - 1 - child], LABEL]
             labels = forest.child_labels[offset : offset + depth]
             forest.head_children[rules] = head_child(symbols.preference, label, labels)
-            forest.shares[rules], forest.offsets[rules + 1] = share, offset + depth
+            forest.shares[rules], forest.offsets[rules + 1] = max(share, _TINY), offset + depth
             rules += 1
         if not pending:
             return rules
@@ -150,6 +154,7 @@ def _pass_heads_up(forest: Forest, root: int) -> bool:
                 if place == filled:
                     forest.head_items[place], forest.head_shares[place] = forest.head_items[head], 0
                     filled += 1
-                forest.head_shares[place] += forest.shares[rule] * forest.head_shares[head]
+                share = forest.shares[rule] * forest.head_shares[head]
+                forest.head_shares[place] += max(share, _TINY)
         forest.heads[item, 1] = filled
     return True

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns, padded
+from aiparse_hpc.compiled.aligned import aligned_zeros, padded
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.constituency import spans, tagger
 from aiparse_hpc.constituency.features import feature_rows, token_atoms
@@ -14,21 +14,32 @@ from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Record, Stage
 
-_TAGGER_RATE, _SPAN_RATE = 0.25, 0.02
+_TAGGER_RATE, _SPAN_RATE = 0.18, 0.03
 _STEP_SENTENCES = 20_000
 # The span classifier does not learn from longer sentences, whose cost is quadratic.
 _LONGEST = 200
+# A model file holds the weights as 16-bit integers, with this many to 1.
+_WEIGHT_UNITS = 1024
 _NO_TAGS = np.zeros(0, np.int32)
+
+
+def _compressed(weights: np.ndarray) -> np.ndarray:
+    scaled = weights * _WEIGHT_UNITS
+    return np.rint(scaled.clip(-32767, 32767, out=scaled), out=scaled).astype(np.int16)
+
+
+def _expanded(weights: np.ndarray) -> np.ndarray:
+    return np.multiply(weights, np.float32(1 / _WEIGHT_UNITS), out=aligned_zeros(weights.shape))
 
 
 class Guide:
     def __init__(self, arrays: Arrays) -> None:
         self.tag_priors, self.outputs = arrays["tag_priors"], arrays["label_outputs"]
-        self._weights = pad_columns(arrays["tagger"])
-        self._network = spans.Network(*(pad_columns(arrays[k]) for k in spans.Network._fields))
+        self._weights = _expanded(arrays["tagger"])
+        self._network = spans.Network(*(_expanded(arrays[k]) for k in spans.Network._fields))
 
     def read(self, corpus: Corpus, words: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Each token's tag posteriors and best tag, and the span features. -1 is a tag not given."""
+        """Tag posteriors, best tags and span features. A negative tag is one not given."""
         atoms, offsets, tags = token_atoms(corpus, words), corpus.offsets, len(self.tag_priors)
         rows = feature_rows(atoms, offsets, tagger.TEMPLATES, len(self._weights))
         best = np.empty(corpus.tokens, np.int32)
@@ -71,10 +82,10 @@ class GuideStage(Stage):
         self._outputs[labels.tags : -1] = np.minimum(ranks, spans.OUTPUTS - 1)
         bits = min(corpus.tokens.bit_length(), 20)
         width = padded(len(names))
-        rows = 1 << max(min(bits - 1, 25 - width.bit_length()), 10)
+        rows = 1 << max(min(bits - 2, 25 - width.bit_length()), 10)
         self._weights = aligned_zeros((rows, width))
         random = np.random.default_rng(self._seed)
-        self._network = spans.new_network(1 << max(bits - 3, 10), len(names), random)
+        self._network = spans.new_network(1 << max(bits - 4, 10), len(names), random)
         self._atoms = token_atoms(corpus, self._train.trees.words)
 
     @property
@@ -101,16 +112,14 @@ class GuideStage(Stage):
         chosen = slice(part * _STEP_SENTENCES, (part + 1) * _STEP_SENTENCES)
         order, rates = order[chosen], rates[chosen]
         if epoch < self._epochs:
-            return self._learn_tags(
-                order, rates * _TAGGER_RATE, keep=epoch == min(_KEEP, self._epochs - 1)
-            )
+            return self._learn_tags(order, rates * _TAGGER_RATE, keep=epoch == 0)
         truth = aligned_zeros((_LONGEST * (_LONGEST + 1), spans.OUTPUTS))
         examples = self._train.trees, self._outputs, self._span_rows, self._tags
         scratch, rates = spans.new_scratch(_LONGEST), rates * _SPAN_RATE
         return _learn_spans(self._network, scratch, *examples, order, rates, truth)
 
     def _learn_tags(self, order: np.ndarray, rates: np.ndarray, keep: bool) -> float:
-        """The span classifier learns from early guesses, which err as they will on new text."""
+        """The span classifier learns from the first guesses, which err as on new text."""
         guesses = self._tags if keep else np.empty_like(self._tags)
         examples = self._tagger_rows, self._train.corpus.offsets, order, rates, self._gold
         scratch = aligned_zeros((1, self._weights.shape[1]))
@@ -133,7 +142,7 @@ class GuideStage(Stage):
     def model(self) -> Arrays:
         if not self._world.is_root:
             return {}
-        arrays = {name: array.astype(np.float16) for name, array in self._learnt().items()}
+        arrays = {name: _compressed(array) for name, array in self._learnt().items()}
         return arrays | {"tag_priors": self._priors, "label_outputs": self._outputs}
 
     def state(self) -> Arrays:
@@ -148,9 +157,6 @@ class GuideStage(Stage):
         if state:
             for name, array in {"tags": self._tags, **self._learnt()}.items():
                 array[:] = state[name]
-
-
-_KEEP = 1
 
 
 @inner

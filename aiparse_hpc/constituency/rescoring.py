@@ -67,8 +67,6 @@ class Graph(NamedTuple):
     logs: np.ndarray
     offsets: np.ndarray
     tails: np.ndarray
-    # The first words of one rule's children.
-    words: np.ndarray
 
 
 def new_graph(size: int) -> Graph:
@@ -79,7 +77,7 @@ def new_graph(size: int) -> Graph:
         np.zeros(3, np.int64),
         *(integers(), integers(), np.zeros(size), integers(at.COLUMNS), np.zeros(size, np.int64)),
         *(integers(2), integers(), np.zeros(size // 16, np.int32), integers()),
-        *(integers(), integers(), np.zeros(size), integers(), integers(), integers()),
+        *(integers(), integers(), np.zeros(size), integers(), integers()),
     )
 
 
@@ -241,15 +239,13 @@ def _apply(
             outcome = sibling_context(symbols, labels, head, child, row)
             log += _log(scorer, at.DRAW_LEFT if child < head else at.DRAW_RIGHT, row, outcome)
     for child in range(len(labels)):
-        graph.words[child] = task.words[task.spans[forest.children[first + child], START]]
-    for child in range(len(labels)):
         if child != head or labels[child] >= symbols.tags:
             below = graph.rows[graph.sizes[NODES]]
-            child_context(symbols, row, labels, graph.words, head, child, below)
+            child_context(symbols, row, labels, child, below)
+            item = np.int64(forest.children[first + child])
             if labels[child] >= symbols.tags:
-                item = np.int64(forest.children[first + child])
                 _reach(task, graph, item, head_below if child == head else _OPEN, mass)
             else:
-                below[at.TAG] = labels[child]
-                log += _log(scorer, np.int64(at.DRAW_WORD), below, np.int64(graph.words[child]))
+                below[at.TAG], word = labels[child], task.words[task.spans[item, START]]
+                log += _log(scorer, np.int64(at.DRAW_WORD), below, np.int64(word))
     return log

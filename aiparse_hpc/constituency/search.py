@@ -17,10 +17,10 @@ from aiparse_hpc.constituency.variables import COLUMNS, TAG, relevant_columns
 from aiparse_hpc.stage import Arrays
 
 # The powers of the three models in their product, and each phrase's log bonus.
-_GRAMMAR, _TAGGER, _SPANS, _PHRASE = 0.4, 0.5, 0.5, 0.5
+_GRAMMAR, _TAGGER, _SPANS, _PHRASE = 0.45, 0.55, 0.25, 0.25
 # A bracket is worth writing if its posterior exceeds this.
 _BRACKET_COST = 0.45
-_TAG_BEAM, _SPAN_BEAM = 3.0, 3.0
+_TAG_BEAM, _SPAN_BEAM = 5.0, 3.0
 _FIRST_SIZE = 1 << 15
 
 

@@ -5,6 +5,7 @@ length, and of the set of tags inside. The ends are summed once per position, so
 dozen vector operations.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,10 @@ TEMPLATES = parse_templates(
 )
 _PAIRS = 4
 # A span whose outputs are all this near the truth teaches nothing worth the time.
-_CONFIDENT = 0.02
+_CONFIDENT = 0.04
+# Of the spans that are no constituents, learning sees half of those longer than the first length
+# and a quarter past the second. Their odds are shifted to make up for it.
+_SHORT, _LONG = 4, 10
 _OUTPUT_RATE = 0.2
 
 
@@ -97,6 +101,7 @@ def sweep(
     to learn from, and the squared error is returned.
     """
     n, loss, zero = len(tags), 0.0, np.int64(0)
+    phase = slot_of(mix(zero, np.int64(rate * 2.0**40)), 4)
     _begin(network, scratch, rows, tags)
     for start in range(n):
         _clear(scratch.span, zero)
@@ -104,13 +109,18 @@ def sweep(
         for end in range(start + 1, n + 1):
             if scratch.repeats[end - 1] < start:
                 _add(scratch.span, zero, zero, network.contents, np.int64(tags[end - 1]), zero)
-            _hide(network, scratch, tags, start, end)
             place = start * (n + 1) + end
-            if rate:
-                _output(network, scratch, scratch.span, np.int64(2))
-                loss += _learn(network, scratch, spans, place, end, np.float32(rate))
-            else:
+            if not rate:
+                _hide(network, scratch, tags, start, end)
                 _output(network, scratch, spans, place)
+                continue
+            halvings = (end - start > _SHORT) + (end - start > _LONG)
+            if (start + end + phase) & ((1 << halvings) - 1) and _is_blank(spans, place):
+                _clear(scratch.steps, end)
+                continue
+            _hide(network, scratch, tags, start, end)
+            _output(network, scratch, scratch.span, np.int64(2))
+            loss += _learn(network, scratch, spans, place, end, halvings, np.float32(rate))
         if rate:
             _learn_start(network, scratch, tags, start)
     if rate:
@@ -120,6 +130,14 @@ def sweep(
                 half = np.int64(HIDDEN)
                 _add(network.ends, np.int64(row), half, scratch.end_steps, position, half)
     return loss
+
+
+@inlined
+def _is_blank(truth: np.ndarray, place: int) -> bool:
+    marks = simd.splat(np.float32(0))
+    for lane in range(0, OUTPUTS, WIDTH):
+        marks += simd.load(truth, place, lane)
+    return simd.total(marks) == 0
 
 
 @inner
@@ -175,13 +193,19 @@ def _output(network: Network, scratch: Scratch, into: np.ndarray, row: int) -> N
 
 @inlined
 def _learn(
-    network: Network, scratch: Scratch, truth: np.ndarray, place: int, end: int, rate: float
+    network: Network,
+    scratch: Scratch,
+    truth: np.ndarray,
+    place: int,
+    end: int,
+    halvings: int,
+    rate: float,
 ) -> float:
     """Update the output layer and the pairs, and keep the hidden layer's step for the rest."""
     span, zero, one = scratch.span, simd.splat(np.float32(0)), simd.splat(np.float32(1))
-    squares = zero
+    squares, sampling = zero, simd.splat(np.float32(halvings * math.log(2)))
     for lane in range(0, OUTPUTS, WIDTH):
-        against = simd.maximum(simd.load(span, 2, lane), simd.splat(np.float32(-20)))
+        against = simd.maximum(simd.load(span, 2, lane) + sampling, simd.splat(np.float32(-20)))
         simd.store(span, 2, lane, one + simd.exp(zero - against))
     for label in range(OUTPUTS):
         span[2, label] = np.float32(1) / span[2, label]

@@ -14,7 +14,7 @@ DRAW_TAG, DRAW_WORD, DRAW_HEAD, DRAW_LEFT, DRAW_RIGHT = range(5)
 
 # A node's context is one row of numbers with these columns. docs/charniak.md explains the names.
 NAMES = (
-    *("t", "l", "c", "v", "b", "m", "w", "i", "j", "n", "d", "E", "mE", "vE", "T"),
+    *("t", "l", "c", "v", "b", "m", "w", "i", "j", "E", "mE", "vE", "T"),
     *("u", "h", "s1", "s2", "s3", "Q"),
 )
 (
@@ -27,8 +27,6 @@ NAMES = (
     GRANDPARENT_TAG,
     PARENT_WORD,
     GRANDPARENT_WORD,
-    NEIGHBOUR_WORD,
-    PLACE,
     ENDS_CLAUSE,
     GRANDPARENT_AND_END,
     PARENT_TAG_AND_END,
@@ -46,14 +44,14 @@ MOST_LEVELS = 16
 # Each variable refines the context before it; one in brackets is a branch that nothing refines.
 _ORDERS = {
     "parser": {
-        "u": "t c d v (b) (m) (i)",
+        "u": "t c v (b) (m) (i)",
         "h": "u t c v (m) (i)",
         "m": "t u c (h) v (b) (m)",
         "l": "t s1 s2 Q s3 c u (v) (h)",
         "r": "t s1 s2 Q s3 c u (v) (h)",
     },
     "lm": {
-        "u": "t c d vE (b) (m) (i)",
+        "u": "t c vE (b) (m) (i)",
         "h": "u t c v (m) i j",
         "m": "t u c vE (b) (m) (h)",
         "l": "t s1 s2 Q s3 c u (v) (h)",

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 import numpy as np
@@ -17,6 +17,7 @@ _SHAPES = ["".join(parts) for parts in product(("a", "Aa", "AA", "?"), ("", "0")
 _ENDING_WORDS = 12
 
 
+@lru_cache(1 << 16)
 def fold(token: str) -> str:
     return _SAME_WORDS.get(token) or escape(token).lower()
 

@@ -139,7 +139,7 @@ class _Nodes:
         match, line = self._matches[self.kinds[node]], self.lines[node]
         if stray := match.string[match.end() :].split():
             line += match.string.count("\n", 0, match.end())
-            return line, f"{stray[0][:40]!r} has no tag; a word is written (TAG word)"
+            return line, f"{stray[0][:40].rstrip(')')!r} has no tag; a word is written (TAG word)"
         if match[2]:
             return line, f"unbalanced brackets: `)` is missing after {match[2][:40]!r}"
         return line, f"({match[1][:40]}) needs a word; write a bracket as -LRB- or -RRB-"

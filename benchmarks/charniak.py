@@ -1,0 +1,115 @@
+"""The constituency parser and language model on GUM, as whole commands.
+
+BLLIP is not run here. Its figures were measured apart, on the same data and kind of core.
+"""
+
+import gzip
+import json
+from functools import cache
+from pathlib import Path
+
+from harness import Cost, Row, data, main, measure, train
+
+import aiparse_hpc
+
+TRAIN, DEV = (data(f"brackets/gum/{part}.mrg.gz") for part in ("train", "dev"))
+APART = "not in this run"
+
+
+def fastest(costs: list[Cost]) -> Cost:
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def train_on_gum(folder: Path, *settings: str, ranks: int | None = None) -> Cost:
+    run = "model=charniak", f"data.train={TRAIN}", f"data.dev={DEV}"
+    return train(folder, *run, *settings, ranks=ranks)
+
+
+@cache
+def prepared(scratch: Path) -> Path:
+    """Train a parser, convert the texts, and have every kernel compiled."""
+    for name, source in (("train", TRAIN), ("dev", DEV)):
+        measure("aiparse", "convert", source, "-o", scratch / f"{name}.eng")
+    train_on_gum(scratch / "parser")
+    (scratch / "warm.eng").write_text("It works .\n")
+    measure("aiparse", "predict", scratch / "parser", scratch / "warm.eng")
+    return scratch / "parser"
+
+
+def parse(scratch: Path, text: str, *settings: str, ranks: int | None = None) -> Cost:
+    command = "aiparse", "predict", prepared(scratch), scratch / text, "-o", scratch / "out.mrg"
+    return measure(*command, *settings, ranks=ranks)
+
+
+def f1(scratch: Path, sentences: slice) -> float:
+    gold = gzip.decompress(DEV.read_bytes()).decode()
+    for name, text in (("gold.mrg", gold), ("part.mrg", (scratch / "out.mrg").read_text())):
+        (scratch / name).write_text("\n".join(text.splitlines()[sentences]))
+    scores = measure("aiparse", "eval", scratch / "gold.mrg", scratch / "part.mrg", "--json")
+    return json.loads(scores.output)["f1"]
+
+
+def training(scratch: Path) -> list[Row]:
+    prepared(scratch)
+    cost = fastest([train_on_gum(scratch / "timed") for _ in range(2)])
+    size = (scratch / "timed/model.h5").stat().st_size / 1e6
+    figures = f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB, a model of {size:.0f} MB"
+    return [(f"Training (BLLIP, {APART}: 11.6 s)", figures)]
+
+
+def parsing(scratch: Path) -> list[Row]:
+    cost = fastest([parse(scratch, "dev.eng") for _ in range(2)])
+    speed = len((scratch / "dev.eng").read_text().split()) / cost.seconds
+    first, whole = f1(scratch, slice(300)), f1(scratch, slice(None))
+    parse(scratch, "dev.eng", "guide.weight=0")
+    return [
+        (f"F1 on the first 300 of dev (BLLIP, {APART}: 79.3)", f"{first:.1f}"),
+        ("The same with `guide.weight=0`", f"{f1(scratch, slice(300)):.1f}"),
+        ("F1 on all of dev", f"{whole:.1f}"),
+        (f"Parsing all of dev (BLLIP, {APART}: 80 tokens/s)", f"{speed:,.0f} tokens/s"),
+    ]
+
+
+def ranks(scratch: Path) -> list[Row]:
+    prepared(scratch)
+    (scratch / "large.eng").write_text((scratch / "dev.eng").read_text() * 20)
+    rows = []
+    for name, text in (("dev", "dev.eng"), ("dev 20 times over", "large.eng")):
+        one, two = (parse(scratch, text, ranks=count).seconds for count in (1, 2))
+        figures = f"{one / two:.2f}x ({one:.1f} s, {two:.1f} s)"
+        rows.append((f"Parsing {name} on 2 ranks against 1", figures))
+    return rows
+
+
+def long_sentence(scratch: Path) -> list[Row]:
+    prepared(scratch)
+    words = (scratch / "dev.eng").read_text().split()[:1200]
+    (scratch / "long.eng").write_text(f"It works .\n{' '.join(words)}\nIt works .\n")
+    cost = parse(scratch, "long.eng")
+    return [("A sentence of 1,200 tokens", f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB")]
+
+
+def language_model(scratch: Path) -> list[Row]:
+    prepared(scratch)
+    cost = train_on_gum(scratch / "lm", "mode=lm")
+    # The first 1,000 trees of dev tune the grammar's weights, so they would flatter it.
+    sentences = (scratch / "dev.eng").read_text().splitlines()[1000:]
+    logs = aiparse_hpc.load(scratch / "lm").predict(sentences)
+    events = sum(len(sentence.split()) + 1 for sentence in sentences)
+    grammar, trigram, mixture = (
+        2 ** (-sum(row[name] for row in logs) / events)
+        for name in ("grammar", "trigram", "mixture")
+    )
+    figures = f"{grammar:.1f}, {trigram:.1f}, {mixture:.1f} ({1 - mixture / trigram:.0%} lower)"
+    return [
+        (f"Training the language model (BLLIP, {APART}: 16.6 s)", f"{cost.seconds:.1f} s"),
+        (
+            "Perplexity on dev after its first 1,000: grammar, trigram, mixture "
+            f"(BLLIP, {APART}: 9% lower)",
+            figures,
+        ),
+    ]
+
+
+if __name__ == "__main__":
+    main(training=training, parsing=parsing, ranks=ranks, long=long_sentence, lm=language_model)
