@@ -54,7 +54,7 @@ def read_rows(
     started = False
     for block in read_lines(path, encoding):
         lines = [block.first_line + index for index, line in enumerate(block.lines) if line]
-        rows = list(filter(None, block.lines))
+        rows = [line.lstrip(" \t") for line in block.lines if line]
         if not started and _has_word2vec_header(rows):
             del lines[0], rows[0]
         if not rows:
@@ -85,7 +85,7 @@ def _has_word2vec_header(rows: list[str]) -> bool:
 def _split(rows: list[str], delimiter: str, offset: int) -> tuple[list[str], list[str]]:
     # A row that opens with the delimiter is that character's own: the comma's, in a CSV file.
     fields = [row[1:].split(delimiter, offset) for row in rows]
-    words = [row[0] + field[0] for row, field in zip(rows, fields, strict=True)]
+    words = [row[0] + field[0].rstrip(" ") for row, field in zip(rows, fields, strict=True)]
     return words, [f[offset].replace(delimiter, " ") if len(f) > offset else "" for f in fields]
 
 
@@ -113,7 +113,9 @@ def _parse_numbers(
         if bad := [field for field in fields if not _is_number(field)]:
             raise fault(row, f"{bad[0][:30]!r} in a vector is not a finite number")
         if not fields:
-            raise fault(row, "expected a word and its vector, found no numbers")
+            raise fault(
+                row, "expected a word and its vector between tabs or spaces, found no numbers"
+            )
         if len(fields) != length:
             raise fault(row, f"a vector of {len(fields)} numbers, not {length}")
     return np.array([text.split() for text in texts], np.float32)
