@@ -67,8 +67,11 @@ def test_every_model_can_be_inspected_and_plotted_early_and_late(case, starter, 
     assert found["learnt"] and all(found["learnt"].values())
     assert "<table>" in model._repr_html_()
     runs = [open_run(model)]
-    for kind in kinds_for(runs, View()).keys() - {"restarts", "confusion"}:
-        assert draw(runs, kind, View()).axes
+    for kind in kinds_for(runs, View()):
+        try:
+            assert draw(runs, kind, View()).axes
+        except aiparse_hpc.InputError as error:
+            assert re.match("this run has no (restarts|gold tags)", str(error))
 
 
 def test_inspect_shows_settings_scores_and_what_was_learnt(crf):

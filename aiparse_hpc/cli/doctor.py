@@ -12,11 +12,11 @@ from aiparse_hpc.cli import options
 @click.option("--compile/--no-compile", "compiles", default=True, help="Compile the kernels.")
 @options.as_json
 def command(arguments: tuple[str, ...], compiles: bool, as_json: bool) -> int:
-    """Check MPI, BLAS and the cache, and compile the kernels ahead of a job.
+    """Check MPI, BLAS and the cache, and compile the kernels.
 
     Without a run file, or `model=NAME`, it compiles every model's default recipe. Kernels are
     kept per kind of CPU, so run it on the kind of node that will train. The exit status is 1 if
-    jobs would fail.
+    it finds a problem.
     """
     from aiparse_hpc.cluster.doctor import Finding, examine
     from aiparse_hpc.cluster.warming import compile_kernels, settings_to_compile

@@ -11,7 +11,7 @@ from aiparse_hpc.cli import options
 @click.option("--top", type=click.IntRange(min=1), default=10, help="Entries in each list.")
 @options.as_json
 def command(runs: tuple[Path, ...], top: int, as_json: bool) -> None:
-    """Show a run's settings, progress and scores, and what it has learnt.
+    """Show a run's settings, progress, scores and what it learnt.
 
     RUN is a run folder, finished or still running, or one of its HDF5 files. Several runs give one
     table of their scores.

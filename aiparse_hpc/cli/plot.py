@@ -47,7 +47,7 @@ def command(
     require_matplotlib()
     runs, view = list(map(open_run, paths)), View(**choices)
     output = output or (paths[0] if len(paths) == 1 and paths[0].is_dir() else Path()) / "plots"
-    to_file = bool(output.suffix) and not output.is_dir()
+    to_file = str(output) == "-" or (bool(output.suffix) and not output.is_dir())
     if to_file and (output.suffix.lower() not in _FORMATS or len(kinds) > 1):
         raise InputError(f"{output}: name a folder or, for one kind, a {', '.join(_FORMATS)} file")
     inputs = [*paths, *filter(None, [view.source])]

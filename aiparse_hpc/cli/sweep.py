@@ -41,7 +41,7 @@ def command(
     dry_run: bool,
     **request: Any,
 ) -> int:
-    """Train every combination of settings and seeds, and print one table.
+    """Train a grid of settings and seeds, and print one table.
 
     Commas separate the values to try; a value that is itself a list goes in brackets. Each run
     gets a folder under --output. Running the command again skips the finished runs and resumes

@@ -34,7 +34,7 @@ _SRUN_PLUGINS = {"Open MPI": "pmix", "MPICH": "pmi2"}
 
 @dataclass(frozen=True)
 class Finding:
-    """`advice` explains what is amiss. Where jobs would fail, it is a `fault`."""
+    """`advice` explains what is amiss. Where ranks cannot start, it is a `fault`."""
 
     subject: str
     found: str

@@ -109,19 +109,23 @@ def heat_map(
     return figure, axes
 
 
+def view_files(model: Model, view: View) -> tuple[list[Path], str]:
+    """The files that a view's sentence comes from, and their encoding."""
+    if view.source:
+        return [view.source], view.encoding
+    data = model.settings["data"]
+    has_dev = data.get("dev") or data.get("dev_sections")
+    paths = [Path(path) for path in data.get("dev") or data["train"]]
+    try:
+        files = find_files(paths, data.get("dev_sections" if has_dev else "sections"))
+    except InputError as error:
+        raise InputError(f"{error}; name a file with --input") from None
+    return files, data["encoding"]
+
+
 def read_sentence(model: Model, view: View, columns: Sequence[str]) -> tuple[Corpus, int]:
     """A corpus that ends with the chosen sentence, and that sentence's index."""
-    data = model.settings["data"]
-    if view.source:
-        files, encoding = [view.source], view.encoding
-    else:
-        has_dev = data.get("dev") or data.get("dev_sections")
-        paths = [Path(path) for path in data.get("dev") or data["train"]]
-        try:
-            files = find_files(paths, data.get("dev_sections" if has_dev else "sections"))
-        except InputError as error:
-            raise InputError(f"{error}; name a file with --input") from None
-        encoding = data["encoding"]
+    files, encoding = view_files(model, view)
     corpus = read_source(files, columns, encoding, limit=view.sentence).corpus
     if not 1 <= view.sentence <= len(corpus):
         raise InputError(f"{files[-1]} has no sentence {view.sentence}; they count from 1")

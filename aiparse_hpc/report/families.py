@@ -12,6 +12,7 @@ from aiparse_hpc.training.model import Model
 FAMILIES = {
     "kernel-perceptron": "kernel_perceptron",
     "sparse-perceptron": "sparse_perceptron",
+    "charniak": "charniak",
 }
 
 

@@ -98,6 +98,7 @@ def _classes_and_tags(model: Model, view: View) -> tuple[np.ndarray, Column]:
     advice = "name a tagged CoNLL file with --input"
     # The plainest inducer reads the same text and tags, and computes no vectors.
     stored = {"model": "hmm", "data": model.settings["data"] | {"vectors": None}}
+    stored["truecase"] = model.settings["truecase"]
     settings, arrays = load_settings(stored), _latest(model)
     if not model.settings["data"]["gold"] and not model.settings["data"]["tags"]:
         raise InputError(f"this run has no gold tags; {advice}")

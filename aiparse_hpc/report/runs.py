@@ -44,7 +44,7 @@ def open_run(source: RunLike) -> Run:
     if isinstance(source, Model):
         return _of_model(source)
     path = Path(source)
-    if not (metrics := read_metrics(path)):
+    if "status" not in (metrics := read_metrics(path)):
         return _of_model(load(path))
     saved = any((path / name).exists() for name in (MODEL, CHECKPOINT, PREVIOUS))
     model = load(path) if saved else None
