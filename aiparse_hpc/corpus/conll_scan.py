@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.compiled.windows import signed, unsigned
 from aiparse_hpc.corpus.conll import COLUMNS, ConllBlock
 from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
 from aiparse_hpc.corpus.text import join_lines
@@ -73,9 +74,9 @@ def _scan(text: np.ndarray, starts: np.ndarray, firsts: np.ndarray) -> tuple[int
     while at < len(text):
         row, begin, fields = starts[words], at, 1
         row[0] = at
-        while text[np.uint64(at)] != _NEWLINE:
-            row[np.uint64(min(fields, _FIELDS))] = at + 1  # Kept only if this byte is a tab.
-            fields += text[np.uint64(at)] == _TAB
+        while text[unsigned(at)] != _NEWLINE:
+            row[unsigned(min(fields, _FIELDS))] = at + 1  # Kept only if this byte is a tab.
+            fields += text[unsigned(at)] == _TAB
             at += 1
         at += 1
         row[_FIELDS] = at
@@ -101,9 +102,9 @@ def _word_number(text: np.ndarray, row: np.ndarray) -> int:
     for field in range(_FIELDS):
         if row[field + 1] == row[field] + 1:
             return -1
-    number, marks, end = 0, 0, np.int64(row[1]) - 1
-    for at in range(np.int64(row[0]), end):
-        if 0 <= text[at] - np.int64(_ZERO) <= 9:
+    number, marks, end = 0, 0, signed(row[1]) - 1
+    for at in range(signed(row[0]), end):
+        if 0 <= text[at] - signed(_ZERO) <= 9:
             number = min(10 * number + text[at] - _ZERO, 1 << 30)
         elif text[at] in (_DASH, _DOT) and row[0] < at < end - 1:
             marks += 1
@@ -125,10 +126,10 @@ def _intern(
     count = size = 0
     for word in range(len(starts)):
         value = text[starts[word, field] : starts[word, field + 1] - 1]
-        key = np.uint64(0)
+        key = unsigned(0)
         for byte in value:
-            key = (key + byte) * np.uint64(0x9E3779B97F4A7C15)
-        slot = np.int64(key >> np.uint64(33)) & len(table) - 1
+            key = (key + byte) * unsigned(0x9E3779B97F4A7C15)
+        slot = signed(key >> unsigned(33)) & len(table) - 1
         while table[slot] >= 0:
             first = table[slot]
             if _equal(value, text[starts[first, field] : starts[first, field + 1] - 1]):
@@ -175,5 +176,5 @@ def _splice(
         for k, field in enumerate(fields):
             size = _append(text[copied : starts[word, field]], result, size)
             size = _append(pool[bounds[ids[k, word]] : bounds[ids[k, word] + 1]], result, size)
-            copied = np.int64(starts[word, field + 1]) - 1
+            copied = signed(starts[word, field + 1]) - 1
     return _append(text[copied:], result, size)

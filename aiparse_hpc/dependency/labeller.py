@@ -3,7 +3,7 @@
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.compiled.windows import WINDOW, add_window, whole_windows
+from aiparse_hpc.compiled.windows import WINDOW, add_window, signed, whole_windows
 from aiparse_hpc.corpus.corpus import MISSING, Corpus, strings
 from aiparse_hpc.dependency.atoms import Text, encode
 from aiparse_hpc.dependency.keys import Sentence, describe, slot_of, space_for
@@ -78,10 +78,9 @@ class Labeller:
         chosen = np.empty(lengths.sum(), np.int32)
         slots = np.empty(len(self.features.pairs), np.int64)
         updates = np.empty(2 * len(slots) * len(chosen) if len(gold) else 0, np.int32)
-        used = _choose(
-            *(table, self.features, self.barred, text, np.asarray(heads, np.int32), gold, _MARGIN),
-            *(sentences, space, slots, self.barred[0].copy(), chosen, updates),
-        )
+        problem = (text, np.asarray(heads, np.int32), gold, _MARGIN, sentences)
+        scratch = (space, slots, self.barred[0].copy())
+        used = _choose(table, self.features, self.barred, *problem, *scratch, chosen, updates)
         return chosen, updates[:used]
 
 
@@ -115,10 +114,15 @@ class LabellerStage(PerceptronStage):
         }
         self._labeller = Labeller(self._description, self.table)
         numbers = {relation: number for number, relation in enumerate(relations)}
-        self._train, self._dev = (
-            corpus and (encode(corpus, sources), corpus.heads, corpus["deprel"].lookup(numbers))
-            for corpus in (train, dev)
-        )
+
+        def examples(corpus: Corpus) -> tuple[Text, np.ndarray, np.ndarray]:
+            return (
+                encode(corpus, sources),
+                np.asarray(corpus.heads),
+                corpus["deprel"].lookup(numbers),
+            )
+
+        self._train, self._dev = examples(train), examples(dev) if dev else None
 
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
@@ -143,7 +147,7 @@ def _inventory(train: Corpus) -> tuple[list[str], np.ndarray]:
     """The relations, and which of them the root word (row 0) and the others (row 1) may take."""
     column = train["deprel"]
     allowed = np.zeros((2, len(column.values) + 1), bool)
-    allowed[np.not_equal(train.heads, 0).astype(int), column.ids] = True
+    allowed[np.minimum(np.asarray(train.heads), 1), column.ids] = True
     if "root" in column.values and allowed[0, column.values.index("root")]:
         is_root = np.arange(allowed.shape[1]) == column.values.index("root")
         allowed = np.array([is_root, allowed[1] & ~is_root])
@@ -175,7 +179,7 @@ def _choose(
         n = describe(features, text, heads, s, space)
         for child in range(1, n + 1):
             token = text.offsets[s] + child - 1
-            head = np.int64(heads[token])
+            head = signed(heads[token])
             fill_pair(space.atoms, space.places, head, child, True, space.pair)
             inside, outside = neighbours(space.places, n, head, child)
             for t in range(len(slots)):

@@ -105,7 +105,7 @@ class SupervisedTagger(Predictor):
         self._model, self._table = model, unpack(model)
 
     def predict(self, corpus: Corpus) -> Arrays:
-        slots = feature_slots(corpus, self._model["templates"], shift_for(self._table))
+        slots = feature_slots(corpus, list(self._model["templates"]), shift_for(self._table))
         return tags_of(
             self._model, _decode(self._table, len(self._model["classes"]), slots, corpus.offsets)
         )

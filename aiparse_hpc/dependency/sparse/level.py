@@ -136,8 +136,7 @@ class Level:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         space, found = self._space(graph, sentences)
         kept = np.empty((len(found), most), np.int32)
-        scores = parse_arcs(
-            *(self.table, self.features, graph.text, graph.guide, graph.candidates, sentences),
-            *(gold, margin, _DECODERS[decoder], space, found, kept, gap),
-        )
+        problem = (graph.text, graph.guide, graph.candidates, sentences, gold, margin)
+        search = _DECODERS[decoder]
+        scores = parse_arcs(self.table, self.features, *problem, search, space, found, kept, gap)
         return found, kept, scores

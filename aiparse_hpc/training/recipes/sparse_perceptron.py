@@ -57,7 +57,7 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
     def _columns(self) -> list[str]:
         if self.settings.tags == "predicted" or self.settings.is_original:
             return [name for name in self.settings.columns if name in ("upos", "xpos")]
-        return self.settings.columns
+        return list(self.settings.columns)
 
     def _sources(self, train: Corpus) -> dict[str, str]:
         return sources_for(train, self._columns, self.tag_column(train))
