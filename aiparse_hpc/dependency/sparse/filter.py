@@ -104,7 +104,7 @@ class FilterStage(PerceptronStage):
         kept = Level(table, self._features).prune(graph, mine, *self._limits)
         kept = join_shares(self.world, kept)
         return {
-            self.criterion: 100 * float(np.mean((heads == kept.T).any(0))),
+            self.criterion: 100 * float(np.mean(np.any(heads == kept.T, axis=0))),
             "candidates": float(np.mean((kept >= 0).sum(1))),
         }
 
