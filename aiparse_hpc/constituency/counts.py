@@ -68,12 +68,8 @@ def merge(parts: Sequence[Counts]) -> Counts:
     return Counts(events[examples], np.bincount(numbers, counts), np.bincount(numbers, masses))
 
 
-def count_levels(merged: Counts, parents: np.ndarray, damping: float) -> list[Level]:
-    """Every outcome under every level's context. `parents[k]` is the parent of level k + 1.
-
-    A level matters most where the next one has not seen the context. So, as with Kneser and Ney,
-    its counts are those of the next level, each raised to the power `damping`, and summed.
-    """
+def count_levels(merged: Counts, parents: np.ndarray) -> list[Level]:
+    """Every outcome under every level's context. `parents[k]` is the parent of level k + 1."""
     columns = np.ascontiguousarray(merged.events.T)
     nothing = np.zeros(len(merged.events), np.int64)
     context_of, pair_of, levels = [nothing], [nothing], []
@@ -85,9 +81,18 @@ def count_levels(merged: Counts, parents: np.ndarray, damping: float) -> list[Le
         sums = np.bincount(pairs, merged.counts), np.bincount(pairs, merged.masses)
         outcomes = contexts[examples], columns[0][examples], *sums, pair_of[parent][examples]
         levels.append(Level(context_of[parent][seen], values[seen], *outcomes))
+    return levels
+
+
+def damp(plain: list[Level], parents: np.ndarray, damping: float) -> list[Level]:
+    """A level matters most where the next one has not seen the context.
+
+    So, as with Kneser and Ney, its counts are the sums of the next level's, each raised to a power.
+    """
+    levels = list(plain)
     last_child = {int(parent) - 1: child for child, parent in enumerate(parents) if parent}
-    for parent, child in sorted(last_child.items(), reverse=True):
-        level, finer = levels[parent], levels[child]
+    for parent, child in last_child.items():
+        level, finer = plain[parent], plain[child]
         counts = np.bincount(finer.above, finer.counts**damping)
         levels[parent] = level._replace(counts=counts, masses=level.masses / level.counts * counts)
     return levels

@@ -6,6 +6,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.constituency import variables as at
+from aiparse_hpc.constituency.casts import int32, int64
 from aiparse_hpc.constituency.contexts import (
     Symbols,
     child_context,
@@ -67,10 +68,10 @@ def _generate(
         for child in range(count):
             children[child] = labels[nodes[child]]
         head = head_child(symbols.preference, labels[node], children)
-        _emit(output, np.int64(at.DRAW_HEAD), row, children[head])
+        _emit(output, int64(at.DRAW_HEAD), row, children[head])
         for child in range(-1, count + 1):
             if child != head:
-                outcome = np.int32(sibling_context(symbols, children, head, child, row))
+                outcome = int32(sibling_context(symbols, children, head, child, row))
                 _emit(output, at.DRAW_LEFT if child < head else at.DRAW_RIGHT, row, outcome)
         for child in range(count):
             below, leaf = rows[nodes[child] - top], leaves[nodes[child]]
@@ -82,9 +83,9 @@ def _generate(
 @inner
 def _draw_head(symbols: Symbols, row: np.ndarray, tag: int, word: int, output: _Output) -> None:
     if row[at.LABEL] >= symbols.tags:
-        _emit(output, np.int64(at.DRAW_TAG), row, tag)
+        _emit(output, int64(at.DRAW_TAG), row, tag)
     row[at.TAG], row[at.WORD] = tag, word
-    _emit(output, np.int64(at.DRAW_WORD), row, word)
+    _emit(output, int64(at.DRAW_WORD), row, word)
 
 
 @inner

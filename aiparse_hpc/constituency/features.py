@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner
+from aiparse_hpc.constituency.casts import int64
 from aiparse_hpc.constituency.words import fold, shape
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.treebank import escape
@@ -76,5 +77,5 @@ def _fill_rows(
                     atom, other = templates[template, part, 0], token + templates[template, part, 1]
                     if atom < 0:
                         break
-                    key = mix(key, np.int64(atoms[other, atom]) if start <= other < stop else -7)
+                    key = mix(key, int64(atoms[other, atom]) if start <= other < stop else -7)
                 rows[token + sentence, template] = slot_of(key, slots)

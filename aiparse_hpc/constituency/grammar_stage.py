@@ -77,7 +77,7 @@ class GrammarStage(Stage):
         start, stop = self._share(trees)
         # A chunk's trees have one weight.
         changes = np.diff(masses) | np.diff(trees.offsets[:-1] // _CHUNK_NODES)
-        cuts = [cut for cut in np.flatnonzero(changes) + 1 if start < cut < stop]
+        cuts = [cut for cut in (np.flatnonzero(changes) + 1).tolist() if start < cut < stop]
         parts: list[list[counts.Counts]] = [[] for _ in DISTRIBUTIONS]
         for first, last in pairwise([start, *cuts, stop]):
             mass = masses[min(first, len(masses) - 1)]
@@ -107,7 +107,10 @@ class GrammarStage(Stage):
         name, orders = DISTRIBUTIONS[number], self._inventory.orders
         merged = counts.Counts(*(self._events.pop(f"{name}/{k}") for k in counts.Counts._fields))
         parents = orders.parents[number, 1 : orders.levels[number] + 1]
-        levels = counts.count_levels(merged, parents, self._settings.damping)
+        levels = counts.count_levels(merged, parents)
+        # For people to read, since damping makes the first level a poor summary of the treebank.
+        self._arrays[f"{name}/first_counts"] = levels[0].masses / counts.UNIT_MASS
+        levels = counts.damp(levels, parents, self._settings.damping)
         seen = sum(len(level.values) for level in levels)
         table = counts.normalise(counts.prune(levels, parents, self._settings.keep))
         self._arrays |= {f"{name}/{field}": array for field, array in table.items()}

@@ -66,10 +66,9 @@ class Inventory:
         words = vocabulary.encode(trees.forms.values)[trees.forms.ids]
         labels, splits = _split(labels, labels.of_nodes(trees)[trees.is_leaf], groups[words])
         preference = head_table(labels, trees, language, parameters.files.get("headInfo.txt"))
+        wrapper = [] if top is None else [top]
         orders = build_orders(mode, parameters.files)
-        return cls(
-            labels, vocabulary, groups, splits, preference, orders, [top] * (top is not None)
-        )  # type: ignore[list-item]
+        return cls(labels, vocabulary, groups, splits, preference, orders, wrapper)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Inventory":

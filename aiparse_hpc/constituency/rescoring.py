@@ -12,6 +12,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.constituency import variables as at
+from aiparse_hpc.constituency.casts import int32, int64
 from aiparse_hpc.constituency.chart import LABEL, START
 from aiparse_hpc.constituency.contexts import (
     Symbols,
@@ -100,14 +101,14 @@ def unfold(task: Task, forest: Forest, scorer: Scorer, graph: Graph) -> bool:
         graph.first_of_slot[slot] = -1
     graph.sizes[NODES] = graph.sizes[EDGES] = graph.sizes[TAILS] = 0
     root_context(task.symbols, graph.rows[0])
-    _reach(task, graph, root, np.int64(_OPEN), 1.0)
+    _reach(task, graph, root, int64(_OPEN), 1.0)
     graph.sizes[TAILS] = 0
     for item in range(root, -1, -1):
         # No node has more tails than this.
         first, stop = forest.rules[item, 0], forest.rules[item, 1]
         most = forest.offsets[stop] - forest.offsets[first] + root + 2
         for kind in range(2):
-            node = np.int64(graph.first_of_item[item, kind])
+            node = int64(graph.first_of_item[item, kind])
             while node >= 0:
                 if max(graph.sizes[TAILS], graph.sizes[EDGES]) + most >= len(graph.tails):
                     return False
@@ -115,23 +116,23 @@ def unfold(task: Task, forest: Forest, scorer: Scorer, graph: Graph) -> bool:
                     _expand(task, forest, scorer, graph, node)
                 else:
                     _choose_heads(task, forest, scorer, graph, node)
-                node = np.int64(graph.next_of_item[node])
+                node = int64(graph.next_of_item[node])
     return True
 
 
 @inlined
 def _reach(task: Task, graph: Graph, item: int, head: int, mass: float) -> None:
     """Append a tail: the node whose context is in the first unused row, made if it is new."""
-    new, kind = graph.sizes[NODES], np.int64(head != _OPEN)
+    new, kind = graph.sizes[NODES], int64(head != _OPEN)
     key = mix(mix(item, item), head)
     for column in task.relevant[kind]:
         if column < 0:
             break
-        key = mix(key, np.int64(graph.rows[new, column]))
+        key = mix(key, int64(graph.rows[new, column]))
     slot = slot_of(key, len(graph.first_of_slot))
-    node = np.int64(graph.first_of_slot[slot])
+    node = int64(graph.first_of_slot[slot])
     while node >= 0 and graph.keys[node] != key:
-        node = np.int64(graph.next_of_slot[node])
+        node = int64(graph.next_of_slot[node])
     if node < 0:
         node, graph.sizes[NODES] = new, new + 1
         graph.items[node], graph.heads[node], graph.keys[node] = item, head, key
@@ -156,10 +157,10 @@ def _log(scorer: Scorer, distribution: int, row: np.ndarray, outcome: int) -> fl
     orders = scorer.tables.orders
     key = mix(mix(distribution, distribution), outcome)
     for level in range(1, orders.levels[distribution] + 1):
-        key = mix(key, np.int64(row[orders.variables[distribution, level]]))
+        key = mix(key, int64(row[orders.variables[distribution, level]]))
     slot = slot_of(key, len(scorer.keys))
     if scorer.keys[slot, 0] != key:
-        describe_event(orders, distribution, row, np.int32(outcome), scorer.event)
+        describe_event(orders, distribution, row, int32(outcome), scorer.event)
         chance = probability(scorer.tables, distribution, scorer.event, scorer.trace)
         scorer.keys[slot, 0], scorer.logs[slot, 1] = key, math.log(chance)
     return scorer.logs[slot, 1]
@@ -167,9 +168,9 @@ def _log(scorer: Scorer, distribution: int, row: np.ndarray, outcome: int) -> fl
 
 @inner
 def _choose_heads(task: Task, forest: Forest, scorer: Scorer, graph: Graph, node: int) -> None:
-    item = np.int64(graph.items[node])
+    item = int64(graph.items[node])
     first, stop = forest.heads[item, 0], forest.heads[item, 1]
-    best, least, total = np.int64(first), task.beam / graph.masses[node], 0.0
+    best, least, total = int64(first), task.beam / graph.masses[node], 0.0
     for head in range(first, stop):
         best = head if forest.head_shares[head] > forest.head_shares[best] else best
     for head in range(first, stop):
@@ -180,11 +181,11 @@ def _choose_heads(task: Task, forest: Forest, scorer: Scorer, graph: Graph, node
             for column in range(at.COLUMNS):
                 row[column] = graph.rows[node, column]
             row[at.TAG], row[at.WORD] = task.spans[leaf, LABEL], task.words[task.spans[leaf, START]]
-            log = _log(scorer, np.int64(at.DRAW_TAG), row, np.int64(row[at.TAG]))
-            log += _log(scorer, np.int64(at.DRAW_WORD), row, np.int64(row[at.WORD]))
+            log = _log(scorer, int64(at.DRAW_TAG), row, int64(row[at.TAG]))
+            log += _log(scorer, int64(at.DRAW_WORD), row, int64(row[at.WORD]))
             mass = graph.masses[node] * forest.head_shares[head] / total
-            _reach(task, graph, item, np.int64(head), mass)
-            _close_edge(graph, node, np.int64(-1), log)
+            _reach(task, graph, item, int64(head), mass)
+            _close_edge(graph, node, int64(-1), log)
 
 
 @inlined
@@ -199,8 +200,8 @@ def _head_below(forest: Forest, rule: int, head: int) -> tuple[int, float]:
 
 @inner
 def _expand(task: Task, forest: Forest, scorer: Scorer, graph: Graph, node: int) -> None:
-    item, head = graph.items[node], np.int64(graph.heads[node])
-    first, stop = np.int64(forest.rules[item, 0]), np.int64(forest.rules[item, 1])
+    item, head = graph.items[node], int64(graph.heads[node])
+    first, stop = int64(forest.rules[item, 0]), int64(forest.rules[item, 1])
     least, best, most, total = task.beam / graph.masses[node], -1, 0.0, 0.0
     for rule in range(first, stop):
         share = _head_below(forest, rule, head)[1]
@@ -230,10 +231,10 @@ def _apply(
     first, stop, head = (
         forest.offsets[rule],
         forest.offsets[rule + 1],
-        np.int64(forest.head_children[rule]),
+        int64(forest.head_children[rule]),
     )
     symbols, row, labels = task.symbols, graph.rows[node], forest.child_labels[first:stop]
-    log = _log(scorer, np.int64(at.DRAW_HEAD), row, np.int64(labels[head]))
+    log = _log(scorer, int64(at.DRAW_HEAD), row, int64(labels[head]))
     for child in range(-1, len(labels) + 1):
         if child != head:
             outcome = sibling_context(symbols, labels, head, child, row)
@@ -242,10 +243,10 @@ def _apply(
         if child != head or labels[child] >= symbols.tags:
             below = graph.rows[graph.sizes[NODES]]
             child_context(symbols, row, labels, child, below)
-            item = np.int64(forest.children[first + child])
+            item = int64(forest.children[first + child])
             if labels[child] >= symbols.tags:
                 _reach(task, graph, item, head_below if child == head else _OPEN, mass)
             else:
                 below[at.TAG], word = labels[child], task.words[task.spans[item, START]]
-                log += _log(scorer, np.int64(at.DRAW_WORD), below, np.int64(word))
+                log += _log(scorer, int64(at.DRAW_WORD), below, int64(word))
     return log

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner
+from aiparse_hpc.constituency.casts import int32, int64
 from aiparse_hpc.constituency.counts import default_weights
 from aiparse_hpc.constituency.inventory import Inventory
 from aiparse_hpc.constituency.variables import DISTRIBUTIONS, MOST_LEVELS, Orders
@@ -106,11 +107,11 @@ def probability(tables: Tables, distribution: int, event: np.ndarray, trace: Tra
         if context >= 0:
             place = tables.shifts[distribution, level] + context
             first, stop = tables.refinements[place], tables.refinements[place + 1]
-            context = _find(tables.values, np.int64(first), np.int64(stop), event[level])
+            context = _find(tables.values, int64(first), int64(stop), event[level])
         if context >= 0:
             if not parent or trace.frequencies[parent]:
                 first, stop = tables.offsets[context], tables.offsets[context + 1]
-                place = _find(tables.outcomes, np.int64(first), np.int64(stop), event[0])
+                place = _find(tables.outcomes, int64(first), int64(stop), event[0])
                 frequency = tables.probabilities[place] if place >= 0 else 0.0
             smoothed += tables.weights[distribution, level, tables.buckets[context]] * (
                 frequency - lower
@@ -143,7 +144,7 @@ def _look_up(
         probability(tables, distribution, events[event], trace)
         for level in range(found.buckets.shape[1]):
             context = trace.contexts[level]
-            found.buckets[event, level] = np.int32(tables.buckets[context]) if context >= 0 else -1
+            found.buckets[event, level] = int32(tables.buckets[context]) if context >= 0 else -1
             found.frequencies[event, level] = trace.frequencies[level]
 
 
@@ -182,14 +183,14 @@ def _expect(
             smoothed[level] = weight * frequencies[level] + (1 - weight) * smoothed[backoffs[level]]
             reached[level] = paths[level]
             if paths[level]:
-                likelihood += round(FIXED_ONE * paths[level] * math.log(smoothed[level]))
+                likelihood += int(FIXED_ONE * paths[level] * math.log(smoothed[level]))
         for level in range(len(backoffs) - 1, 0, -1):
             bucket, chosen = buckets[level], 0.0
             if bucket >= 0:
                 chosen = reached[level] * weights[level, bucket] * frequencies[level]
                 chosen /= smoothed[level]
-                sums[level, bucket, 0] += round(FIXED_ONE * reached[level])
-                sums[level, bucket, 1] += round(FIXED_ONE * chosen)
+                sums[level, bucket, 0] += int(FIXED_ONE * reached[level])
+                sums[level, bucket, 1] += int(FIXED_ONE * chosen)
             reached[backoffs[level]] += reached[level] - chosen
     return likelihood
 

@@ -14,6 +14,7 @@ from aiparse_hpc.compiled import simd
 from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.simd import WIDTH
+from aiparse_hpc.constituency.casts import float32, int64
 from aiparse_hpc.constituency.features import mix, parse_templates, slot_of
 
 HIDDEN = 64
@@ -65,7 +66,9 @@ def new_network(rows: int, tags: int, random: np.random.Generator) -> Network:
 
 def new_scratch(longest: int) -> Scratch:
     return Scratch(
-        *(aligned_zeros((longest + 1, width)) for width in (2 * HIDDEN, 2 * HIDDEN, HIDDEN)),
+        aligned_zeros((longest + 1, 2 * HIDDEN)),
+        aligned_zeros((longest + 1, 2 * HIDDEN)),
+        aligned_zeros((longest + 1, HIDDEN)),
         aligned_zeros((3, HIDDEN)),
         np.zeros(_PAIRS, np.int64),
         np.zeros(longest, np.int64),
@@ -100,15 +103,15 @@ def sweep(
     At `rate` 0 the log odds are written there. Otherwise it holds the truth, as ones and zeros,
     to learn from, and the squared error is returned.
     """
-    n, loss, zero = len(tags), 0.0, np.int64(0)
-    phase = slot_of(mix(zero, np.int64(rate * 2.0**40)), 4)
+    n, loss, zero = len(tags), 0.0, int64(0)
+    phase = slot_of(mix(zero, int64(rate * 2.0**40)), 4)
     _begin(network, scratch, rows, tags)
     for start in range(n):
         _clear(scratch.span, zero)
         _add(scratch.span, zero, zero, scratch.ends, start, zero)
         for end in range(start + 1, n + 1):
             if scratch.repeats[end - 1] < start:
-                _add(scratch.span, zero, zero, network.contents, np.int64(tags[end - 1]), zero)
+                _add(scratch.span, zero, zero, network.contents, int64(tags[end - 1]), zero)
             place = start * (n + 1) + end
             if not rate:
                 _hide(network, scratch, tags, start, end)
@@ -119,16 +122,16 @@ def sweep(
                 _clear(scratch.steps, end)
                 continue
             _hide(network, scratch, tags, start, end)
-            _output(network, scratch, scratch.span, np.int64(2))
-            loss += _learn(network, scratch, spans, place, end, halvings, np.float32(rate))
+            _output(network, scratch, scratch.span, int64(2))
+            loss += _learn(network, scratch, spans, place, end, halvings, float32(rate))
         if rate:
             _learn_start(network, scratch, tags, start)
     if rate:
         for position in range(n + 1):
             for row in rows[position]:
-                _add(network.ends, np.int64(row), zero, scratch.end_steps, position, zero)
-                half = np.int64(HIDDEN)
-                _add(network.ends, np.int64(row), half, scratch.end_steps, position, half)
+                _add(network.ends, int64(row), zero, scratch.end_steps, position, zero)
+                half = int64(HIDDEN)
+                _add(network.ends, int64(row), half, scratch.end_steps, position, half)
     return loss
 
 
@@ -163,9 +166,9 @@ def _begin(network: Network, scratch: Scratch, rows: np.ndarray, tags: np.ndarra
 def _hide(network: Network, scratch: Scratch, tags: np.ndarray, start: int, end: int) -> None:
     length, slots = end - start, len(network.pairs)
     size = length if length < 6 else 6 + (length > 7) + (length > 11) + (length > 19)
-    before = np.int64(tags[start - 1]) if start else -1
-    after = np.int64(tags[end]) if end < len(tags) else -1
-    first, last, pairs = np.int64(tags[start]), np.int64(tags[end - 1]), scratch.pairs
+    before = int64(tags[start - 1]) if start else -1
+    after = int64(tags[end]) if end < len(tags) else -1
+    first, last, pairs = int64(tags[start]), int64(tags[end - 1]), scratch.pairs
     pairs[0] = slot_of(mix(size, size), slots)
     pairs[1] = slot_of(mix(mix(first, 1 << 10), last), slots)
     pairs[2] = slot_of(mix(mix(before, 2 << 10), after), slots)
@@ -226,7 +229,7 @@ def _learn(
         is_active = one - simd.maximum(one - simd.load(span, 1, lane) * huge, zero)
         simd.store(scratch.steps, end, lane, step * is_active)
     for pair in range(_PAIRS):
-        _add(network.pairs, scratch.pairs[pair], np.int64(0), scratch.steps, end, np.int64(0))
+        _add(network.pairs, scratch.pairs[pair], int64(0), scratch.steps, end, int64(0))
     for lane in range(0, OUTPUTS, WIDTH):
         step = simd.load(span, 2, lane) * simd.splat(np.float32(_OUTPUT_RATE))
         for unit in range(HIDDEN):
@@ -241,11 +244,11 @@ def _learn(
 @inner
 def _learn_start(network: Network, scratch: Scratch, tags: np.ndarray, start: int) -> None:
     """A tag inside belongs to every span that reaches its first occurrence."""
-    zero = np.int64(0)
+    zero = int64(0)
     _clear(scratch.span, zero)
     for end in range(len(tags), start, -1):
         _add(scratch.span, zero, zero, scratch.steps, end, zero)
-        _add(scratch.end_steps, end, np.int64(HIDDEN), scratch.steps, end, zero)
+        _add(scratch.end_steps, end, int64(HIDDEN), scratch.steps, end, zero)
         if scratch.repeats[end - 1] < start:
-            _add(network.contents, np.int64(tags[end - 1]), zero, scratch.span, zero, zero)
+            _add(network.contents, int64(tags[end - 1]), zero, scratch.span, zero, zero)
     _add(scratch.end_steps, start, zero, scratch.span, zero, zero)

@@ -37,7 +37,7 @@ def _discounts(counts: np.ndarray) -> np.ndarray:
 
 def estimate(merged: Counts, symbols: int) -> Arrays:
     """By order: sorted n-grams with their discounted shares, and contexts with what is left."""
-    arrays = {}
+    arrays: Arrays = {}
     for order in range(_ORDER, 0, -1):
         events, counts = merged.events, merged.counts.astype(np.int64)
         weights = merged.masses / counts

@@ -16,6 +16,7 @@ from aiparse_hpc.errors import InputError, refuse
 LONGEST_TREE = 5000
 DEEPEST_TREE = 5000
 
+_SPLIT_CHARACTERS = 1 << 15
 _SUFFIXES = {".mrg", ".ptb", ".fid", ".tree", ".trees", ".penn"}
 # What follows an opening bracket: a label, then for a leaf a word and closing brackets.
 _PIECE = re.compile(r"\s*([^\s)]*)\s*([^\s)]*)([\s)]*)", re.ASCII)
@@ -99,7 +100,7 @@ class _Nodes:
 
     def _split(self, files: Iterable[Iterable[Block]]) -> Iterator[list[str]]:
         for blocks in filter(None, map(list, files)):
-            before, *pieces = _text(blocks).split("(")
+            before, found, text = _text(blocks).partition("(")
             if stray := before.lstrip():
                 line = 1 + before.count("\n", 0, -len(stray))
                 raise InputError(
@@ -107,9 +108,14 @@ class _Nodes:
                     f"found {stray.split()[0][:40]!r}"
                 )
             self.files.append(blocks[0].source)
-            self._sizes.append(len(pieces))
+            self._sizes.append(len(found) + text.count("("))
             self._first_lines.append(1 + before.count("\n"))
-            yield pieces
+            start = 0
+            # A little at a time, so that the strings' memory is used again.
+            while (stop := text.find("(", start + _SPLIT_CHARACTERS)) >= 0:
+                yield text[start:stop].split("(")
+                start = stop + 1
+            yield text[start:].split("(") if found else []
 
     def _each(self, by_kind: Sequence[int]) -> np.ndarray:
         return np.array(by_kind, np.int64)[self.kinds]
@@ -165,6 +171,6 @@ def _check_limits(source: BracketSource) -> None:
                 (lengths, "words", LONGEST_TREE),
                 (depths, "levels", DEEPEST_TREE),
             )
-            for tree in np.flatnonzero(sizes > limit)
+            for tree in np.flatnonzero(sizes > limit).tolist()
         ]
     )

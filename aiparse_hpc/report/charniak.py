@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aiparse_hpc.constituency.inventory import Inventory
-from aiparse_hpc.constituency.labels import CLASS_NAMES, FINAL
+from aiparse_hpc.constituency.labels import CLASS_NAMES
 from aiparse_hpc.constituency.variables import DISTRIBUTIONS, NAMES
 from aiparse_hpc.corpus.brackets import parse_brackets
 from aiparse_hpc.corpus.corpus import offsets_of
@@ -52,7 +52,7 @@ def tables(model: Model, top: int) -> list[Table]:
         ),
         Table("phrases, in unary order", ["label", "head child", "left", "right"], phrases),
         Table("tags", ["tag", "class", "words"], tags),
-        Table("unknown words", ["class", "tags"], _unknown_words(inventory, arrays, model, top)),
+        Table("unknown words", ["class", "tags"], _unknown_words(inventory, arrays, top)),
     ]
 
 
@@ -71,20 +71,20 @@ def _levels(inventory: Inventory, arrays: Arrays) -> Iterator[list[str | int | f
 def _contexts(
     inventory: Inventory, arrays: Arrays, name: str, variable: str
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """The value, outcomes and probabilities of each context at level 1, if that is `variable`."""
+    """The value, outcomes and counts of each context at level 1, if that is `variable`."""
     if NAMES[inventory.orders.variables[DISTRIBUTIONS.index(name), 1]] == variable:
         bounds = offsets_of(arrays[f"{name}/sizes"][: arrays[f"{name}/level_sizes"][0]])
         for value, start, stop in zip(arrays[f"{name}/values"], bounds, bounds[1:], strict=False):
-            fields = (arrays[f"{name}/{f}"][start:stop] for f in ("outcomes", "probabilities"))
+            fields = (arrays[f"{name}/{f}"][start:stop] for f in ("outcomes", "first_counts"))
             yield int(value), next(fields), next(fields)
 
 
 def _likeliest(
-    names: list[str], outcomes: np.ndarray, shares: np.ndarray, top: int
+    names: list[str], outcomes: np.ndarray, counts: np.ndarray, top: int
 ) -> dict[str, float]:
     """The parts of a split tag have one name, and count together."""
     distinct, numbers = np.unique([names[outcome] for outcome in outcomes], return_inverse=True)
-    sums = np.bincount(numbers, shares)
+    sums = np.bincount(numbers, counts) / counts.sum()
     return {str(distinct[n]): float(sums[n]) for n in largest(sums, top) if sums[n]}
 
 
@@ -92,22 +92,18 @@ def _first_level(
     inventory: Inventory, arrays: Arrays, name: str, variable: str, names: list[str], top: int
 ) -> dict[int, dict[str, float]]:
     contexts = _contexts(inventory, arrays, name, variable)
-    return {value: _likeliest(names, outcomes, shares, top) for value, outcomes, shares in contexts}
+    return {value: _likeliest(names, outcomes, counts, top) for value, outcomes, counts in contexts}
 
 
-def _unknown_words(
-    inventory: Inventory, arrays: Arrays, model: Model, top: int
-) -> list[list[object]]:
-    """The commonest classes, each with its tags by Bayes's rule."""
-    words, priors = inventory.vocabulary.words, model["tag_priors"]
-    joint = np.zeros((len(words), len(priors)))
-    for tag, outcomes, shares in _contexts(inventory, arrays, "h", "u"):
-        if tag < len(priors) and inventory.labels.classes[tag] < FINAL:
-            joint[outcomes, tag] = shares * priors[tag]
+def _unknown_words(inventory: Inventory, arrays: Arrays, top: int) -> list[list[object]]:
+    """The commonest classes, each with its tags."""
+    words, tags = inventory.vocabulary.words, np.arange(inventory.labels.tags)
+    joint = np.zeros((len(words), len(tags)))
+    for tag, outcomes, counts in _contexts(inventory, arrays, "h", "u"):
+        joint[outcomes, tag] = counts
     totals = joint.sum(1) * [word.startswith("<unknown ") for word in words]
-    tags, names = np.arange(len(priors)), inventory.labels.names
     return [
-        [words[word], _likeliest(names, tags, joint[word] / totals[word], top)]
+        [words[word], _likeliest(inventory.labels.names, tags, joint[word], top)]
         for word in largest(totals, top)
         if totals[word]
     ]

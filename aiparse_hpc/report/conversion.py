@@ -52,7 +52,8 @@ def to_conll(
     language = language or labels.guess_language()
     if language == "other" and not head_info:
         say("the head rules are guessed from the trees; give your own with --heads")
-    columns = dependencies(trees, labels, language, head_info and read_whole(head_info, encoding))
+    rules = read_whole(head_info, encoding) if head_info else None
+    columns = dependencies(trees, labels, language, rules)
     text = as_conll(trees.corpus).render(trees.corpus, columns)
     return [sentence + "\n\n" for sentence in text.split("\n\n")[:-1]]
 

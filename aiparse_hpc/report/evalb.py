@@ -109,7 +109,7 @@ def evaluate_brackets(
     gold: Sequence[Block], test: Sequence[Block], names: Sequence[Path], rules: Parameters
 ) -> BracketEvaluation:
     sources = [parse_brackets([blocks]) for blocks in (gold, test)]
-    starts = _align(*sources, last_line=sum(len(block.lines) for block in test))
+    starts = _align(sources[0], sources[1], last_line=sum(len(block.lines) for block in test))
     if len(starts[0]) != len(starts[1]) or not len(sources[0].trees):
         sizes = [f"{n} has {len(s.trees):,} trees" for n, s in zip(names, sources, strict=True)]
         raise InputError(" and ".join(sizes))

@@ -17,6 +17,7 @@ from aiparse_hpc.constituency.rooting import rooted
 from aiparse_hpc.constituency.settings import GrammarSettings, GuideSettings, SearchSettings
 from aiparse_hpc.constituency.training_set import TrainingSet
 from aiparse_hpc.corpus.brackets import parse_brackets, read_brackets
+from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
@@ -96,9 +97,12 @@ class CharniakRecipe(Recipe[CharniakSettings]):
         return data
 
     def find_files(self, key: str, paths: Sequence[Path], sections: list[int] | None) -> list[Path]:
-        from aiparse_hpc.corpus.paths import find_files
-
-        return find_files(paths, sections)
+        try:
+            return find_files(paths, sections)
+        except InputError as error:
+            raise InputError(
+                f"{key}: {error}. Point it at your own trees with {key}=PATH"
+            ) from None
 
     def _read_trees(self, key: str, paths: Sequence[Path], sections: list[int] | None) -> Treebank:
         files = self.find_files(key, paths, sections)
