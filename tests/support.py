@@ -16,7 +16,7 @@ BIN = Path(sys.executable).parent
 ENVIRONMENT = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 # For another MPI, such as "mpirun.openmpi --oversubscribe".
 LAUNCHER = shlex.split(os.environ.get("AIPARSE_TEST_MPIRUN", "mpirun"))
-TIMEOUT = 600
+TIMEOUT = 300
 
 
 def start(*command, ranks=None, cwd=None, env=None, **options):

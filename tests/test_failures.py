@@ -247,8 +247,8 @@ def test_snapshots_keep_every_step(arguments, folder):
 @pytest.mark.parametrize("ranks", [None, 2])
 def test_a_terminal_gets_a_bar_and_a_log_gets_lines(arguments, folder, ranks):
     ours, theirs = pty.openpty()
-    size = {"COLUMNS": "100", "LINES": "30"}
-    result = run("aiparse-train", *arguments, ranks=ranks, stderr=theirs, env=size)
+    os.set_blocking(ours, False)
+    result = run("aiparse-train", *arguments, ranks=ranks, stderr=theirs)
     assert b"% |" in os.read(ours, 10_000)
     assert result.stdout.count("left)") == 20
     assert result.stdout == (folder / "train.log").read_text()

@@ -50,7 +50,7 @@ def test_the_hand_over_keeps_the_hmms_loss_and_tags(train, starter, kind):
     [
         ["model=hmm"],
         ["model=hmm", "hmm.emissions=gaussian"],
-        ["model=clusters"],
+        ["model=clusters", "start=hmm"],
         ["model=feature-hmm", "feature_hmm.iterations=5", "start=random"],
         ["model=feature-hmm", "feature_hmm.iterations=5", "feature_hmm.method=em"],
         ["model=latent-crf", "crf.iterations=5", "crf.smoothing=0"],

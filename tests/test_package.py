@@ -19,7 +19,8 @@ LEVELS = [
     {"training"},
     {"tagging", "dependency", "constituency"},
     {"parallel"},
-    {"corpus", "compiled"},
+    {"corpus"},
+    {"compiled"},
 ]
 # Jupyter asks the model itself for its display.
 EXCEPTIONS = {("training/model.py", "report")}

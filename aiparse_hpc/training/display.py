@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-import sys
+import shutil
 import time
 from pathlib import Path
 from typing import Any, TextIO
@@ -77,16 +77,16 @@ class Display(logging.Handler):
         if self._wants_bar:
             from tqdm import tqdm
 
-            layout = (
-                "{desc} {percentage:3.0f}% |{bar:24}| {elapsed}, at most {remaining} left{postfix}"
-            )
+            # A rank's pipe has no size for tqdm to find, and some terminals report none.
+            columns, lines = shutil.get_terminal_size()
             self._bar = tqdm(
                 desc=name,
                 total=1,
                 initial=progress,
-                bar_format=layout,
+                bar_format="{desc} {percentage:3.0f}% |{bar}| at most {remaining} left{postfix}",
                 leave=False,
-                file=sys.stderr,
+                ncols=columns - 1,
+                nrows=lines,
             )
 
     def end_stage(self) -> None:

@@ -13,7 +13,7 @@ from aiparse_hpc.corpus.reading import Source, read_source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Predictor, Scores, Stage
-from aiparse_hpc.training.settings import RunSettings
+from aiparse_hpc.training.settings import FREE_KEYS, RunSettings
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +75,20 @@ class Recipe(ABC, Generic[S]):
         """Text files for a finished run's folder, by name. Runs on every rank; the root's count."""
         return {}
 
+    def is_free(self, key: str) -> bool:
+        """Whether a setting cannot change the trained arrays, so that it may differ on resuming."""
+        return key in FREE_KEYS
+
+    def find_files(
+        self, key: str, paths: Sequence[Path], sections: Sequence[int] | None = None
+    ) -> list[Path]:
+        try:
+            return find_files(paths, sections)
+        except InputError as error:
+            advice = f"Point it at your own data with {key}=PATH on the command line"
+            clearing = "" if key == "data.train" else f", or clear it with {key}=null"
+            raise InputError(f"{key}: {error}. {advice}{clearing}") from None
+
     def read_corpus(
         self,
         key: str,
@@ -83,12 +97,7 @@ class Recipe(ABC, Generic[S]):
         sections: Sequence[int] | None = None,
         limit: int | None = None,
     ) -> Source:
-        try:
-            files = find_files(paths, sections)
-        except InputError as error:
-            advice = f"Point it at your own data with {key}=PATH on the command line"
-            clearing = "" if key == "data.train" else f", or clear it with {key}=null"
-            raise InputError(f"{key}: {error}. {advice}{clearing}") from None
+        files = self.find_files(key, paths, sections)
         source = read_source(files, columns, self.settings.data.encoding, limit)
         origin = str(files[0]) if len(files) == 1 else f"{len(files):,} files"
         if sections:

@@ -7,30 +7,29 @@ from aiparse_hpc.errors import InputError
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import DamagedFile, Saved
 from aiparse_hpc.training.folder import MODEL, RunFolder, read_metrics
-from aiparse_hpc.training.recipe import StagePlan
+from aiparse_hpc.training.recipe import Recipe
 from aiparse_hpc.training.runfile import flatten, override_stored
-from aiparse_hpc.training.settings import FREE_KEYS
 
 log = logging.getLogger(__name__)
 
 _ADVICE = "Set another `output`, or pass --overwrite to start afresh."
 
 
-def starting_point(folder: RunFolder, fresh: Saved, plans: list[StagePlan]) -> Saved | None:
+def starting_point(folder: RunFolder, fresh: Saved, recipe: Recipe[Any]) -> Saved | None:
     """Where training starts: `fresh`, a checkpoint, or None if the run is already finished."""
     saved = folder.latest()
     model = _read_model(folder, needed=saved is None)
     if saved is None:
         if model is None:
             return fresh
-        if raised := _check_unchanged(folder, model, fresh, plans):
+        if raised := _check_unchanged(folder, model, fresh, recipe):
             raise InputError(
                 f"{folder.path} has no checkpoint left, so {raised[0]} cannot rise. {_ADVICE}"
             )
         return None
-    raised = _check_unchanged(folder, saved, fresh, plans)
+    raised = _check_unchanged(folder, saved, fresh, recipe)
     finished = read_metrics(folder.path).get("status") == "finished"
-    if model and not _check_unchanged(folder, model, fresh, plans) and finished:
+    if model and not _check_unchanged(folder, model, fresh, recipe) and finished:
         return None
     for key in raised:
         log.info(f"{key} is raised to {flatten(fresh.settings)[key]}")
@@ -47,16 +46,14 @@ def _read_model(folder: RunFolder, needed: bool) -> Saved | None:
         return None  # The checkpoint writes it again.
 
 
-def _check_unchanged(
-    folder: RunFolder, old: Saved, new: Saved, plans: list[StagePlan]
-) -> list[str]:
+def _check_unchanged(folder: RunFolder, old: Saved, new: Saved, recipe: Recipe[Any]) -> list[str]:
     """Refuse any change that would alter the model, except raised limits, which are returned."""
     # Passing through the schema gives settings newer than the checkpoint their defaults.
     before = flatten(override_stored(old.settings, ()).model_dump(mode="json"))
     after = flatten(new.settings)
     keys = ["model"] if before["model"] != after["model"] else list(before | after)
-    changed = [key for key in keys if key not in FREE_KEYS and before.get(key) != after.get(key)]
-    open_limits = [key for plan in plans[len(old.trained) - 1 :] for key in plan.limits]
+    changed = [key for key in keys if not recipe.is_free(key) and before.get(key) != after.get(key)]
+    open_limits = [key for plan in recipe.stages()[len(old.trained) - 1 :] for key in plan.limits]
     raised = [key for key in changed if key in open_limits and _is_higher(after[key], before[key])]
     changes = [
         f"{key} was {_show(before.get(key))}, and is now {_show(after.get(key))}"

@@ -74,7 +74,7 @@ class _Opening(contextlib.ExitStack):
         if self._overwrite:
             self.folder.clear()
         self.saved.data = {key: value.fingerprint() for key, value in self._data.items()}
-        start = starting_point(self.folder, self.saved, self._recipe.stages())
+        start = starting_point(self.folder, self.saved, self._recipe)
         self.saved = start or self.saved
         return start is not None
 

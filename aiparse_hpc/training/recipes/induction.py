@@ -38,10 +38,16 @@ class InductionRecipe(Recipe[InductionRun]):
         self._case: Arrays = {}
         self._lookup: Arrays = {}
 
+    def _unused_sections(self) -> dict[str, str]:
+        return {section: m for m, section in SECTIONS.items() if m not in self.settings.chain}
+
+    def is_free(self, key: str) -> bool:
+        return super().is_free(key) or key.partition(".")[0] in self._unused_sections()
+
     def read(self) -> Data:
         run, data = self.settings, self.settings.data
-        for model, section in SECTIONS.items():
-            if section in run.model_fields_set and model not in run.chain:
+        for section, model in self._unused_sections().items():
+            if getattr(run, section).model_dump(exclude_defaults=True):
                 log.warning(f"the {section} settings go unused: this run has no {model} stage")
         needs_vectors = any(map(run.is_gaussian, run.chain))
         columns = ["form", *["vector"] * (needs_vectors and not data.vectors)]

@@ -1,0 +1,120 @@
+"""How training divides among 32 and 64 ranks, on a million tokens.
+
+The ranks may share a few cores: the figures rest on each rank's own CPU time, bytes and messages.
+"""
+
+import subprocess
+import time
+import zlib
+from pathlib import Path
+
+from harness import JOBS, data, main, metrics, train
+
+from aiparse_hpc.corpus.reading import read_blocks
+
+COPIES, RENAMED_SHARE = 5, 0.385
+RANKS_PER_NODE, BYTES_PER_SECOND, LATENCY = 16, 10e9, 2e-6
+
+
+def million_tokens(scratch):
+    """Five copies of EWT train. Each later copy marks a random share of the word types as its own."""
+    path = scratch / "million.conllu"
+    if not path.exists():
+        blocks = read_blocks(data("ud/en_ewt/train.conllu.gz"))
+        rows = [line.split("\t") for block in blocks for line in block.lines if line[:1] != "#"]
+        with path.open("w") as stream:
+            for copy, mark in enumerate(["", *"qxzj"][:COPIES]):
+                for row in rows:
+                    if (
+                        row[1:]
+                        and zlib.crc32(f"{copy}{row[1]}".encode()) % 997 < 997 * RENAMED_SHARE
+                    ):
+                        row = [row[0], row[1][0] + mark + row[1][1:], *row[2:]]
+                    stream.write("\t".join(row) + "\n")
+    return path
+
+
+def outside_mpi(rank):
+    return sum(rank[f"{activity}_cpu_seconds"] for activity in ("compute", "serial", "checkpoint"))
+
+
+def projected_seconds(ranks):
+    nodes = [ranks[i : i + RANKS_PER_NODE] for i in range(0, len(ranks), RANKS_PER_NODE)]
+    transfer = max(sum(rank["bytes_sent"] for rank in node) for node in nodes) / BYTES_PER_SECOND
+    return max(map(outside_mpi, ranks)) + transfer + LATENCY * max(r["messages"] for r in ranks)
+
+
+def family_megabytes(pid):
+    """Proportional set sizes, which count a shared page once."""
+    try:
+        process = Path("/proc", str(pid))
+        own = int((process / "smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1024
+        children = (process / f"task/{pid}/children").read_text().split()
+    except (OSError, IndexError):
+        return 0
+    return own + sum(map(family_megabytes, children))
+
+
+def train_watching_memory(folder, settings, ranks):
+    command = [
+        "mpirun",
+        "-np",
+        ranks,
+        "aiparse-train",
+        *settings,
+        f"output={folder}",
+        "--overwrite",
+    ]
+    peak = 0
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, family_megabytes(process.pid))
+            time.sleep(1)
+    assert process.returncode == 0
+    return peak
+
+
+def scaling(scratch, stage, *settings):
+    settings = (*settings, f"data.train={million_tokens(scratch)}")
+    train(scratch / "warm", *settings, "data.limit=100", ranks=2)
+    memory = {n: train_watching_memory(scratch / str(n), settings, n) for n in (1, 32, 64)}
+    timing = {n: metrics(scratch / str(n))["timing"][stage] for n in memory}
+    alone = outside_mpi(timing[1][0])
+    rows = []
+    for n in (32, 64):
+        busiest, sent = max(map(outside_mpi, timing[n])), sum(r["bytes_sent"] for r in timing[n])
+        rows += [
+            (
+                f"{stage}: CPU outside MPI, one rank against the busiest of {n}",
+                f"{alone:.1f} s against {busiest:.2f} s: {alone / busiest:.1f}x",
+            ),
+            (
+                f"{stage}: projected speed-up on {n} cores",
+                f"{alone / projected_seconds(timing[n]):.1f}x, with {sent / 1e9:.2f} GB sent",
+            ),
+        ]
+    whole = metrics(scratch / "1")
+    saving = sum(ranks[0]["checkpoint_seconds"] for ranks in whole["timing"].values())
+    return [
+        *rows,
+        (
+            f"{stage}: memory of all 32 / 64 ranks",
+            f"{memory[32] / 1024:.1f} / {memory[64] / 1024:.1f} GB",
+        ),
+        (
+            f"{stage}: share of a one-rank run spent on checkpoints and results",
+            f"{saving / whole['seconds']:.1%}",
+        ),
+    ]
+
+
+def crf(scratch):
+    # One short HMM keeps the benchmark quick; its restarts would divide without communicating.
+    start = ("hmm.restarts=1", "hmm.iterations=50")
+    return scaling(
+        scratch, "latent-crf", JOBS / "run18.yaml", "data.gold=null", "data.tags=xpos", *start
+    )
+
+
+if __name__ == "__main__":
+    main(crf=crf)
