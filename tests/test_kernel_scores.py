@@ -71,7 +71,7 @@ def random_model(encoder, count):
     return model, lambda ours: kernel_matrix(encoder.settings.kernel, ours, theirs) * alpha
 
 
-def check(encoder, lengths, count):
+def check(encoder, lengths, count, precision=3e-6):
     text = Text(lengths, seed=3)
     model, plainly = random_model(encoder, count)
     flats = model.scores(encoder.tokens(text.corpus, text.vectors), [np.arange(len(lengths))])
@@ -79,7 +79,7 @@ def check(encoder, lengths, count):
         ours = features(encoder.settings, text.sentences, all_arcs(sentence, n))
         terms = plainly(ours)
         found = flat.reshape(n + 1, n + 1) * (1 - np.eye(n + 1))
-        rounding = 3e-6 * np.abs(terms).sum(axis=1).max() + 1e-6
+        rounding = precision * np.abs(terms).sum(axis=1).max() + 1e-6
         np.testing.assert_allclose(found, as_matrix(n, terms.sum(axis=1)), atol=rounding)
 
 
@@ -89,7 +89,10 @@ def check(encoder, lengths, count):
 def test_each_part_with_each_kernel_and_transform(part, kernel, transform):
     # A raw length to the power of 24 is past float32.
     function = KERNELS[kernel] | ({"degree": 1} if transform != "linear" else {})
-    check(set_up(f"c0v_{part}", function, transform), [1, 12, 3], count=30)
+    # A distance is a difference of squared lengths, which a transformed raw length makes huge.
+    cancels = part in ("rl", "l") and kernel == "rbf" and transform != "linear"
+    encoder = set_up(f"c0v_{part}", function, transform)
+    check(encoder, [1, 12, 3], count=30, precision=1e-4 if cancels else 3e-6)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

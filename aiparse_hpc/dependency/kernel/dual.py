@@ -31,6 +31,9 @@ from aiparse_hpc.dependency.kernel.trees import Rule, decode
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Scores
 
+# So many updates are scored against the whole rest of the block, which is cheaper per sentence.
+_WORTH_SCORING_AHEAD = 80
+
 
 class DualLearner:
     def __init__(
@@ -132,10 +135,13 @@ def _walk(
     for i, sentence in enumerate(strip.sentences):
         arcs = store.log_arcs[before : store.counters[LOGGED]]
         task = function, layout, tokens, arcs, store.log_weights[before:], every_tile, strip
+        span = i, i + 1
+        if len(arcs) >= _WORTH_SCORING_AHEAD:
+            span, before = (i, len(strip.sentences)), before + len(arcs)
         if power_tile is None:
-            add_factored(*task, (i, i + 1), tile, sums)
+            add_factored(*task, span, tile, sums)
         else:
-            add_powers(*task, (i, i + 1), power_tile, sums)
+            add_powers(*task, span, power_tile, sums)
         unit = 1 / strip.scales[i]
         for arc in range(np.uint64(strip.arcs[i]), np.uint64(strip.arcs[i + 1])):
             scores[arc] += sums[arc] * unit

@@ -26,8 +26,8 @@ from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Record, Scores, Stage
 
 # A larger block has more updates of its own, which every rank scores; a smaller one, more messages.
-_BLOCK_TOKENS = 512
-_MOST_BLOCKS_PER_STEP = 8
+_BLOCK_TOKENS = 768
+_MOST_BLOCKS_PER_STEP = 2
 _MARGIN_SAMPLE = 512
 _CRITERION = "uas_no_punct"
 _RECORDED = ("uas", "uas_no_punct")
@@ -130,7 +130,7 @@ class KernelStage(Stage):
                 at.mistakes += self._learner.learn(block)
             at.block = block + 1
         else:
-            runs = self._batches[at.batch : at.batch + stride // 2 + 1]
+            runs = self._batches[at.batch : at.batch + stride]
             self._heads = np.append(self._heads, self._parse_dev(runs))
             at.batch += len(runs)
         return self._end_pass() if (at.block, at.batch) == (blocks, len(self._batches)) else None
