@@ -61,6 +61,7 @@ def command(
     NAME/        sections  the same in numbered folders of .dp files
     NAME.mrg     trees     a tree a line, without empty elements or function tags
     """
+    from aiparse_hpc.corpus.brackets import without_notes
     from aiparse_hpc.corpus.paths import find_files, parse_sections
     from aiparse_hpc.report import conversion
 
@@ -71,6 +72,7 @@ def command(
         files = find_files(sources, parse_sections(sections) if sections else None)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--sections") from None
+    files = without_notes(files, sources, encoding)
     if to == "text":
         texts = conversion.to_text(files, target, tags, encoding)
     elif to == "trees":

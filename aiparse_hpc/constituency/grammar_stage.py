@@ -100,8 +100,7 @@ class GrammarStage(Stage):
         events = trigram.trigrams(words[offsets[0] : offsets[-1]], offsets - offsets[0], boundary)
         masses = np.repeat(self._train.masses[start:stop], np.diff(offsets) + 1)
         merged = self._merged([counts.merge([counts.Counts(events, np.ones(len(events)), masses)])])
-        estimates = trigram.estimate(merged, boundary + 1)
-        self._arrays |= {f"trigram/{name}": array for name, array in estimates.items()}
+        self._arrays |= trigram.estimate(merged, boundary + 1)
 
     def _estimate(self, number: int) -> None:
         name, orders = DISTRIBUTIONS[number], self._inventory.orders

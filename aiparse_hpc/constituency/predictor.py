@@ -34,7 +34,7 @@ class _Reader(SentencePredictor):
     def __init__(
         self, grammar: Arrays, guide: Arrays, settings: SearchSettings, weight: float
     ) -> None:
-        self._settings, self._guide = settings, Guide(guide)
+        self._settings, self._grammar, self._guide = settings, grammar, Guide(guide)
         beam = settings.beam or self.default_beam
         self._search = Search(grammar, self._guide, beam, weight, settings.longest)
         self._inventory = self._search.inventory
@@ -165,18 +165,12 @@ class Parser(_Reader):
 class LanguageModel(_Reader):
     default_beam = 1e-4
 
-    def __init__(
-        self, grammar: Arrays, guide: Arrays, settings: SearchSettings, weight: float
-    ) -> None:
-        super().__init__(grammar, guide, settings, weight)
-        self._trigram = {k[8:]: array for k, array in grammar.items() if k.startswith("trigram/")}
-
     def predict(self, corpus: Corpus) -> Arrays:
         """Each sentence's log2 probability under the grammar, the trigram and their mixture."""
         words, boundary = self._words(corpus), len(self._inventory.vocabulary.words)
         grammar = np.array(list(map(self._log_probability, self._sentences(corpus, words))))
         events = trigram.trigrams(words, corpus.offsets, boundary)
-        logs = np.log2(trigram.probabilities(self._trigram, events, boundary + 1))
+        logs = np.log2(trigram.probabilities(self._grammar, events, boundary + 1))
         ngram = np.bincount(np.repeat(np.arange(len(corpus)), corpus.lengths + 1), logs)
         share = self._settings.mixture
         mixture = np.logaddexp2(grammar + math.log2(share), ngram + math.log2(1 - share))

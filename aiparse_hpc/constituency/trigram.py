@@ -45,10 +45,10 @@ def estimate(merged: Counts, symbols: int) -> Arrays:
         contexts, numbers = np.unique(_keys(events[:, 1:], symbols), return_inverse=True)
         totals = np.bincount(numbers, merged.masses)
         arrays |= {
-            f"{order}/contexts": contexts,
-            f"{order}/backoffs": np.bincount(numbers, discounts * weights) / totals,
-            f"{order}/ngrams": numbers * symbols + events[:, 0],
-            f"{order}/shares": (counts - discounts) * weights / totals[numbers],
+            f"trigram/{order}/contexts": contexts,
+            f"trigram/{order}/backoffs": np.bincount(numbers, discounts * weights) / totals,
+            f"trigram/{order}/ngrams": numbers * symbols + events[:, 0],
+            f"trigram/{order}/shares": (counts - discounts) * weights / totals[numbers],
         }
         # Nothing but the start can precede the start, so there the plain count stands.
         kept = np.where(events[:, 1] == symbols - 1, counts, 1) if order == _ORDER else counts**0
@@ -61,11 +61,15 @@ def probabilities(arrays: Arrays, events: np.ndarray, symbols: int) -> np.ndarra
     result = np.full(len(events), 1 / symbols)
     for order in range(1, _ORDER + 1):
         contexts, has_context = _find(
-            arrays[f"{order}/contexts"], _keys(events[:, 1:order], symbols)
+            arrays[f"trigram/{order}/contexts"], _keys(events[:, 1:order], symbols)
         )
-        ngrams, is_seen = _find(arrays[f"{order}/ngrams"], contexts * symbols + events[:, 0])
-        own = arrays[f"{order}/shares"][ngrams] * is_seen
-        result = np.where(has_context, own + arrays[f"{order}/backoffs"][contexts] * result, result)
+        ngrams, is_seen = _find(
+            arrays[f"trigram/{order}/ngrams"], contexts * symbols + events[:, 0]
+        )
+        own = arrays[f"trigram/{order}/shares"][ngrams] * is_seen
+        result = np.where(
+            has_context, own + arrays[f"trigram/{order}/backoffs"][contexts] * result, result
+        )
     return result
 
 

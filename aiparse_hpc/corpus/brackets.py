@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -46,9 +46,23 @@ class BracketSource:
 
 def holds_brackets(path: Path, opening: Sequence[Block]) -> bool:
     """By the file's name, or else by how its first blocks start."""
-    if Path(path.name.lower().removesuffix(".gz")).suffix in _SUFFIXES:
-        return True
-    return bool(_OPENING.match(_text(opening)[:2000]))
+    return _has_suffix(path) or bool(_OPENING.match(_text(opening)[:2000]))
+
+
+def _has_suffix(path: Path) -> bool:
+    return Path(path.name.lower().removesuffix(".gz")).suffix in _SUFFIXES
+
+
+def without_notes(files: list[Path], named: Sequence[Path], encoding: str) -> list[Path]:
+    """Leave out what lies among `.mrg` files but holds no trees, such as a README or MERGE.LOG."""
+
+    def is_note(file: Path) -> bool:
+        if file in named or _has_suffix(file):
+            return False
+        return not holds_brackets(file, list(islice(read_lines(file, encoding), 1)))
+
+    folders = {folder for file in files if _has_suffix(file) for folder in file.parents}
+    return [file for file in files if not (file.parent in folders and is_note(file))]
 
 
 def read_brackets(paths: Sequence[Path], encoding: str = "utf-8") -> BracketSource:

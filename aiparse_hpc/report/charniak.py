@@ -9,7 +9,7 @@ import numpy as np
 from aiparse_hpc.constituency.inventory import Inventory
 from aiparse_hpc.constituency.labels import CLASS_NAMES
 from aiparse_hpc.constituency.variables import DISTRIBUTIONS, NAMES
-from aiparse_hpc.corpus.brackets import parse_brackets
+from aiparse_hpc.corpus.brackets import parse_brackets, without_notes
 from aiparse_hpc.corpus.corpus import offsets_of
 from aiparse_hpc.corpus.lines import Block
 from aiparse_hpc.corpus.sentences import corpus_of, read_batches
@@ -111,6 +111,7 @@ def _unknown_words(inventory: Inventory, arrays: Arrays, top: int) -> list[list[
 
 def _parse(model: Model, view: View) -> Treebank:
     files, encoding = view_files(model, view)
+    files = without_notes(files, [], encoding)
     batches = (batch for file in files for batch in read_batches(file, ["form"], encoding))
     sentences = (sentence for sentence in chain.from_iterable(batches) if sentence.form)
     if not (chosen := list(islice(sentences, view.sentence - 1, view.sentence))):

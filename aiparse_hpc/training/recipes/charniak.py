@@ -16,8 +16,7 @@ from aiparse_hpc.constituency.parameter_files import ParameterFiles
 from aiparse_hpc.constituency.rooting import rooted
 from aiparse_hpc.constituency.settings import GrammarSettings, GuideSettings, SearchSettings
 from aiparse_hpc.constituency.training_set import TrainingSet
-from aiparse_hpc.corpus.brackets import parse_brackets, read_brackets
-from aiparse_hpc.corpus.paths import find_files
+from aiparse_hpc.corpus.brackets import parse_brackets, read_brackets, without_notes
 from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
@@ -96,16 +95,10 @@ class CharniakRecipe(Recipe[CharniakSettings]):
             log.info("there is no data.dev, so the back-off weights keep their defaults")
         return data
 
-    def find_files(self, key: str, paths: Sequence[Path], sections: list[int] | None) -> list[Path]:
-        try:
-            return find_files(paths, sections)
-        except InputError as error:
-            raise InputError(
-                f"{key}: {error}. Point it at your own trees with {key}=PATH"
-            ) from None
-
     def _read_trees(self, key: str, paths: Sequence[Path], sections: list[int] | None) -> Treebank:
-        files = self.find_files(key, paths, sections)
+        files = without_notes(
+            self.find_files(key, paths, sections), paths, self.settings.data.encoding
+        )
         trees = read_brackets(files, self.settings.data.encoding).without_empty_elements().trees
         if not len(trees):
             raise InputError(f"{key}: no trees in {', '.join(map(str, paths))}")
