@@ -17,7 +17,7 @@ RANKS_PER_NODE, BYTES_PER_SECOND, LATENCY = 16, 10e9, 2e-6
 
 
 def million_tokens(scratch):
-    """Five copies of EWT train. Each later copy marks a random share of the word types as its own."""
+    """Five copies of EWT train. Each later copy respells a random share of the word types."""
     path = scratch / "million.conllu"
     if not path.exists():
         blocks = read_blocks(data("ud/en_ewt/train.conllu.gz"))

@@ -1,6 +1,8 @@
 """The package as it is installed and laid out."""
 
 import ast
+import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -104,3 +106,14 @@ def test_an_installed_wheel_writes_run_files_that_run(tmp_path):
     assert (tmp_path / "work/jobs/run19.yaml").read_text() == "mine"
     run("aiparse-train", "work/jobs/demo.yaml", "hmm.restarts=1", cwd=tmp_path)
     assert metrics(tmp_path / "runs/demo")["status"] == "finished"
+
+
+def test_the_settings_reference_is_current():
+    page = runpy.run_path(str(ROOT / "docs/make_settings.py"))["page"]()
+    assert (ROOT / "docs/settings.md").read_text() == page, "run `make settings`"
+
+
+def test_links_between_pages_resolve():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)

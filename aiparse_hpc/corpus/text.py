@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, strings
 from aiparse_hpc.corpus.lines import Block
 from aiparse_hpc.errors import InputError
 
@@ -17,7 +17,10 @@ def split_tokens(line: str) -> list[str]:
 
 
 def format_sentences(corpus: Corpus, values: np.ndarray) -> list[str]:
-    return [" ".join(map(str, sentence)) for sentence in corpus.by_sentence(values)]
+    """`values` are strings, or class numbers."""
+    if values.dtype != object:
+        values = strings(map(str, range(values.max(initial=0) + 1)))[values]
+    return list(map(" ".join, corpus.by_sentence(values)))
 
 
 def join_lines(lines: Iterable[str]) -> str:

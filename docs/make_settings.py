@@ -1,0 +1,53 @@
+"""Writes settings.md from the settings' declarations. Run by `make settings`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal, get_args, get_origin
+
+from aiparse_hpc.training.recipe import MODELS, recipe_class
+from aiparse_hpc.training.runfile import setting_keys
+from aiparse_hpc.training.settings import RunSettings
+
+PAGE = Path(__file__).with_name("settings.md")
+INTRODUCTION = """\
+# Run-file reference
+
+[Runs](runs.md) explains how to write these. `make settings` generates this page from the code.
+"""
+
+
+def choices(annotation):
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    parts = get_args(annotation)[: 1 if get_origin(annotation) is Annotated else None]
+    return [choice for part in parts for choice in choices(part)]
+
+
+def row(key, field):
+    default = "" if field.is_required() or field.default is None else json.dumps(field.default)
+    default = default.replace('"', "").removesuffix(".0")
+    meaning = " ".join((field.description or "").split())
+    if not all(f"`{name}`" in meaning for name in choices(field.annotation)):
+        meaning += f" Choices: {', '.join(f'`{name}`' for name in choices(field.annotation))}."
+    return f"| `{key}` | {default and f'`{default}`'} | {meaning} |\n"
+
+
+def page():
+    common = setting_keys(RunSettings)
+    families = {}
+    for model in MODELS:
+        families.setdefault(recipe_class(model).schema, []).append(f"`{model}`")
+    tables = {"Every model": common}
+    for schema, models in families.items():
+        tables[", ".join(models)] = {
+            k: f for k, f in setting_keys(schema).items() if k not in common
+        }
+    return INTRODUCTION + "".join(
+        f"\n## {title}\n\n| Key | Default | Meaning |\n|---|---|---|\n"
+        + "".join(row(key, field) for key, field in fields.items())
+        for title, fields in tables.items()
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
