@@ -28,7 +28,6 @@ _NEW_TAGS = "given tags that the model does not know"
 class _Reader(SentencePredictor):
     """What the parser and the language model share: sentences, cut into pieces where need be."""
 
-    block_characters = 1 << 16
     default_beam: float
 
     def __init__(

@@ -26,10 +26,10 @@ TEMPLATES = parse_templates(
 )
 _PAIRS = 4
 # A span whose outputs are all this near the truth teaches nothing worth the time.
-_CONFIDENT = 0.04
+_CONFIDENT = 0.08
 # Of the spans that are no constituents, learning sees half of those longer than the first length
 # and a quarter past the second. Their odds are shifted to make up for it.
-_SHORT, _LONG = 4, 10
+_SHORT, _LONG = 3, 8
 _OUTPUT_RATE = 0.2
 
 

@@ -15,7 +15,7 @@ TEMPLATES = parse_templates(
     entry[-1]entry[0] entry[0]entry[1] entry[-1]e2[0]"""
 )
 # A token whose tag is already this probable teaches nothing worth the time.
-_CONFIDENT = 0.99
+_CONFIDENT = 0.98
 
 
 @inner

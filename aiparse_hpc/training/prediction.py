@@ -107,7 +107,9 @@ def _by_sentences(
         order = sorted(
             (n for n, s in enumerate(batch) if s.form), key=lambda n: -len(batch[n].form)
         )
-        hands = [sorted(order[rank :: world.size]) for rank in range(world.size)]
+        # There and back again, so that no rank always gets the longest of a round.
+        turn = 2 * world.size
+        hands = [sorted(order[r::turn] + order[turn - 1 - r :: turn]) for r in range(world.size)]
         own = world.scatter([[batch[place] for place in hand] for hand in hands])
         texts = (
             predictor.render(predictor.predict(corpus_of(own, predictor.columns))) if own else []
