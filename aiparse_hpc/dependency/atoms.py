@@ -4,6 +4,7 @@ Model files depend on these definitions: add new ones, but never change one.
 """
 
 import functools
+import struct
 import zlib
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -97,11 +98,12 @@ def columns_of(corpus: Corpus, sources: dict[str, str]) -> dict[str, Column]:
 
 @functools.cache
 def _hasher(source: str) -> Callable[[str], bytes]:
-    atoms = SOURCES[source][1]
+    names, atoms = SOURCES[source]
+    pack = struct.Struct(f"={len(names.split())}I").pack
 
     @functools.lru_cache(1 << 17)
     def hashes(value: str) -> bytes:
-        return np.array([zlib.crc32(atom.encode()) for atom in atoms(value)], np.uint32).tobytes()
+        return pack(*map(zlib.crc32, map(str.encode, atoms(value))))
 
     return hashes
 

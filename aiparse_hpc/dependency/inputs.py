@@ -1,4 +1,6 @@
-"""Refusing text that a parser could only parse badly, or not in reasonable time."""
+"""Fitting training trees to the decoders, and refusing text that would be parsed badly."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +12,21 @@ from aiparse_hpc.stage import Arrays
 LONGEST_SENTENCE = 3000
 # In fewer tokens, unusual values may be chance.
 _ENOUGH_TOKENS = 10
+
+
+def with_single_roots(corpus: Corpus) -> Corpus:
+    """Where CoNLL-X gives a sentence several roots, the one with most dependents takes the rest."""
+    heads = np.array(corpus.heads)
+    sentence = np.repeat(np.arange(len(corpus)), corpus.lengths)
+    dependents = np.bincount(
+        (corpus.offsets[sentence] + heads - 1)[heads > 0], minlength=len(heads)
+    )
+    roots = np.flatnonzero(heads == 0)
+    ranked = roots[np.lexsort((-dependents[roots], sentence[roots]))]
+    main = ranked[np.unique(sentence[ranked], return_index=True)[1]]
+    heads[roots] = (main - corpus.offsets[:-1] + 1)[sentence[roots]]
+    heads[main] = 0
+    return replace(corpus, heads=heads)
 
 
 def check_length(corpus: Corpus) -> None:

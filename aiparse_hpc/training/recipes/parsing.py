@@ -1,13 +1,14 @@
 """What the recipes of all dependency parsers share: their treebanks and their labeller."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Literal, TypeVar
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.reading import Source
-from aiparse_hpc.dependency.inputs import check_length
+from aiparse_hpc.dependency.inputs import check_length, with_single_roots
 from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase, Section
@@ -25,6 +26,13 @@ class TreebankSettings(DataSettings):
     """The numbered subfolders of `data.dev` to read, or of `data.train` if that is not given."""
     tags: AnyCase[Literal["upos", "xpos"]] | None = None
     """The main tag column. By default UPOS, or XPOS if the treebank has no UPOS."""
+
+    @field_validator("tags", mode="before")
+    @classmethod
+    def _not_the_source_of_tags(cls, value: object) -> object:
+        if value in ("gold", "predicted"):
+            raise ValueError(f"this is upos or xpos; write tags={value}, outside `data`")
+        return value
 
 
 class LabellerSettings(Section):
@@ -50,7 +58,7 @@ class ParsingRecipe(Recipe[P]):
         train = self.read_corpus("data.train", data.train, columns, data.sections, data.limit)
         if data.tags and train.corpus[data.tags].is_missing:
             raise InputError(f"data.tags is {data.tags}, but {train.files[0]} has none")
-        sources = {"data.train": train}
+        sources = {"data.train": replace(train, corpus=with_single_roots(train.corpus))}
         if data.dev or data.dev_sections:
             paths = data.dev or data.train
             sources["data.dev"] = self.read_corpus("data.dev", paths, columns, data.dev_sections)
