@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import pickle
+import socket
 import sys
 import time
 import traceback
@@ -21,8 +22,10 @@ T = TypeVar("T")
 
 # Counts are 32-bit in MPI 3, so a long message goes in slices.
 _SLICE_BYTES = 1 << 30
-_SPIN_SECONDS = 0.005
-_LONGEST_SLEEP = 0.004
+_SHORT_BYTES = 1 << 16
+# How long a rank polls before it sleeps: waiting on a core of its own, and during a transfer.
+_SPIN_SECONDS, _TRANSFER_SECONDS = 0.02, 0.2
+_SHORTEST_SLEEP, _LONGEST_SLEEP = 0.0003, 0.005
 
 
 def connect() -> World:
@@ -37,7 +40,7 @@ def connect() -> World:
             "Load your site's MPI module or, on a laptop, install the `mpich` extra"
         ) from None
     if MPI.COMM_WORLD.size > 1:
-        return MpiWorld(MPI, MPI.COMM_WORLD.Dup(), _is_crowded(MPI), Meter())
+        return _join(MPI)
     if announced := launched_copies():
         raise InputError(
             f"{announced[1]} copies were launched ({announced[0]}={announced[1]}), but each "
@@ -48,13 +51,26 @@ def connect() -> World:
     return World()
 
 
-def _is_crowded(mpi: Any) -> bool:
-    """Whether this node has more ranks than cores for them."""
-    node = mpi.COMM_WORLD.Split_type(mpi.COMM_TYPE_SHARED)
+def _join(mpi: Any) -> World:
+    """Blocking calls are avoided here too: each costs a second where ranks outnumber cores."""
+    comm, request = mpi.COMM_WORLD.Idup()
+    _wait(mpi, [request], patience=0)
     cores = os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count() or 1)
-    crowded = node.size > len(set().union(*node.allgather(cores)))
-    node.Free()
-    return bool(crowded)
+    host, meter = socket.gethostname(), Meter()
+    everyone = MpiWorld(mpi, comm, True, meter).gather_everywhere((host, cores))
+    neighbours = [cores for name, cores in everyone if name == host]
+    return MpiWorld(mpi, comm, len(neighbours) > len(set().union(*neighbours)), meter)
+
+
+def _wait(mpi: Any, requests: list[Any], patience: float) -> None:
+    """Poll, yielding the core for the first `patience` seconds and sleeping after that."""
+    start = time.perf_counter()
+    while not mpi.Request.Testall(requests):
+        waited = time.perf_counter() - start
+        if waited < patience:
+            os.sched_yield()
+        else:
+            time.sleep(min(max(waited / 64, _SHORTEST_SLEEP), _LONGEST_SLEEP))
 
 
 class MpiWorld(World):
@@ -66,39 +82,43 @@ class MpiWorld(World):
         self.rank, self.size = comm.rank, comm.size
         self._rounds = math.ceil(math.log2(self.size))
 
-    def _wait(self, requests: list[Any]) -> None:
-        start = time.perf_counter()
-        while not self._mpi.Request.Testall(requests):
-            waited = time.perf_counter() - start
-            if self._crowded or waited > _SPIN_SECONDS:
-                time.sleep(min(waited / 16, _LONGEST_SLEEP))
+    def _await_others(self, requests: list[Any]) -> None:
+        with self.meter.during("waiting"):
+            _wait(self._mpi, requests, 0 if self._crowded else _SPIN_SECONDS)
 
     def _meet(self) -> None:
-        with self.meter.during("waiting"):
-            self._wait([self._comm.Ibarrier()])
+        self._await_others([self._comm.Ibarrier()])
+        self.meter.sent(0, self._rounds)
 
     def _transfer(self, start: Callable[[], list[Any]], size: int, messages: int) -> None:
+        """For ranks that have met. Data moves only while both sides poll, so nobody sleeps yet."""
         with self.meter.during("communication"):
-            self._wait(start())
+            _wait(self._mpi, start(), _TRANSFER_SECONDS)
         self.meter.sent(size, messages)
+
+    def _combine(self, start: Callable[[], Any], result: np.ndarray, sent: int) -> np.ndarray:
+        """A short collective costs no more than meeting would, and counts as waiting."""
+        if result.nbytes > _SHORT_BYTES:
+            self._meet()
+            self._transfer(lambda: [start()], sent, self._rounds)
+        else:
+            self._await_others([start()])
+            self.meter.sent(sent, self._rounds)
+        return result
 
     def sum(self, integers: np.ndarray) -> np.ndarray:
         mine = np.ascontiguousarray(super().sum(integers))
         total = np.empty_like(mine)
-        self._meet()
         # Metered as recursive doubling, MPI's method for short arrays.
         sent = mine.nbytes * self._rounds
-        self._transfer(lambda: [self._comm.Iallreduce(mine, total)], sent, self._rounds)
-        return total
+        return self._combine(lambda: self._comm.Iallreduce(mine, total), total, sent)
 
     def concatenate(self, rows: np.ndarray, counts: Sequence[int] | np.ndarray) -> np.ndarray:
         mine = np.ascontiguousarray(rows)
         whole = np.empty((int(np.sum(counts)), *rows.shape[1:]), rows.dtype)
         sizes = np.asarray(counts) * math.prod(rows.shape[1:])
-        self._meet()
         sent = whole.nbytes - mine.nbytes
-        self._transfer(lambda: [self._comm.Iallgatherv(mine, [whole, sizes])], sent, self._rounds)
-        return whole
+        return self._combine(lambda: self._comm.Iallgatherv(mine, [whole, sizes]), whole, sent)
 
     def exchange(
         self, rows: np.ndarray, counts: np.ndarray, into: np.ndarray, expected: np.ndarray
@@ -117,8 +137,7 @@ class MpiWorld(World):
     def broadcast(self, value: T | None) -> T:
         payload = _pack(value) if self.is_root else None
         size = np.array([0 if payload is None else len(payload)])
-        with self.meter.during("waiting"):
-            self._wait([self._comm.Ibcast(size)])
+        self._await_others([self._comm.Ibcast(size)])
         buffer = np.empty(size[0], np.uint8) if payload is None else payload
         # Each receiver is charged for one copy, as in a broadcast tree.
         sent = 0 if self.is_root else len(buffer)
@@ -138,8 +157,7 @@ class MpiWorld(World):
         outgoing = {rank: _pack(value) for rank, value in by_rank.items()}
         sizes = np.array([len(outgoing.get(rank, ())) for rank in range(self.size)])
         expected = np.empty_like(sizes)
-        with self.meter.during("waiting"):
-            self._wait([self._comm.Ialltoall(sizes, expected)])
+        self._await_others([self._comm.Ialltoall(sizes, expected)])
         incoming = {rank: np.empty(size, np.uint8) for rank, size in enumerate(expected) if size}
 
         def start() -> list[Any]:
@@ -153,14 +171,15 @@ class MpiWorld(World):
         self._transfer(start, int(sizes.sum()), len(outgoing) + self._rounds)
         return [pickle.loads(buffer.data) for buffer in incoming.values()]
 
-    def split(self, team: int) -> World:
+    def split(self, teams: int) -> World:
+        if teams == 1:
+            return self
+        if teams >= self.size:
+            return World()
         self._meet()
         with self.meter.during("communication"):
-            comm = self._comm.Split(team, self.rank)
-        if comm.size > 1:
-            return MpiWorld(self._mpi, comm, self._crowded, self.meter)
-        comm.Free()
-        return World()
+            comm = self._comm.Split(self.rank % teams, self.rank)
+        return MpiWorld(self._mpi, comm, self._crowded, self.meter) if comm.size > 1 else World()
 
     @contextlib.contextmanager
     def ending_together(self) -> Iterator[None]:

@@ -62,8 +62,8 @@ class World:
         """Rank r receives the root's `values[r]`."""
         return values[0]
 
-    def split(self, team: int) -> "World":
-        """A world of the ranks that name the same team, in their present order."""
+    def split(self, teams: int) -> "World":
+        """The world of this rank's team. Rank r is in team r % teams."""
         return self
 
     @contextlib.contextmanager

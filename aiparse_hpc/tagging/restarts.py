@@ -49,7 +49,7 @@ class Restarts(Inducer):
         super().__init__(world, corpus, classes, seed)
         self._limits = settings
         self._teams = count_teams(settings.restarts, world.size) if self.divisible else world.size
-        self.team = world.split(world.rank % self._teams)
+        self.team = world.split(self._teams)
         self.numbers = range(world.rank % self._teams, settings.restarts, self._teams)
         self.restarts: dict[int, Restart] = {}
         self._curves: list[list[float]] = [[] for _ in range(settings.restarts)]
