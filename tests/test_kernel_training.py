@@ -91,7 +91,8 @@ def test_budgets_are_hard_limits_and_the_least_useful_beats_chance(train):
     uas = {}
     for budget in ("random", "least-useful"):
         model = train(f"budget.type={budget}", "budget.size=301", "checkpoint.snapshots=true")
-        assert [row["hypotheses"] in range(290, 302) for row in model.history] == [True, True]
+        assert all(row["hypotheses"] in range(290, 302) for row in model.history)
+        assert len(model.history) == (2 if budget == "random" else 1)
         for snapshot in (model.path / "snapshots").iterdir():
             assert len(aiparse_hpc.load(snapshot).state["arcs"]) <= 301
         uas[budget] = model.scores["kernel-perceptron"]["uas"]
@@ -99,8 +100,7 @@ def test_budgets_are_hard_limits_and_the_least_useful_beats_chance(train):
 
 
 @pytest.mark.parametrize("budget", ["none", "random", "least-useful"])
-def test_kept_scores_are_those_of_the_stored_vectors(train, sample, budget):
-    """The log of changes must add up to the weights, whatever was removed."""
+def test_the_log_of_changes_adds_up_to_the_weights(train, budget):
     model = train(f"budget.type={budget}", "budget.size=500", "epochs=1", "data.dev=null")
     state = aiparse_hpc.load(model.path / "checkpoint.h5").state
     totals = {}
@@ -108,6 +108,23 @@ def test_kept_scores_are_those_of_the_stored_vectors(train, sample, budget):
         totals[arc] = totals.get(arc, 0) + change
     stored = dict(zip(map(tuple, state["arcs"]), state["raw"], strict=True))
     assert {a: w for a, w in totals.items() if w} == {a: w for a, w in stored.items() if w}
+
+
+def test_kept_scores_are_right_under_a_budget(train):
+    """The last block's kept scores, against the vectors that the log says there were."""
+    model = train("budget.type=random", "budget.size=1200", "data.limit=300", "data.dev=null")
+    state = aiparse_hpc.load(model.path / "checkpoint.h5").state
+    assert len(state["arcs"]) == 1200
+    later = slice(state["scored"][-1], None)
+    stored = model.predictor.hypothesis_vectors(
+        np.vstack([state["arcs"], state["log_arcs"][later]])
+    )
+    weights = np.append(state["raw"], -state["log_weights"][later])
+    n = np.diff(model["training/offsets"])[-1]
+    products = model.predictor.hypothesis_vectors(all_arcs(299, n)).astype(float) @ stored.T
+    expected = as_matrix(n, (products + 1) ** 4 @ weights)
+    found = state["kept_scores"][-((n + 1) ** 2) :].reshape(n + 1, n + 1)
+    np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
 
 
 def test_patience_stops_and_the_best_pass_is_kept(train, sample):

@@ -13,6 +13,7 @@ from aiparse_hpc.dependency.kernel.hypotheses import (
     COUNT,
     LOGGED,
     MOVED,
+    REMOVED,
     TIME,
     Hypotheses,
     averaged,
@@ -86,6 +87,11 @@ class DualLearner:
         store.counters[LOGGED] -= old
         self._scored -= old
 
+    @property
+    def is_full(self) -> bool:
+        """Further passes would trade vectors that count in the average for ones that do not."""
+        return bool(self._store.counters[REMOVED]) and not self._rule.at_random
+
     def sizes(self) -> Scores:
         return {"hypotheses": int(self._store.counters[COUNT])}
 
@@ -150,5 +156,6 @@ def _walk(
         decode(scores[strip.arcs[i] : strip.arcs[i + 1]], rule.projective, gold, rule.margin, heads)
         mistakes += correct(store, tokens.offsets, sentence, gold, heads)
         keep_budget(store, tokens.offsets, rule.budget, rule.at_random)
-        store.counters[TIME] += 1
+        # As time ran on, the average of a full model would decay to its old vectors' raw weights.
+        store.counters[TIME] += rule.at_random or store.counters[REMOVED] == 0
     return mistakes

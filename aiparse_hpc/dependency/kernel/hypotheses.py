@@ -7,7 +7,7 @@ import numpy as np
 from aiparse_hpc.compiled.jit import inner
 
 # Entries of `Hypotheses.counters`.
-COUNT, LOGGED, MOVED, TIME, RANDOM = range(5)
+COUNT, LOGGED, MOVED, TIME, RANDOM, REMOVED = range(6)
 _NONE = -1
 _CANDIDATES = 32
 
@@ -39,7 +39,7 @@ def no_hypotheses(tokens: int, seed: int) -> Hypotheses:
         np.full(tokens, _NONE, np.int64),
         arcs,
         weights,
-        np.array([0, 0, 0, 1, seed], np.int64),
+        np.array([0, 0, 0, 1, seed, 0], np.int64),
     )
 
 
@@ -121,8 +121,9 @@ def keep_budget(store: Hypotheses, offsets: np.ndarray, size: int, at_random: bo
         if at_random:
             _remove(store, offsets, _draw(store))
             continue
-        token, least = 0, np.inf
-        for _ in range(_CANDIDATES):
+        token = _token(store, offsets, store.counters[COUNT] - 1)
+        least = _averaged_weight(store, token)
+        for _ in range(_CANDIDATES if least > 0 else 0):
             candidate = _token(store, offsets, _draw(store))
             weight = _averaged_weight(store, candidate)
             if weight < least:
@@ -161,6 +162,7 @@ def _remove(store: Hypotheses, offsets: np.ndarray, at: int) -> None:
         _log(store, at, -np.float64(store.raw[at]))
     _relink(store, offsets, at, store.nexts[at])
     store.counters[COUNT] -= 1
+    store.counters[REMOVED] += 1
     last = store.counters[COUNT]
     if at != last:
         _relink(store, offsets, last, at)

@@ -172,6 +172,8 @@ def _learn(
 class PrimalLearner:
     """A sentence takes microseconds, less than sharing it out would, so the root learns alone."""
 
+    is_full = False
+
     def __init__(
         self,
         layout: Layout,

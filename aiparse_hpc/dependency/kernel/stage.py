@@ -115,6 +115,8 @@ class KernelStage(Stage):
     @property
     def finished(self) -> bool:
         at, settings = self._at, self._settings
+        if self._learner.is_full and at.block == 0:
+            return True
         return at.epoch >= settings.epochs or at.epoch - at.best_epoch >= settings.patience
 
     @property
