@@ -1,8 +1,9 @@
 """A register of float32 lanes as a Numba value, for loops that the compiler cannot block itself.
 
-`load`, `splat` and `fma` make registers; `+`, `-` and `*` work on them. They compile to LLVM's
+`load`, `splat` and `fma` make registers; `+`, `-`, `*` and `/` work on them. They compile to LLVM's
 portable vector operations, in a fixed order, so results repeat exactly on one kind of CPU. Arrays
-are C-contiguous matrices whose rows are padded (see `aligned`); indices are never checked.
+are C-contiguous matrices whose rows are padded (see `aligned`); indices are never checked. They
+hold float32, or bfloat16 as uint16.
 """
 
 import math
@@ -18,9 +19,11 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDTH = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+HAS_BFLOAT16 = WIDTH == 16 and "+avx512bf16" in _FEATURES
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+_HALVES = ir.VectorType(ir.IntType(16), WIDTH)
 
 
 class _Lanes(types.Type):
@@ -47,6 +50,7 @@ def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
 for _name in ("add", "sub", "mul"):
     _define_operator(getattr(operator, _name), f"f{_name}")
     _define_operator(getattr(operator, f"i{_name}"), f"f{_name}")
+_define_operator(operator.truediv, "fdiv")
 
 
 def _call(builder: Any, name: str, *args: Any) -> Any:
@@ -89,9 +93,13 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """`array[row, column : column + WIDTH]`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4)
+        if array.dtype == types.float32:
+            return builder.load(_address(context, builder, signature, args), align=4)
+        halves = builder.load(_address(context, builder, signature, args, _HALVES), align=2)
+        bits = builder.shl(builder.zext(halves, _INTEGERS), _constant(16, _INTEGERS))
+        return builder.bitcast(bits, _FLOATS)
 
-    if _is_matrix(array, types.float32):
+    if _is_matrix(array, types.float32) or _is_matrix(array, types.uint16):
         return _LANES(array, types.intp, types.intp), generate
 
 
@@ -112,9 +120,14 @@ def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     """`array[row, column : column + WIDTH] = lanes`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[3], _address(context, builder, signature, args), align=4)
+        value = args[3]
+        if array.dtype == types.uint16:
+            bits = builder.add(builder.bitcast(value, _INTEGERS), _constant(1 << 15, _INTEGERS))
+            value = builder.trunc(builder.lshr(bits, _constant(16, _INTEGERS)), _HALVES)
+        address = _address(context, builder, signature, args, value.type)
+        builder.store(value, address, align=array.dtype.bitwidth // 8)
 
-    if _is_matrix(array, types.float32):
+    if _is_matrix(array, types.float32) or _is_matrix(array, types.uint16):
         return types.void(array, types.intp, types.intp, _LANES), generate
 
 
@@ -159,6 +172,29 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, fused where the CPU can."""
     signature = _LANES(_LANES, _LANES, _LANES)
     return signature, lambda _, builder, __, args: _call(builder, "fmuladd", *args)
+
+
+@intrinsic
+def dot(typing: Any, like: Any, a: Any, b: Any, c: Any) -> Any:
+    """`fma` if the array `like` is float32. Otherwise a lane of `a` or `b` holds two bfloat16."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if like.dtype == types.float32:
+            return _call(builder, "fmuladd", *args[1:])
+        pairs, result = [builder.bitcast(lanes, _INTEGERS) for lanes in args[1:3]], args[3]
+        if HAS_BFLOAT16:
+            kind = ir.FunctionType(_FLOATS, [_FLOATS, _INTEGERS, _INTEGERS])
+            name = "llvm.x86.avx512bf16.dpbf16ps.512"
+            function = cgutils.get_or_insert_function(builder.module, kind, name)
+            return builder.call(function, [result, *pairs])
+        for extract, operand in ((builder.shl, 16), (builder.and_, -1 << 16)):
+            halves = [extract(pair, _constant(operand, _INTEGERS)) for pair in pairs]
+            result = _call(
+                builder, "fmuladd", *(builder.bitcast(h, _FLOATS) for h in halves), result
+            )
+        return result
+
+    return _LANES(like, _LANES, _LANES, _LANES), generate
 
 
 @intrinsic

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from aiparse_hpc.corpus.conll import as_conll
+from aiparse_hpc.corpus.conll import ConllBlock, as_conll
 from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks
 from aiparse_hpc.corpus.sentences import Sentence, corpus_of, read_batches
 from aiparse_hpc.corpus.text import TextBlock, join_lines
@@ -67,6 +67,10 @@ def _by_blocks(
 def _label(predictor: Predictor, block: SentenceBlock | None) -> bytes | InputError:
     if block is None:
         return b""
+    if isinstance(block, ConllBlock):
+        from aiparse_hpc.corpus.conll_scan import scanned
+
+        block = scanned(block)
     try:
         problems: list[str] = []
         corpus, lines = block.parse(predictor.columns, problems)
