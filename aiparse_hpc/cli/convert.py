@@ -29,11 +29,7 @@ def _format_of(output: str) -> str:
     help="The output format, if its name does not tell.",
 )
 @click.option("--sections", metavar="LIST", help="The numbered subfolders to read, such as 02-21.")
-@click.option(
-    "--tags",
-    type=click.Choice(["xpos", "upos"], case_sensitive=False),
-    help="The tag column of CoNLL input. By default XPOS, or UPOS if there is none.",
-)
+@options.tags("The tag column of CoNLL input. By default XPOS, or UPOS if there is none.")
 @click.option(
     "--language",
     type=click.Choice(["english", "chinese", "other"], case_sensitive=False),

@@ -9,11 +9,7 @@ from aiparse_hpc.cli import options
 @click.command(no_args_is_help=True)
 @click.argument("gold", type=options.PATH)
 @click.argument("predicted", type=options.PATH)
-@click.option(
-    "--tags",
-    type=click.Choice(["xpos", "upos"], case_sensitive=False),
-    help="Score classes against this column of a CoNLL gold file.",
-)
+@options.tags("Score classes against this column of a CoNLL gold file.")
 @click.option("--prm", type=options.PATH, help="Score brackets under this EVALB parameter file.")
 @click.option("--report", is_flag=True, help="Print EVALB's report on each sentence's brackets.")
 @options.encoding

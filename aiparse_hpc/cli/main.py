@@ -15,7 +15,7 @@ from aiparse_hpc.parallel.launcher import default_to_one_thread, is_first_copy
 
 COMMANDS = (
     *("init", "train", "predict", "eval", "inspect", "plot"),
-    *("doctor", "submit", "sweep", "fetch", "convert", "embed", "enrich"),
+    *("doctor", "submit", "sweep", "fetch", "convert", "embed", "enrich", "encode", "decode"),
 )
 
 

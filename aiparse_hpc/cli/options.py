@@ -1,8 +1,12 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
+
+from aiparse_hpc.dependency.encodings.names import ENCODINGS, canonical
 
 PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
 
@@ -22,7 +26,42 @@ encoding = click.option(
     metavar="NAME",
     help="The encoding of the input, if not UTF-8.",
 )
+output = click.option("-o", "--output", type=PATH, default="-", help="By default, standard output.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def tags(meaning: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--tags", type=click.Choice(["xpos", "upos"], case_sensitive=False), help=meaning
+    )
+
+
+def tree_encoding(default: str) -> Callable[[Any], Any]:
+    """`--encoding` names the labels, as in dep2label, and the characters, as in every command."""
+
+    def sort(ctx: click.Context, param: click.Parameter, names: tuple[str, ...]) -> tuple[Any, str]:
+        trees, characters = None, "utf-8"
+        for name in names:
+            if canonical(name) in ENCODINGS:
+                trees = canonical(name)
+                continue
+            try:
+                characters = _check_encoding(ctx, param, name)
+            except click.BadParameter as error:
+                raise click.BadParameter(f"{error}, nor one of {', '.join(ENCODINGS)}") from None
+        return trees, characters
+
+    numbered = ", ".join(f"{name} ({number})" for number, name in enumerate(ENCODINGS[:6], 1))
+    return click.option(
+        "-e",
+        "--encoding",
+        "encodings",
+        multiple=True,
+        callback=sort,
+        metavar="NAME",
+        help=f"{numbered} or {ENCODINGS[6]}. {default} Give it again to name the input's text "
+        "encoding, if not UTF-8.",
+    )
 
 
 def split_run(arguments: tuple[str, ...]) -> tuple[str | None, tuple[str, ...]]:

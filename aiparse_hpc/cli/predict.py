@@ -9,7 +9,7 @@ from aiparse_hpc.cli import options
 @click.argument("model", type=options.PATH)
 @click.argument("source", type=options.PATH, metavar="INPUT")
 @click.argument("overrides", nargs=-1, metavar="[KEY.PATH=VALUE]...")
-@click.option("-o", "--output", type=options.PATH, default="-", help="By default, standard output.")
+@options.output
 @options.encoding
 def command(
     model: Path, source: Path, overrides: tuple[str, ...], output: Path, encoding: str

@@ -204,6 +204,12 @@ def maximum(typing: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def root(typing: Any, lanes: Any) -> Any:
+    """The square root of each lane."""
+    return _LANES(_LANES), lambda _, builder, __, args: _call(builder, "sqrt", *args)
+
+
+@intrinsic
 def total(typing: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
     return types.float32(_LANES), lambda _, builder, __, args: _fold(builder, args[0], builder.fadd)

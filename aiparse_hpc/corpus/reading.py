@@ -1,7 +1,7 @@
 """Reading files of any supported format into a Corpus."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -12,7 +12,7 @@ from aiparse_hpc.corpus.conll import ConllBlock, whole_sentences
 from aiparse_hpc.corpus.corpus import Corpus, offsets_of
 from aiparse_hpc.corpus.lines import BLOCK_CHARACTERS, Block, read_lines
 from aiparse_hpc.corpus.text import TextBlock
-from aiparse_hpc.errors import InputError, refuse
+from aiparse_hpc.errors import InputError, SentenceError, refuse
 
 SentenceBlock = ConllBlock | TextBlock
 
@@ -35,6 +35,13 @@ class Source:
     def where(self, sentence: int) -> str:
         file = self.files[np.searchsorted(self.first_sentences, sentence, "right") - 1]
         return f"{file}:{self.lines[sentence]}"
+
+    def check(self, check: Callable[[Corpus], None]) -> None:
+        """Run a check of whole sentences, and add the file and line to its complaint."""
+        try:
+            check(self.corpus)
+        except SentenceError as error:
+            raise InputError(f"{self.where(error.sentence)}: {error}") from None
 
 
 def read_blocks(
@@ -120,3 +127,15 @@ def check_aligned(one: Source, other: Source) -> None:
             f"as {shorter.files[-1]} ends after {common:,} sentences"
         )
     refuse(problems)
+
+
+def check_same_text(gold: Source, predicted: Source) -> None:
+    check_aligned(gold, predicted)
+    ours, theirs = gold.corpus["form"], predicted.corpus["form"]
+    if ours.values != theirs.values or not np.array_equal(ours.ids, theirs.ids):
+        token = int(np.argmax(ours.tokens() != theirs.tokens()))
+        sentence = int(np.searchsorted(gold.corpus.offsets, token, "right")) - 1
+        raise InputError(
+            f"{predicted.where(sentence)}: this sentence has {theirs.tokens()[token]!r} "
+            f"where {gold.where(sentence)} has {ours.tokens()[token]!r}"
+        )

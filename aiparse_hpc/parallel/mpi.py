@@ -120,6 +120,10 @@ class MpiWorld(World):
         sent = whole.nbytes - mine.nbytes
         return self._combine(lambda: self._comm.Iallgatherv(mine, [whole, sizes]), whole, sent)
 
+    def fill_in(self, rows: np.ndarray) -> None:
+        sent = rows.nbytes - rows.nbytes // self.size
+        self._combine(lambda: self._comm.Iallgather(self._mpi.IN_PLACE, rows), rows, sent)
+
     def exchange(
         self, rows: np.ndarray, counts: np.ndarray, into: np.ndarray, expected: np.ndarray
     ) -> np.ndarray:

@@ -41,6 +41,9 @@ class World:
         """Every rank's rows, in rank order, on every rank. Rank r has `counts[r]` of them."""
         return rows
 
+    def fill_in(self, rows: np.ndarray) -> None:
+        """Each rank holds its equal share of the rows, in place. Afterwards it holds them all."""
+
     def exchange(
         self, rows: np.ndarray, counts: np.ndarray, into: np.ndarray, expected: np.ndarray
     ) -> np.ndarray:

@@ -2,16 +2,14 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from aiparse_hpc.constituency.scores import Parameters
 from aiparse_hpc.corpus.brackets import holds_brackets
 from aiparse_hpc.corpus.conll import ConllBlock
 from aiparse_hpc.corpus.lines import read_lines
 from aiparse_hpc.corpus.reading import (
     SentenceBlock,
-    Source,
     check_aligned,
+    check_same_text,
     classify_blocks,
     source_of,
 )
@@ -57,7 +55,7 @@ def _token_scores(
     if gold_is_conll and predicted_is_conll and not classes and not tags:
         truth = source_of(gold, [gold_path], ["form", "upos", "xpos", "head", "deprel"])
         output = source_of(predicted, [predicted_path], ["form", "head", "deprel"])
-        _check_same_text(truth, output)
+        check_same_text(truth, output)
         return attachment_scores(truth.corpus, output.corpus)
 
     classes = classes or tags or "xpos"
@@ -65,7 +63,7 @@ def _token_scores(
     truth = source_of(gold, [gold_path], ["form", column])
     output = source_of(predicted, [predicted_path], ["form", classes])
     if gold_is_conll and predicted_is_conll:
-        _check_same_text(truth, output)
+        check_same_text(truth, output)
     check_aligned(truth, output)
     if truth.corpus[column].is_missing:
         raise InputError(f"{gold_path} has no {column.upper()} tags; choose a column with --tags")
@@ -85,15 +83,3 @@ def _class_column(predicted: list[SentenceBlock], gold: list[SentenceBlock]) -> 
 
     numeric = (n for n in _TAG_COLUMNS if is_numeric(predicted, n) and not is_numeric(gold, n))
     return next(numeric, None)
-
-
-def _check_same_text(gold: Source, predicted: Source) -> None:
-    check_aligned(gold, predicted)
-    ours, theirs = gold.corpus["form"], predicted.corpus["form"]
-    if ours.values != theirs.values or not np.array_equal(ours.ids, theirs.ids):
-        token = int(np.argmax(ours.tokens() != theirs.tokens()))
-        sentence = int(np.searchsorted(gold.corpus.offsets, token, "right")) - 1
-        raise InputError(
-            f"{predicted.where(sentence)}: this sentence has {theirs.tokens()[token]!r} "
-            f"where {gold.where(sentence)} has {ours.tokens()[token]!r}"
-        )

@@ -13,6 +13,7 @@ FAMILIES = {
     "kernel-perceptron": "kernel_perceptron",
     "sparse-perceptron": "sparse_perceptron",
     "charniak": "charniak",
+    "dep2label": "dep2label",
 }
 
 

@@ -27,6 +27,7 @@ MODELS = {
     "kernel-perceptron": "kernel_perceptron:KernelPerceptronRecipe",
     "sparse-perceptron": "sparse_perceptron:SparsePerceptronRecipe",
     "charniak": "charniak:CharniakRecipe",
+    "dep2label": "dep2label:Dep2LabelRecipe",
 }
 
 S = TypeVar("S", bound=RunSettings)
@@ -52,6 +53,8 @@ class Recipe(ABC, Generic[S]):
     schema: ClassVar[type[RunSettings]]
     # Settings that `predict` may override.
     prediction_keys: ClassVar[tuple[str, ...]] = ()
+    # Those of them that describe the machine, so that a loaded model starts from their defaults.
+    machine_keys: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
@@ -77,7 +80,7 @@ class Recipe(ABC, Generic[S]):
 
     def is_free(self, key: str) -> bool:
         """Whether a setting cannot change the trained arrays, so that it may differ on resuming."""
-        return key in FREE_KEYS
+        return key in (*FREE_KEYS, *self.machine_keys)
 
     def find_files(
         self, key: str, paths: Sequence[Path], sections: Sequence[int] | None = None

@@ -54,7 +54,9 @@ def override_stored(stored: Mapping[str, Any], overrides: Overrides) -> RunSetti
     """A trained model's settings, with changes to those that prediction may alter."""
     entries, changes = _from_mapping(stored, "stored settings"), _from_overrides(overrides)
     schema = _schema(entries)
-    allowed = recipe_class(stored["model"]).prediction_keys
+    recipe = recipe_class(stored["model"])
+    entries = {key: entry for key, entry in entries.items() if key not in recipe.machine_keys}
+    allowed = recipe.prediction_keys
     if fixed := [key for key in changes if key not in allowed]:
         choice = f"only {', '.join(allowed)} can" if allowed else "no setting of this model can"
         raise InputError(f"{', '.join(fixed)} cannot change after training; {choice}")

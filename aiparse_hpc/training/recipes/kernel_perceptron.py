@@ -13,10 +13,9 @@ from aiparse_hpc.stage import Arrays, Predictor, Stage
 from aiparse_hpc.training.recipe import Data, StagePlan, Trained
 from aiparse_hpc.training.recipes.parsing import (
     TREEBANK_COLUMNS,
+    LabelledSettings,
     ParsingRecipe,
-    ParsingSettings,
     TreebankSettings,
-    check_source,
 )
 from aiparse_hpc.training.recipes.vectors import find_vectors, without_vectors
 from aiparse_hpc.training.settings import Paths
@@ -30,7 +29,7 @@ class KernelDataSettings(TreebankSettings):
     of the treebank's 11th column; without one, they are computed from its text."""
 
 
-class KernelPerceptronSettings(LearningSettings, ParsingSettings):
+class KernelPerceptronSettings(LearningSettings, LabelledSettings):
     data: KernelDataSettings
     labels: bool = True
     """Also learn relation labels."""
@@ -58,14 +57,15 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
         columns = sources_for(train, self.settings.vectors.tags, self.tag_column(train))
         expected = expectations(train, columns)
         if dev := sources.get("data.dev"):
-            check_source(dev, lambda corpus: check_columns(corpus, expected, REMEDY))
+            dev.check(lambda corpus: check_columns(corpus, expected, REMEDY))
         embedded, lookup = find_vectors(sources, data.vectors, dimensions, data.encoding)
         self._extras = expected | lookup
         treebanks: Data = {key: without_vectors(source.corpus) for key, source in sources.items()}
         return treebanks | {"data.vectors": embedded}
 
     def stages(self) -> list[StagePlan]:
-        labeller = [self.labeller_plan(self.settings.vectors.tags)] * self.settings.labels
+        ours = self.settings
+        labeller = [self.labeller_plan(ours.vectors.tags, ours.labeller.epochs)] * ours.labels
         return [*labeller, StagePlan(NAME, self._build, limits=("epochs", "patience"))]
 
     def _build(self, world: World, data: Data, trained: Trained) -> Stage:

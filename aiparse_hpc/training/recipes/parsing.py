@@ -1,6 +1,6 @@
 """What the recipes of all dependency parsers share: their treebanks and their labeller."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, TypeVar
 
@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.dependency.inputs import check_length, with_single_roots
-from aiparse_hpc.errors import InputError, SentenceError
+from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase, Section
 from aiparse_hpc.stage import Stage
@@ -42,6 +42,11 @@ class LabellerSettings(Section):
 
 class ParsingSettings(RunSettings):
     data: TreebankSettings
+
+
+class LabelledSettings(ParsingSettings):
+    """For a parser that finds heads alone, and leaves relations to the labeller."""
+
     labeller: LabellerSettings = Field(default_factory=LabellerSettings)
 
 
@@ -63,7 +68,7 @@ class ParsingRecipe(Recipe[P]):
             paths = data.dev or data.train
             sources["data.dev"] = self.read_corpus("data.dev", paths, columns, data.dev_sections)
         for source in sources.values():
-            check_source(source, check_length)
+            source.check(check_length)
         return sources
 
     def tag_column(self, train: Corpus) -> str | None:
@@ -75,7 +80,7 @@ class ParsingRecipe(Recipe[P]):
         """The training and dev sentences as a stage should see them."""
         return data["data.train"], data.get("data.dev")
 
-    def labeller_plan(self, columns: Sequence[str]) -> StagePlan:
+    def labeller_plan(self, columns: Sequence[str], epochs: int) -> StagePlan:
         """The labeller's stage. It reads the forms and those `columns` that the treebank fills."""
 
         def build(world: World, data: Data, trained: Trained) -> Stage:
@@ -84,15 +89,6 @@ class ParsingRecipe(Recipe[P]):
 
             train, dev = self.treebanks(world, data, trained)
             sources = sources_for(train, columns, self.tag_column(train))
-            epochs, seed = self.settings.labeller.epochs, self.settings.seed
-            return LabellerStage(world, train, dev, sources, epochs, seed)
+            return LabellerStage(world, train, dev, sources, epochs, self.settings.seed)
 
         return StagePlan("labeller", build)
-
-
-def check_source(source: Source, check: Callable[[Corpus], None]) -> None:
-    """Run a check of whole sentences, and add the file and line to its complaint."""
-    try:
-        check(source.corpus)
-    except SentenceError as error:
-        raise InputError(f"{source.where(error.sentence)}: {error}") from None

@@ -14,7 +14,7 @@ from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase, Section
 from aiparse_hpc.stage import Arrays, Predictor, Stage
 from aiparse_hpc.training.recipe import Data, StagePlan, Trained
-from aiparse_hpc.training.recipes.parsing import ParsingRecipe, ParsingSettings, check_source
+from aiparse_hpc.training.recipes.parsing import LabelledSettings, ParsingRecipe
 
 NAME = "sparse-perceptron"
 # Decoding is quadratic in the number of tags.
@@ -28,7 +28,7 @@ class TaggerSettings(Section):
     """The training sentences are tagged in so many parts, each by a tagger of the others."""
 
 
-class SparsePerceptronSettings(LearningSettings, ParsingSettings):
+class SparsePerceptronSettings(LearningSettings, LabelledSettings):
     tags: AnyCase[Literal["gold", "predicted"]] = "gold"
     """`predicted` trains a tagger too, so that the model needs nothing but the words."""
     tagger: TaggerSettings = Field(default_factory=TaggerSettings)
@@ -50,7 +50,7 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
                     f"data.train has {count:,} tags; the tagger's limit is {_MOST_TAGS:,}"
                 )
         elif dev:
-            check_source(dev, lambda corpus: check_columns(corpus, expectations(train, sources)))
+            dev.check(lambda corpus: check_columns(corpus, expectations(train, sources)))
         return {key: source.corpus for key, source in treebanks.items()}
 
     @property
@@ -66,7 +66,8 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
         tagger = [StagePlan("tagger", self._build_tagger)] * (self.settings.tags == "predicted")
         arc_filter = [StagePlan("filter", self._build_filter)] * (not self.settings.is_original)
         parser = StagePlan(NAME, self._build_parser, limits=("epochs",))
-        return [*tagger, self.labeller_plan(self._columns), *arc_filter, parser]
+        labeller = self.labeller_plan(self._columns, self.settings.labeller.epochs)
+        return [*tagger, labeller, *arc_filter, parser]
 
     def treebanks(self, world: World, data: Data, trained: Trained) -> tuple[Corpus, Corpus | None]:
         train, dev = super().treebanks(world, data, trained)

@@ -1,0 +1,90 @@
+"""A trained sequence-labelling parser on new text."""
+
+from dataclasses import astuple, replace
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.vector_lookup import VectorLookup
+from aiparse_hpc.corpus.vectors import TokenVectors
+from aiparse_hpc.dependency.bilstm.network import label_scores, placement
+from aiparse_hpc.dependency.bilstm.outputs import Outputs
+from aiparse_hpc.dependency.bilstm.settings import REMEDY, LearningSettings
+from aiparse_hpc.dependency.bilstm.vocabulary import Text, Vocabulary
+from aiparse_hpc.dependency.encodings.decoding import Candidates, Decoder
+from aiparse_hpc.dependency.inputs import check_columns, check_length
+from aiparse_hpc.stage import Arrays, Predictor
+
+WEIGHTS = "weights/"
+_BATCH_TOKENS = 2000
+
+
+def batch_bounds(lengths: np.ndarray, tokens: int) -> np.ndarray:
+    """Cuts sentences into runs of about so many tokens, and of at most one sentence more."""
+    numbers = (np.cumsum(lengths) - lengths // 2) // tokens
+    return np.append(np.unique(numbers, return_index=True)[1], len(lengths))
+
+
+class LabelParser(Predictor):
+    block_characters = 1 << 19
+
+    def __init__(self, settings: LearningSettings, model: Arrays) -> None:
+        self._model = model
+        self._method = model["decoder"][0] if settings.decoder == "auto" else settings.decoder
+        self._vocabulary, self.outputs = Vocabulary(model, settings.network), Outputs(model)
+        self._decoder = Decoder(model["encoding"][0], model["links"], model["allowed"])
+        self._placement = placement(settings)
+        self.load(model)
+        self.columns = ("form", *model["input/columns"])
+        self._lookup = None
+        if "reads_column" in model:
+            self._lookup = VectorLookup(model, int(model["vector_size"]))
+            self.columns += self._lookup.columns
+
+    def load(self, model: Arrays) -> None:
+        self._weights = {
+            name.removeprefix(WEIGHTS): torch.from_numpy(array).to(*self._placement)
+            for name, array in model.items()
+            if name.startswith(WEIGHTS)
+        }
+
+    def read(self, corpus: Corpus, vectors: TokenVectors | None) -> Text:
+        if vectors:
+            vectors = replace(vectors, values=vectors.values * self._model["vector_scale"])
+        return self._vocabulary.read(corpus, vectors)
+
+    def predict(self, corpus: Corpus) -> Arrays:
+        check_length(corpus)
+        check_columns(corpus, self._model, REMEDY)
+        text = self.read(corpus, self._lookup and self._lookup.vectors(corpus))
+        heads, relations = self.parse(corpus, text, np.arange(len(corpus)))
+        return {"head": heads, "deprel": self._model["relations"][relations]}
+
+    def parse(
+        self, corpus: Corpus, text: Text, sentences: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The heads and the relations' numbers of a run of sentences."""
+        if not len(sentences):
+            return np.zeros(0, np.int32), np.zeros(0, np.int32)
+        cuts = pairwise(batch_bounds(corpus.lengths[sentences], _BATCH_TOKENS))
+        parts = [self._candidates(text, sentences[start:stop]) for start, stop in cuts]
+        best = Candidates(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
+        return self._decoder.decode(*self._cut(corpus, sentences), best, self._method)
+
+    def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
+        """`[head, child]`, with the root at 0."""
+        text = self.read(corpus, self._lookup and self._lookup.vectors(corpus))
+        chosen = np.array([sentence])
+        return self._decoder.arc_scores(*self._cut(corpus, chosen), self._candidates(text, chosen))
+
+    def _cut(self, corpus: Corpus, sentences: np.ndarray) -> tuple[Corpus, Column | None]:
+        offsets, tags = corpus.offsets[sentences[0] : sentences[-1] + 2], None
+        for name in self._model["link_tags"]:
+            tags = Column(corpus[name].values, corpus[name].ids[offsets[0] : offsets[-1]])
+        return Corpus(offsets - offsets[0], {}), tags
+
+    def _candidates(self, text: Text, sentences: np.ndarray) -> Candidates:
+        with torch.inference_mode():
+            return self.outputs.candidates(label_scores(self._weights, text, sentences))

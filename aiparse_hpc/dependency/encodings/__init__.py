@@ -1,0 +1,1 @@
+"""Dependency trees as one label per word, and back."""
