@@ -1,7 +1,11 @@
 """The ways a command can end other than well. Each is one message and an exit status."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class AiparseError(Exception):
@@ -13,9 +17,19 @@ class AiparseError(Exception):
 
 
 class InputError(AiparseError):
-    """Bad input or settings."""
+    """Bad input or settings. `problems` has them all, though the message may list only some."""
 
     exit_status = 2
+
+    def __init__(self, *problems: str, shown: int | None = 20) -> None:
+        super().__init__(*problems)
+        self.problems, self._shown = list(problems), shown
+
+    def __str__(self) -> str:
+        count, listed = len(self.problems), self.problems[: self._shown]
+        if count > len(listed):
+            listed.append(f"and {count - len(listed):,} more, which `aiparse check` lists")
+        return "\n  ".join([f"{count:,} problems:"] * (count > 1) + listed)
 
 
 class SentenceError(InputError):
@@ -33,17 +47,37 @@ class Stopped(AiparseError):
     on_all_ranks = True
 
 
-def listing(problems: Sequence[str], shown: int = 20) -> InputError:
-    if len(problems) == 1:
-        return InputError(problems[0])
-    rest = [f"and {len(problems) - shown:,} more"] if len(problems) > shown else []
-    return InputError("\n  ".join([f"{len(problems):,} problems:", *problems[:shown], *rest]))
-
-
 def refuse(problems: Sequence[str]) -> None:
     """Raise one InputError that lists the problems, if there are any."""
     if problems:
-        raise listing(problems)
+        raise InputError(*dict.fromkeys(problems))
+
+
+def attempt_all(*tasks: Callable[[], T]) -> list[T]:
+    """Run every task, even after one has failed, so that one InputError can list all faults."""
+    results, problems = [], []
+    for task in tasks:
+        try:
+            results.append(task())
+        except InputError as error:
+            problems += error.problems
+    refuse(problems)
+    return results
+
+
+@contextlib.contextmanager
+def explaining_system_errors() -> Iterator[None]:
+    """What the system refuses is no bug, so it needs no traceback."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # The reader has seen enough, and the command ends quietly.
+    except OSError as error:
+        if not error.filename:
+            raise AiparseError(error.strerror or str(error)) from None
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+    except MemoryError:
+        raise AiparseError("out of memory; use less data, a smaller model or more memory") from None
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

@@ -59,7 +59,7 @@ def refuse_overwriting(output: Path, inputs: list[Path]) -> None:
 @contextlib.contextmanager
 def output_stream(path: Path, inputs: list[Path]) -> Iterator[BinaryIO]:
     """A command's output: `-` is standard output, and a `.gz` name is compressed."""
-    if str(path) == "-":
+    if str(path) in ("-", "/dev/stdout"):
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
@@ -68,6 +68,8 @@ def output_stream(path: Path, inputs: list[Path]) -> Iterator[BinaryIO]:
         raise InputError(f"cannot write {path}: it is a folder")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: permission denied")
     # Renaming over a device or a pipe would destroy it.
     special = path.exists() and not path.is_file()
     with path.open("wb") if special else replacing(path) as stream:

@@ -92,8 +92,13 @@ def model_arrays(folder):
     return arrays
 
 
-def assert_same_model(folder, reference):
+def assert_same_model(folder, reference, exactly=True):
     ours, theirs = model_arrays(folder), model_arrays(reference)
     assert ours.keys() == theirs.keys()
     for name, array in ours.items():
-        np.testing.assert_array_equal(array, theirs[name], err_msg=name, strict=True)
+        if exactly or array.dtype.kind != "f":
+            np.testing.assert_array_equal(array, theirs[name], err_msg=name, strict=True)
+        else:
+            # One word more or less moves a dev score by a tenth of a point.
+            limit = 0.5 if name.endswith("as") and name.startswith("history") else 1e-3
+            np.testing.assert_allclose(array, theirs[name], rtol=0, atol=limit, err_msg=name)

@@ -30,7 +30,7 @@ AS_DISTRIBUTED = """\
 
 
 def parse(text):
-    return parse_brackets([[Block("f", 1, text.split("\n"))]]).trees
+    return parse_brackets([[Block.of("f", [text])]]).trees
 
 
 def write(folder, name, text):

@@ -48,7 +48,7 @@ def train(folder, trees, **settings):
 
 
 def read(*lines):
-    return parse_brackets([[Block("", 1, list(lines))]]).trees
+    return parse_brackets([[Block.of("", lines)]]).trees
 
 
 def log_of(model):

@@ -23,6 +23,8 @@ class Case:
     def __init__(self, run_file):
         self.run_file = run_file
         self.settings = load_settings(run_file)
+        # Only the BiLSTM's sums depend on the number of ranks.
+        self.is_exact = self.settings.model != "dep2label"
         self.reference = run_file.with_suffix("")
         run(*self.command(self.reference))
 
@@ -76,14 +78,14 @@ def test_the_run_folder_explains_itself(case):
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_any_number_of_ranks_gives_the_same_model(case, ranks, tmp_path):
     result = run(*case.command(tmp_path), ranks=ranks)
-    assert_same_model(tmp_path, case.reference)
+    assert_same_model(tmp_path, case.reference, case.is_exact)
     assert result.stdout.count("finished in") == 1
 
 
 def test_more_ranks_than_sentences(case, tmp_path):
     case.train(tmp_path / "one", "data.limit=2")
     run(*case.command(tmp_path / "three", "data.limit=2"), ranks=3)
-    assert_same_model(tmp_path / "three", tmp_path / "one")
+    assert_same_model(tmp_path / "three", tmp_path / "one", case.is_exact)
 
 
 def test_kills_lose_nothing(case, tmp_path):
@@ -111,7 +113,7 @@ def test_kills_lose_nothing(case, tmp_path):
         if metrics(tmp_path)["status"] == "finished":
             break
     run(*case.command(tmp_path), ranks=2)
-    assert_same_model(tmp_path, case.reference)
+    assert_same_model(tmp_path, case.reference, case.is_exact)
     assert "resuming" in (tmp_path / "train.log").read_text()
     assert not list(tmp_path.glob(".*"))
 
@@ -129,7 +131,7 @@ def test_signals_checkpoint_and_exit_75(case, tmp_path):
         assert result.stderr.count("stopped by") == 1
         assert number.name in log.read_text()
     case.train(tmp_path)
-    assert_same_model(tmp_path, case.reference)
+    assert_same_model(tmp_path, case.reference, case.is_exact)
 
 
 def test_stopping_after_every_step_gives_the_same_model(case, tmp_path):

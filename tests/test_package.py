@@ -38,7 +38,7 @@ def imports(path):
 
 def test_imports_run_one_way():
     level = {name: number for number, names in enumerate(LEVELS) for name in names}
-    owners = {"h5py": set(), "mpi4py": set()}
+    owners = {"h5py": set(), "mpi4py": set(), "torch": set()}
     for path in (ROOT / "aiparse_hpc").glob("*/**/*.py"):
         name = path.relative_to(ROOT / "aiparse_hpc").as_posix()
         home = name.split("/")[0]
@@ -51,6 +51,7 @@ def test_imports_run_one_way():
                 and rest[0] != home
             ):
                 assert level[rest[0]] > level[home] or (name, rest[0]) in EXCEPTIONS, (name, rest)
+    assert {Path(name).parent.name for name in owners.pop("torch")} == {"bilstm"}
     assert owners == {"h5py": {"training/checkpoint.py"}, "mpi4py": {"parallel/mpi.py"}}
 
 

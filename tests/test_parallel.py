@@ -28,6 +28,9 @@ def test_verbs(world):
     assert world.scatter([str(rank) for rank in ranks]) == str(world.rank)
     rows = world.concatenate(np.full((world.rank, 2), world.rank), ranks)
     assert rows[:, 1].tolist() == np.repeat(ranks, ranks).tolist()
+    shares = np.full(world.size, world.rank)
+    world.fill_in(shares)
+    assert shares.tolist() == ranks
     assert world.split(2).gather_everywhere(world.rank) == ranks[world.rank % 2 :: 2]
     with pytest.raises(TypeError):
         world.sum(np.ones(1))

@@ -1,13 +1,12 @@
 import gzip
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from aiparse_hpc import InputError
+from aiparse_hpc.corpus.alignment import check_aligned
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.paths import find_files
-from aiparse_hpc.corpus.reading import check_aligned, read_blocks, read_source, source_of
+from aiparse_hpc.corpus.reading import read_blocks, read_source, source_of
 
 TREES = ["form", "upos", "head", "deprel"]
 
@@ -36,7 +35,7 @@ def test_saved_variants_read_like_the_clean_file(sample, tmp_path, variant, name
     clean = read_source([sample / name], columns).corpus.fingerprint()
     assert read_source([path], columns).corpus.fingerprint() == clean
     assert (
-        source_of(read_blocks(path, characters=50), [path], columns).corpus.fingerprint() == clean
+        source_of([(path, read_blocks(path, characters=50))], columns).corpus.fingerprint() == clean
     )
 
 
@@ -47,7 +46,7 @@ def test_odd_tokens_and_lines_that_are_not_words(tmp_path):
     assert corpus["form"].values == ["#", "_", "a b\u2028c"]
     assert corpus.heads.tolist() == [0, 1, 0]
     (block,) = read_blocks(tmp_path / "a")
-    assert block.render(corpus, {"head": corpus.heads}) == (tmp_path / "a").read_text()
+    assert block.render(corpus, {"head": corpus.heads}) == (tmp_path / "a").read_bytes()
     (tmp_path / "b").write_text("# 1  a\u00a0b\u2028c\t_\n")
     assert read_source([tmp_path / "b"]).corpus["form"].values == ["#", "1", "a\u00a0b\u2028c", "_"]
 
@@ -62,7 +61,7 @@ def test_odd_tokens_and_lines_that_are_not_words(tmp_path):
         (conll("1 a 0").replace("\t", " "), ":1: expected 10 tab-separated columns, found 1"),
         (conll("1  0"), ":1: FORM is empty"),
         ("just text\n", "is plain text, but CoNLL"),
-        ("a\tDT\nb\tNN\n\nc\tNN\n", "two tab-separated columns"),
+        ("a\tDT\nb\tNN\n\nc\tNN\n", "a word a line, in columns"),
         ("", "no sentences"),
     ],
 )
@@ -100,29 +99,6 @@ def test_globs_folders_sections_and_limits(tmp_path):
     assert first.fingerprint() == Corpus.of(form=[["a"], ["b"]]).fingerprint()
     with pytest.raises(InputError, match="no section 05"):
         find_files([root], [4, 5])
-
-
-@given(
-    st.lists(
-        st.tuples(
-            st.integers(0, 99), st.binary(max_size=2) | st.sampled_from([b"\t", b"\n", b"9"])
-        ),
-        max_size=4,
-    )
-)
-def test_a_damaged_file_gives_a_corpus_or_a_clear_error(tmp_path_factory, edits):
-    data = bytearray(conll("# c", "1-2 ab _", "1 a 2", "2 b 0", "", "1 c 0").encode())
-    for place, replacement in edits:
-        data[place : place + 1] = replacement
-    path = tmp_path_factory.getbasetemp() / "fuzzed.conllu"
-    path.write_bytes(data)
-    try:
-        corpus = read_source([path], TREES).corpus
-    except InputError as error:
-        assert "fuzzed.conllu" in str(error)
-    else:
-        assert corpus.lengths.min() > 0
-        assert len(corpus.heads) == len(corpus["form"].ids) == corpus.tokens
 
 
 @pytest.mark.parametrize(

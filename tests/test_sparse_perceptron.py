@@ -7,7 +7,7 @@ import itertools
 import numpy as np
 import pytest
 from support import metrics, run
-from test_decoders import is_projective, is_tree
+from trees import is_projective, is_tree
 from udtools import udeval
 
 import aiparse_hpc

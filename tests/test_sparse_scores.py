@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from test_decoders import all_trees, is_tree
+from trees import all_trees, is_tree
 
 from aiparse_hpc.corpus.corpus import Corpus, strings
 from aiparse_hpc.dependency.atoms import SOURCES, encode, sources_for

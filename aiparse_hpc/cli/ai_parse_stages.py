@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from aiparse_hpc.corpus.conll import ConllBlock, whole_sentences
-from aiparse_hpc.corpus.corpus import MISSING, Corpus
+from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.lines import read_lines
 from aiparse_hpc.corpus.paths import find_files, parse_sections
 from aiparse_hpc.errors import InputError, SentenceError, refuse
@@ -103,9 +103,9 @@ def _parse(
     with output_stream(gold, files) as truth, output_stream(parsed, files) as output:
         for block in (b for file in files for b in whole_sentences(read_lines(file, encoding))):
             corpus, predicted = _predict(model, block)
-            ten_columns = {"vector": np.full(corpus.tokens, MISSING)}
-            truth.write(block.render(corpus, ten_columns).encode())
-            output.write(block.render(corpus, predicted | ten_columns).encode())
+            plain = block.without_vectors()
+            truth.write(plain.render(corpus, {}))
+            output.write(plain.render(corpus, predicted))
     click.echo(f"wrote {gold} and {parsed}")
     with contextlib.suppress(InputError):  # Text without gold trees has no scores.
         scores = evaluate(gold, parsed)
@@ -113,9 +113,7 @@ def _parse(
 
 
 def _predict(model: Model, block: ConllBlock) -> tuple[Corpus, Arrays]:
-    problems: list[str] = []
-    corpus, lines = block.parse(model.predictor.columns, problems)
-    refuse(problems)
+    corpus, lines = block.parse(model.predictor.columns).checked()
     try:
         return corpus, model.predictor.predict(corpus) if len(corpus) else {}
     except SentenceError as error:

@@ -10,11 +10,11 @@ from typing import NoReturn
 import click
 
 from aiparse_hpc import __version__
-from aiparse_hpc.errors import AiparseError, Stopped
+from aiparse_hpc.errors import AiparseError, Stopped, explaining_system_errors
 from aiparse_hpc.parallel.launcher import default_to_one_thread, is_first_copy
 
 COMMANDS = (
-    *("init", "train", "predict", "eval", "inspect", "plot"),
+    *("init", "check", "train", "predict", "eval", "inspect", "plot"),
     *("doctor", "submit", "sweep", "fetch", "convert", "embed", "enrich", "encode", "decode"),
 )
 
@@ -43,9 +43,10 @@ def _run(command: click.Command, name: str) -> NoReturn:
     gc.set_threshold(1_000_000)
     status, speaks = 0, is_first_copy()
     try:
-        status = command.main(
-            prog_name=name, standalone_mode=False, help_option_names=["-h", "--help"]
-        )
+        with explaining_system_errors():
+            status = command.main(
+                prog_name=name, standalone_mode=False, help_option_names=["-h", "--help"]
+            )
     except click.ClickException as error:
         status = error.exit_code
         if speaks:

@@ -29,7 +29,7 @@ def is_finished(point: Point) -> bool:
     fresh = Saved(settings.model_dump(mode="json"), fingerprints)
     folder = RunFolder(settings.output, [])
     try:
-        return starting_point(folder, fresh, recipe.stages()) is None
+        return starting_point(folder, fresh, recipe) is None
     finally:
         folder.lease.release()
 

@@ -12,7 +12,7 @@ NAMES = ("terms.txt", "headInfo.txt", "bugFix.txt", *(f"featInfo.{name}" for nam
 
 
 def read_whole(path: Path, encoding: str) -> Block:
-    return Block(str(path), 1, [line for b in read_lines(path, encoding) for line in b.lines])
+    return Block(str(path), 1, "".join(block.text for block in read_lines(path, encoding)))
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class ParameterFiles:
     def classes(self) -> dict[str, int]:
         """Each label's class, from terms.txt."""
         classes = {}
-        file = self.files.get("terms.txt", Block("", 1, []))
+        file = self.files.get("terms.txt", Block("", 1, ""))
         for index, row in enumerate(map(str.split, file.lines)):
             if len(row) == 2 and row[1].isdecimal() and int(row[1]) < len(CLASS_NAMES):
                 classes[row[0]] = int(row[1])

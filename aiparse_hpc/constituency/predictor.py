@@ -16,7 +16,6 @@ from aiparse_hpc.constituency.settings import SearchSettings
 from aiparse_hpc.corpus.brackets import LONGEST_TREE
 from aiparse_hpc.corpus.corpus import MISSING, Corpus, strings
 from aiparse_hpc.corpus.treebank import escape
-from aiparse_hpc.errors import SentenceError
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.stage import Arrays, Scores, SentencePredictor
 
@@ -44,10 +43,7 @@ class _Reader(SentencePredictor):
         return dict(self._tally)
 
     def _words(self, corpus: Corpus) -> np.ndarray:
-        if corpus.lengths.max() > LONGEST_TREE:
-            size, sentence = corpus.lengths.max(), int(corpus.lengths.argmax())
-            message = f"a sentence of {size:,} words; the limit is {LONGEST_TREE:,}"
-            raise SentenceError(message, sentence)
+        corpus.check_length(LONGEST_TREE)
         return self._inventory.vocabulary.encode(corpus["form"].values)[corpus["form"].ids]
 
     def _sentences(self, corpus: Corpus, words: np.ndarray) -> Iterator[Tokens]:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from aiparse_hpc.corpus.treebank import TOP_LABELS, Treebank, column_of
+from aiparse_hpc.corpus.corpus import column_of
+from aiparse_hpc.corpus.treebank import TOP_LABELS, Treebank
 
 ROOT = ""
 

@@ -3,26 +3,25 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, offsets_of
+from aiparse_hpc.corpus.corpus import Column, column_of, offsets_of
+from aiparse_hpc.corpus.formats import MARKUP, format_by_name, sniff
 from aiparse_hpc.corpus.lines import Block, read_lines
-from aiparse_hpc.corpus.treebank import EMPTY_ELEMENT, TOP_LABELS, Treebank, column_of
-from aiparse_hpc.errors import InputError, refuse
+from aiparse_hpc.corpus.treebank import EMPTY_ELEMENT, TOP_LABELS, Treebank
+from aiparse_hpc.errors import InputError, attempt_all, refuse
 
 LONGEST_TREE = 5000
 DEEPEST_TREE = 5000
 
 _SPLIT_CHARACTERS = 1 << 15
-_SUFFIXES = {".mrg", ".ptb", ".fid", ".tree", ".trees", ".penn"}
+_TREE_START = re.compile(r"(?<=\n)(?=\()")
 # What follows an opening bracket: a label, then for a leaf a word and closing brackets.
 _PIECE = re.compile(r"\s*([^\s)]*)\s*([^\s)]*)([\s)]*)", re.ASCII)
-_OPENING = re.compile(r"\s*\((\s*[^\s()]*\s*\()+[^\s()]+\s+[^\s()]+\)")
-# The Penn Treebank's copyright banners, and the Chinese Treebank's SGML.
-_MARKUP = re.compile(r"^(\*x\*.*|<.*>)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -44,33 +43,68 @@ class BracketSource:
         return BracketSource(trees, self.files, self.file_numbers[kept], self.lines[kept])
 
 
-def holds_brackets(path: Path, opening: Sequence[Block]) -> bool:
-    """By the file's name, or else by how its first blocks start."""
-    return _has_suffix(path) or bool(_OPENING.match(_text(opening)[:2000]))
-
-
-def _has_suffix(path: Path) -> bool:
-    return Path(path.name.lower().removesuffix(".gz")).suffix in _SUFFIXES
-
-
 def without_notes(files: list[Path], named: Sequence[Path], encoding: str) -> list[Path]:
     """Leave out what lies among `.mrg` files but holds no trees, such as a README or MERGE.LOG."""
 
     def is_note(file: Path) -> bool:
-        if file in named or _has_suffix(file):
+        if file in named or format_by_name(file) == "brackets":
             return False
-        return not holds_brackets(file, list(islice(read_lines(file, encoding), 1)))
+        return sniff(file, read_lines(file, encoding))[0] != "brackets"
 
-    folders = {folder for file in files if _has_suffix(file) for folder in file.parents}
+    trees = (file for file in files if format_by_name(file) == "brackets")
+    folders = {folder for file in trees for folder in file.parents}
     return [file for file in files if not (file.parent in folders and is_note(file))]
 
 
-def read_brackets(paths: Sequence[Path], encoding: str = "utf-8") -> BracketSource:
+def read_brackets(
+    paths: Sequence[Path], encoding: str = "utf-8", skipped: list[str] | None = None
+) -> BracketSource:
     """The trees as written, with their empty elements and function tags."""
-    return parse_brackets(read_lines(path, encoding) for path in paths)
+    files: list[list[Block]] = attempt_all(
+        *(partial(list, read_lines(path, encoding)) for path in paths)
+    )
+    return parse_brackets(files, skipped)
 
 
-def parse_brackets(files: Iterable[Iterable[Block]]) -> BracketSource:
+def parse_brackets(
+    files: Iterable[Iterable[Block]], skipped: list[str] | None = None
+) -> BracketSource:
+    """Lists every faulty tree: in an InputError or, to leave them out instead, in `skipped`."""
+    whole = list(filter(None, map(list, files)))
+    try:
+        return _parse(whole)
+    except InputError:
+        faults: list[str] = []
+        sound = [part for blocks in whole for part in _sound_parts(_cut(blocks), faults)]
+    if skipped is None:
+        refuse(faults)
+    else:
+        skipped += faults
+    return _parse(sound)
+
+
+def _cut(blocks: list[Block]) -> list[Block]:
+    """A block for each tree, going by the brackets in the first column, if that works here."""
+    texts = _TREE_START.split(_text(blocks))
+    if 2 * sum(text.count("(") != text.count(")") for text in texts) > len(texts) + 1:
+        texts = ["".join(texts)]
+    firsts = offsets_of([text.count("\n") for text in texts]).tolist()
+    return [Block(blocks[0].source, 1 + n, text) for n, text in zip(firsts, texts, strict=False)]
+
+
+def _sound_parts(trees: list[Block], faults: list[str]) -> list[list[Block]]:
+    """Finds the faulty trees by halving, since one fault makes nonsense of all that follows."""
+    try:
+        _parse([trees])
+    except InputError as error:
+        if half := len(trees) // 2:
+            return _sound_parts(trees[:half], faults) + _sound_parts(trees[half:], faults)
+        faults += error.problems
+        return []
+    return [trees]
+
+
+def _parse(files: list[list[Block]]) -> BracketSource:
     nodes = _Nodes(files)
     nodes.check()
     is_leaf = nodes.closings > 0
@@ -86,14 +120,14 @@ def parse_brackets(files: Iterable[Iterable[Block]]) -> BracketSource:
 
 
 def _text(blocks: Iterable[Block]) -> str:
-    text = "\n".join([*chain.from_iterable(block.lines for block in blocks), ""])
-    return _MARKUP.sub("", text) if "*x*" in text or ">\n" in text else text
+    text = "".join(block.text for block in blocks)
+    return MARKUP.sub("", text) if "*x*" in text or ">\n" in text else text
 
 
 class _Nodes:
     """The text between opening brackets. Such pieces recur, so each kind is parsed once."""
 
-    def __init__(self, files: Iterable[Iterable[Block]]) -> None:
+    def __init__(self, files: list[list[Block]]) -> None:
         self.files: list[str] = []
         self._sizes: list[int] = []
         self._first_lines: list[int] = []
@@ -112,18 +146,18 @@ class _Nodes:
         shifts = np.array(self._first_lines, int) - breaks[self._starts[:-1]]
         self.lines = breaks[:-1] + shifts[self.file_numbers]
 
-    def _split(self, files: Iterable[Iterable[Block]]) -> Iterator[list[str]]:
-        for blocks in filter(None, map(list, files)):
+    def _split(self, files: list[list[Block]]) -> Iterator[list[str]]:
+        for blocks in files:
             before, found, text = _text(blocks).partition("(")
             if stray := before.lstrip():
-                line = 1 + before.count("\n", 0, -len(stray))
+                line = blocks[0].first_line + before.count("\n", 0, -len(stray))
                 raise InputError(
                     f"{blocks[0].source}:{line}: expected a bracketed tree, "
                     f"found {stray.split()[0][:40]!r}"
                 )
             self.files.append(blocks[0].source)
             self._sizes.append(len(found) + text.count("("))
-            self._first_lines.append(1 + before.count("\n"))
+            self._first_lines.append(blocks[0].first_line + before.count("\n"))
             start = 0
             # A little at a time, so that the strings' memory is used again.
             while (stop := text.find("(", start + _SPLIT_CHARACTERS)) >= 0:
@@ -135,7 +169,7 @@ class _Nodes:
         return np.array(by_kind, np.int64)[self.kinds]
 
     def check(self) -> None:
-        """Raise for the first fault only, since it makes nonsense of all that follows."""
+        """Raise for the first fault."""
         malformed = self._each(
             [
                 m.end() < len(piece) or (bool(m[1]) and bool(m[2]) != (")" in m[3]))

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, NO_HEAD, Column, Corpus, offsets_of
-from aiparse_hpc.corpus.lines import Block
-from aiparse_hpc.corpus.text import join_lines
+from aiparse_hpc.corpus.corpus import NO_HEAD, Column, Corpus
+from aiparse_hpc.corpus.fields import Fields
+from aiparse_hpc.corpus.lines import Block, Parsed
 from aiparse_hpc.corpus.trees import tree_faults
 
 COLUMNS = (
@@ -17,16 +17,18 @@ COLUMNS = (
     "vector",
 )
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
-_BLANK = "\t".join([MISSING] * len(COLUMNS))
+_ELEVENTH = re.compile(r"^([0-9][^\t\n]*(?:\t[^\t\n]*){9})\t.*", re.MULTILINE)
+_SPARE_LINES = re.compile(b"\n\n\n+")
 
 
 @dataclass(frozen=True)
 class _Words:
     """The word lines of a block: no comments, multiword ranges or empty nodes."""
 
-    lines: list[int]
+    fields: Fields
+    lines: np.ndarray
     offsets: np.ndarray
-    fields: list[str]
+    # A line's index, and what is wrong with it.
     faults: list[tuple[int, str]]
 
 
@@ -36,78 +38,66 @@ class ConllBlock(Block):
 
     @cached_property
     def words(self) -> _Words:
-        lines, rows, lengths, faults = [], [], [], []
-        length = expected = 0
-        numbers = [str(number) for number in range(1, 257)]
-        for index, line in enumerate(self.lines):
-            if not line:
-                if length:
-                    lengths.append(length)
-                length = expected = 0
-                continue
-            if line[0] == "#":
-                continue
-            identifier = line[: line.find("\t")]
-            tabs = line.count("\t")
-            if tabs == 9:
-                line += "\t_"
-            elif tabs != 10:
-                faults.append((index, f"expected 10 tab-separated columns, found {tabs + 1}"))
-                line, identifier = _BLANK, re.split(r"\s", line, maxsplit=1)[0]
-            if identifier != (numbers[expected] if expected < 256 else str(expected + 1)):
-                if _NOT_A_WORD.fullmatch(identifier):
-                    continue
-                if line is not _BLANK:
-                    faults.append((index, _describe_bad_id(identifier, expected + 1)))
-                # Follow the file's numbering, so that one slip is one message.
-                expected = number - 1 if (number := _number(identifier)) > 0 else expected
-            expected += 1
-            length += 1
-            lines.append(index)
-            rows.append(line)
-        if length:
-            lengths.append(length)
-        return _Words(
-            lines, offsets_of(lengths), "\t".join(rows).split("\t")[: 11 * len(rows)], faults
-        )
+        fields = Fields(self.text)
+        is_empty = fields.first_bytes == ord("\n")
+        rows = np.flatnonzero(~is_empty & (fields.first_bytes != ord("#")))
+        ids = fields.column(rows, 0)
+        names = [value.partition(" ")[0] for value in ids.values]
+        is_broken = (fields.counts[rows] < 10) | (fields.counts[rows] > len(COLUMNS))
+        # A broken line counts as a word, so that it belongs to a sentence.
+        is_word = np.array([not _NOT_A_WORD.fullmatch(name) for name in names], bool)[ids.ids]
+        is_word |= is_broken
+        lines, ids_of_words, is_broken = rows[is_word], ids.ids[is_word], is_broken[is_word]
+        is_first = np.diff(np.cumsum(is_empty)[lines], prepend=-1) > 0
+        # Follow the file's numbering, so that one slip is one message.
+        numbers = _numbers(names)[ids_of_words]
+        expected = np.where(is_first, 1, np.roll(numbers, 1) + 1)
+        faults = [
+            (line, f"expected 10 tab-separated columns, found {fields.counts[line]}")
+            for line in lines[is_broken].tolist()
+        ] + [
+            (int(lines[word]), _describe_bad_id(ids.values[ids_of_words[word]], expected[word]))
+            for word in np.flatnonzero((numbers != expected) & (expected > 0) & ~is_broken)
+        ]
+        return _Words(fields, lines, np.append(np.flatnonzero(is_first), len(lines)), faults)
 
     def column(self, name: str) -> Column:
-        return Column.of(self.words.fields[COLUMNS.index(name) :: len(COLUMNS)])
+        return self.words.fields.column(self.words.lines, COLUMNS.index(name))
 
-    def parse(self, columns: Sequence[str], problems: list[str]) -> tuple[Corpus, np.ndarray]:
-        """The sentences, and the index of each one's first word line.
-
-        Asking for "head" demands a tree in every sentence.
-        """
-        words = self.words
+    def parse(self, columns: Sequence[str]) -> Parsed:
+        """Asking for "head" demands a tree in every sentence."""
+        words, heads = self.words, None
         read = {name: self.column(name) for name in columns}
-        faults = list(words.faults)
-        for name, column in read.items():
-            if "" in column.values and name != "head":
-                empty = np.flatnonzero(column.ids == column.values.index(""))
-                faults += [(words.lines[token], f"{name.upper()} is empty") for token in empty]
-        heads = None
-        if head_column := read.pop("head", None):
-            heads = np.array([_number(head) for head in head_column.values], np.int32)
-            heads = heads[head_column.ids]
-            if not faults:  # A broken line would show up again as a broken tree.
-                faults += [(words.lines[t], why) for t, why in tree_faults(heads, words.offsets)]
-        problems += [f"{self.where(index)}: {why}" for index, why in sorted(faults)]
-        return Corpus(words.offsets, read, heads), np.array(words.lines, int)[words.offsets[:-1]]
+        firsts, faults = words.lines[words.offsets[:-1]], list(words.faults)
 
-    def render(self, corpus: Corpus, predicted: Mapping[str, np.ndarray]) -> str:
+        def sentence_of(line: int) -> int:
+            return int(np.searchsorted(firsts, line, "right")) - 1
+
+        # A broken line would show up again as an empty field or a broken tree.
+        broken, found = {sentence_of(line) for line, _ in faults}, []
+        if head_column := read.pop("head", None):
+            heads = _numbers(head_column.values)[head_column.ids]
+            found += tree_faults(heads, words.offsets)
+        for name, column in read.items():
+            if "" in column.values:
+                empty = np.flatnonzero(column.ids == column.values.index(""))
+                found += [(token, f"{name.upper()} is empty") for token in empty.tolist()]
+        faults += [
+            (words.lines[t], why) for t, why in found if sentence_of(words.lines[t]) not in broken
+        ]
+        listed = [(sentence_of(line), f"{self.where(line)}: {why}") for line, why in sorted(faults)]
+        return Parsed(Corpus(words.offsets, read, heads), firsts, listed)
+
+    def without_vectors(self) -> "ConllBlock":
+        return ConllBlock(self.source, self.first_line, _ELEVENTH.sub(r"\1", self.text))
+
+    def render(self, corpus: Corpus, predicted: Mapping[str, np.ndarray]) -> bytes:
         """The block with only the predicted columns changed, and one empty line per sentence."""
-        fields, width = self.words.fields, len(COLUMNS)
-        table = {name: fields[number::width] for number, name in enumerate(COLUMNS)}
-        table |= {name: list(map(str, values.tolist())) for name, values in predicted.items()}
-        if set(table["vector"]) <= {MISSING}:
-            del table["vector"]
-        lines = [*self.lines, ""]
-        for index, row in zip(self.words.lines, zip(*table.values(), strict=True), strict=True):
-            lines[index] = "\t".join(row)
-        return join_lines(
-            line for line, last in zip(lines, ["", *lines], strict=False) if line or last
-        )
+        new = {COLUMNS.index(name): Column.of(v.tolist()) for name, v in predicted.items()}
+        text = self.words.fields.replaced(self.words.lines, new).strip(b"\n")
+        if b"\n\n\n" in text:
+            text = _SPARE_LINES.sub(b"\n\n", text)
+        return text and text + b"\n\n"
 
 
 def as_conll(corpus: Corpus) -> ConllBlock:
@@ -116,7 +106,7 @@ def as_conll(corpus: Corpus) -> ConllBlock:
     for sentence in corpus.by_sentence(corpus["form"].tokens()):
         lines += [f"{number}\t{form}" + "\t_" * 8 for number, form in enumerate(sentence, 1)]
         lines.append("")
-    return ConllBlock("", 1, lines)
+    return ConllBlock.of("", lines)
 
 
 def whole_sentences(blocks: Iterable[Block]) -> Iterator[ConllBlock]:
@@ -124,20 +114,23 @@ def whole_sentences(blocks: Iterable[Block]) -> Iterator[ConllBlock]:
     source, first_line = "", 1
     pending: list[str] = []
     for block in blocks:
-        source, lines = block.source, block.lines
-        end = len(lines) - lines[::-1].index("") if "" in lines else 0
-        if end:
-            yield ConllBlock(source, first_line, pending + lines[:end])
-            first_line, pending = block.first_line + end, []
-        pending += lines[end:]
-    if pending:
-        yield ConllBlock(source, first_line, pending)
+        source, text = block.source, block.text
+        if end := f"\n{text}".rfind("\n\n") + 1:
+            whole = ConllBlock(source, first_line, "".join([*pending, text[:end]]))
+            yield whole
+            first_line, pending = first_line + whole.text.count("\n"), []
+        pending.append(text[end:])
+    if any(pending):
+        yield ConllBlock(source, first_line, "".join(pending))
 
 
-def _number(text: str) -> int:
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else NO_HEAD
+def _numbers(texts: Sequence[str]) -> np.ndarray:
+    valid = (text.isascii() and text.isdigit() and len(text) < 10 for text in texts)
+    return np.array(
+        [int(t) if ok else NO_HEAD for t, ok in zip(texts, valid, strict=True)], np.int32
+    )
 
 
 def _describe_bad_id(found: str, expected: int) -> str:
     hint = "; is an empty line missing above?" if found == "1" else ""
-    return f"expected word {expected}, found ID {found!r}{hint}"
+    return f"expected word {expected}, found ID {found[:40]!r}{hint}"

@@ -9,6 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from aiparse_hpc.errors import SentenceError
+
+# In words, for any model. The parsers have lower limits.
+LONGEST_SENTENCE = 100_000
 MISSING = "_"
 NO_HEAD = -1
 
@@ -63,6 +67,17 @@ class Column:
         return np.array([index.get(value, default) for value in self.values], np.int32)[self.ids]
 
 
+def column_of(values: Sequence[str], ids: np.ndarray) -> Column:
+    """The column of `values[ids]`, where values may repeat or go unused."""
+    first = np.full(len(values), len(ids))
+    first[ids[::-1]] = np.arange(len(ids))[::-1]
+    used = np.argsort(first)[: np.count_nonzero(first < len(ids))]
+    distinct = Column.of(map(values.__getitem__, used.tolist()))
+    numbers = np.zeros(len(values), np.int32)
+    numbers[used] = distinct.ids
+    return Column(distinct.values, numbers[ids])
+
+
 @dataclass(frozen=True)
 class Corpus:
     """Sentence s is tokens `offsets[s]` up to `offsets[s + 1]`. No sentence is empty.
@@ -114,6 +129,27 @@ class Corpus:
         offsets = self.offsets[: sentences + 1]
         columns = {name: column.first(offsets[-1]) for name, column in self.columns.items()}
         return Corpus(offsets, columns, None if self.heads is None else self.heads[: offsets[-1]])
+
+    def select(self, kept: np.ndarray) -> "Corpus":
+        """The sentences that a mask keeps, as if the others had never been read."""
+        if kept.all():
+            return self
+        tokens = np.repeat(kept, self.lengths)
+        columns = {name: column_of(c.values, c.ids[tokens]) for name, c in self.columns.items()}
+        heads = None if self.heads is None else self.heads[tokens]
+        return Corpus(offsets_of(self.lengths[kept]), columns, heads)
+
+    def too_long(self, limit: int) -> list[tuple[int, str]]:
+        """Each sentence past the limit, and a message about it."""
+        lengths = self.lengths
+        return [
+            (s, f"a sentence of {lengths[s]:,} words; the limit is {limit:,}")
+            for s in np.flatnonzero(lengths > limit).tolist()
+        ]
+
+    def check_length(self, limit: int) -> None:
+        for sentence, message in self.too_long(limit):
+            raise SentenceError(message, sentence)
 
     def with_columns(self, **columns: Column) -> "Corpus":
         return replace(self, columns=self.columns | columns)

@@ -13,9 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Corpus, offsets_of
-from aiparse_hpc.corpus.lines import read_lines
+from aiparse_hpc.corpus.lines import join_lines, read_lines
 from aiparse_hpc.corpus.reading import Source
-from aiparse_hpc.corpus.text import join_lines
 from aiparse_hpc.errors import InputError, refuse
 
 UNLABELLED = "0"
@@ -96,7 +95,9 @@ def read_encoded(path: Path, encoding: str) -> EncodedFile:
         raise InputError(f"{source}: no sentences found")
     offsets = offsets_of(list(filter(None, lengths)))
     corpus = Corpus(offsets, Corpus.of(form=[forms], tag=[tags]).columns)
-    found = Source(corpus, False, [source], np.zeros(1, int), np.array(lines)[offsets[:-1]])
+    found = Source(
+        corpus, False, [source], np.zeros(len(corpus), int), np.array(lines)[offsets[:-1]]
+    )
     return EncodedFile(found, labels, np.array(scores, np.float32).reshape(-1, 3), lines)
 
 

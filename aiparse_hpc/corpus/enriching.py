@@ -11,7 +11,7 @@ from aiparse_hpc.corpus.lines import read_lines
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.vector_files import Rows
 from aiparse_hpc.corpus.vectors import OTHER_SPELLING
-from aiparse_hpc.errors import InputError, refuse
+from aiparse_hpc.errors import InputError
 from aiparse_hpc.files import output_stream
 
 
@@ -102,12 +102,10 @@ def enrich(
             raise InputError(f"cannot write to {target.parent}: {error.strerror}") from None
         with output_stream(target, [source]) as stream:
             for block in whole_sentences(read_lines(source, encoding)):
-                problems: list[str] = []
-                corpus, _ = block.parse(["form"], problems)
-                refuse(problems)
+                corpus, _ = block.parse(["form"]).checked()
                 tokens += corpus.tokens
                 column = {"vector": strings(vectors.texts(block))}
-                stream.write(block.render(corpus, column).encode())
+                stream.write(block.render(corpus, column))
             if number == len(pairs):
                 vectors.finish()
     return tokens

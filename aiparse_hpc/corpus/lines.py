@@ -5,12 +5,16 @@ import gzip
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple, Self
 
-from aiparse_hpc.errors import InputError
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.errors import InputError, refuse
 
 BLOCK_CHARACTERS = 1 << 20
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
@@ -18,14 +22,39 @@ _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive lines of one file, without line ends, trailing blanks or byte-order marks."""
+    """Consecutive lines of one file, without trailing blanks or byte-order marks."""
 
     source: str
     first_line: int
-    lines: list[str]
+    text: str  # Every line ends with a newline.
+
+    @classmethod
+    def of(cls, source: str, lines: Iterable[str], first_line: int = 1) -> Self:
+        return cls(source, first_line, join_lines(lines))
+
+    @cached_property
+    def lines(self) -> list[str]:
+        # Not splitlines(): a token may hold a Unicode line separator.
+        return self.text.split("\n")[:-1]
 
     def where(self, index: int) -> str:
         return f"{self.source}:{self.first_line + index}"
+
+
+class Parsed(NamedTuple):
+    """A block's sentences, the index of each one's first line, and each fault with its sentence."""
+
+    corpus: Corpus
+    lines: np.ndarray
+    faults: list[tuple[int, str]]
+
+    def checked(self) -> tuple[Corpus, np.ndarray]:
+        refuse([message for _, message in self.faults])
+        return self.corpus, self.lines
+
+
+def join_lines(lines: Iterable[str]) -> str:
+    return "\n".join([*lines, ""])
 
 
 def read_lines(
@@ -38,12 +67,12 @@ def read_lines(
         with _open(path, encoding) as stream:
             while text := stream.read(characters) + stream.readline():
                 _check_decoded(text, source, first_line, encoding)
-                # Not splitlines(): a token may hold a Unicode line separator.
-                lines = text.removesuffix("\n").split("\n")
-                if "\ufeff" in text:
-                    lines = [line.lstrip("\ufeff") for line in lines]
-                yield Block(source, first_line, [line.rstrip(" \t") for line in lines])
-                first_line += len(lines)
+                text = text if text[-1] == "\n" else text + "\n"
+                if "\ufeff" in text or " \n" in text or "\t\n" in text:
+                    lines = text.split("\n")
+                    text = "\n".join([line.lstrip("\ufeff").rstrip(" \t") for line in lines])
+                yield Block(source, first_line, text)
+                first_line += text.count("\n")
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {source}: {reason}") from None
@@ -61,6 +90,8 @@ def _check_decoded(text: str, source: str, first_line: int, encoding: str) -> No
     with contextlib.suppress(UnicodeEncodeError):
         if b"\0" not in text.encode():
             return
+    if text.startswith("\x1f\udc8b"):
+        raise InputError(f"{source} is compressed; unpack it, or end its name in .gz")
     if match := _NOT_TEXT.search(text):
         line = first_line + text.count("\n", 0, match.start())
         raise InputError(

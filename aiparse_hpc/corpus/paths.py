@@ -1,8 +1,10 @@
 """From the files, globs and section folders that a user names, to a list of files."""
 
 import glob
+import os
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 
 from aiparse_hpc.errors import InputError
@@ -45,6 +47,14 @@ def _matches(path: Path) -> list[Path]:
     return [base / match for match in sorted(matches)]
 
 
+def glob_matches(pattern: Path, path: Path) -> bool:
+    """Whether a glob would find a file that is yet to be written, or a folder above it."""
+    wanted = pattern.parts
+    if "**" in wanted:
+        return fnmatch(str(path), str(pattern).replace("**/", "*"))
+    return len(path.parts) >= len(wanted) and all(map(fnmatch, path.parts, wanted))
+
+
 def _section_folders(root: Path, sections: Sequence[int]) -> list[Path]:
     folders = {int(p.name): p for p in sorted(root.iterdir()) if p.is_dir() and p.name.isdecimal()}
     if absent := [f"{number:02}" for number in sections if number not in folders]:
@@ -53,13 +63,16 @@ def _section_folders(root: Path, sections: Sequence[int]) -> list[Path]:
 
 
 def _files_below(folder: Path) -> list[Path]:
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file()
-        and not path.name.endswith("~")
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
+    def fail(error: OSError) -> None:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}")
+
+    files, seen = [], set()
+    for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        # A link may lead back to a folder that has been read.
+        fresh = (name for name in folders if os.path.realpath(Path(parent, name)) not in seen)
+        folders[:] = sorted(name for name in fresh if name[0] != ".")
+        files += [Path(parent, name) for name in names if name[0] != "." and name[-1] != "~"]
     if not files:
         raise InputError(f"{folder} holds no files")
-    return files
+    return sorted(files)

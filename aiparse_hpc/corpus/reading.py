@@ -1,25 +1,25 @@
-"""Reading files of any supported format into a Corpus."""
+"""Reading CoNLL or plain text into a Corpus, or listing all that is wrong with it."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from aiparse_hpc.corpus.conll import ConllBlock, whole_sentences
-from aiparse_hpc.corpus.corpus import Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE, Corpus, offsets_of
+from aiparse_hpc.corpus.formats import Format, sniff
 from aiparse_hpc.corpus.lines import BLOCK_CHARACTERS, Block, read_lines
 from aiparse_hpc.corpus.text import TextBlock
 from aiparse_hpc.errors import InputError, SentenceError, refuse
 
 SentenceBlock = ConllBlock | TextBlock
 
-_CONLL_SUFFIXES = {".conll", ".conllu", ".conllx", ".dp"}
-_CONLL_ROW = re.compile(r"[0-9][-.0-9]*((\t[^\t]*){5,}|( +\S+){4} +(_|\S+=\S+) +[0-9_]+( +\S+){3})")
-_WORD_AND_TAG = re.compile(r"[^\t]+\t[^\t ]+")
-_SNIFFED_LINES = 50
+_OTHER_FORMATS = {
+    "brackets": "holds bracketed trees; `aiparse convert` turns them into text or CoNLL",
+    "columns": "has a word a line, in columns; `aiparse convert` turns word and tag columns "
+    "into text with a sentence a line",
+}
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,13 @@ class Source:
     corpus: Corpus
     is_conll: bool
     files: list[str]
-    first_sentences: np.ndarray
+    file_numbers: np.ndarray
     lines: np.ndarray
+    # The first fault of each sentence that was left out.
+    skipped: list[str] = field(default_factory=list)
 
     def where(self, sentence: int) -> str:
-        file = self.files[np.searchsorted(self.first_sentences, sentence, "right") - 1]
-        return f"{file}:{self.lines[sentence]}"
+        return f"{self.files[self.file_numbers[sentence]]}:{self.lines[sentence]}"
 
     def check(self, check: Callable[[Corpus], None]) -> None:
         """Run a check of whole sentences, and add the file and line to its complaint."""
@@ -43,36 +44,31 @@ class Source:
         except SentenceError as error:
             raise InputError(f"{self.where(error.sentence)}: {error}") from None
 
+    def select(self, kept: np.ndarray) -> "Source":
+        places = {"file_numbers": self.file_numbers[kept], "lines": self.lines[kept]}
+        return replace(self, corpus=self.corpus.select(kept), **places)
+
+    def empty_lines(self) -> np.ndarray:
+        """How many lines of plain text hold no sentence, before each one that does."""
+        same_file = np.diff(self.file_numbers, prepend=-1) == 0
+        gaps = self.lines - np.roll(self.lines, 1) * same_file - 1
+        return gaps * (not self.is_conll)
+
 
 def read_blocks(
     path: Path, encoding: str = "utf-8", characters: int = BLOCK_CHARACTERS
 ) -> Iterator[SentenceBlock]:
     """Whole sentences, a block at a time."""
-    return classify_blocks(path, read_lines(path, encoding, characters))
+    yield from sentence_blocks(*sniff(path, read_lines(path, encoding, characters)))
 
 
-def classify_blocks(path: Path, blocks: Iterator[Block]) -> Iterator[SentenceBlock]:
-    """The first lines tell CoNLL from plain text."""
-    opening: list[Block] = []
-    rows: list[str] = []
-    for block in blocks:
-        opening.append(block)
-        rows += [line for line in block.lines if line and line[0] != "#"]
-        if len(rows) >= _SNIFFED_LINES:
-            break
-    rows = rows[:_SNIFFED_LINES]
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in _CONLL_SUFFIXES or 2 * sum(bool(_CONLL_ROW.fullmatch(r)) for r in rows) > len(
-        rows
-    ):
-        yield from whole_sentences(chain(opening, blocks))
-    elif len(rows) > 2 and all(map(_WORD_AND_TAG.fullmatch, rows)):
-        raise InputError(
-            f"{opening[0].source} has two tab-separated columns; "
-            "`aiparse convert` turns it into text and tags with one sentence per line"
-        )
-    else:
-        yield from (TextBlock(b.source, b.first_line, b.lines) for b in chain(opening, blocks))
+def sentence_blocks(kind: Format, blocks: Iterable[Block]) -> Iterator[SentenceBlock]:
+    if kind == "conll":
+        yield from whole_sentences(blocks)
+    for block in blocks if kind != "conll" else ():
+        if kind in _OTHER_FORMATS:
+            raise InputError(f"{block.source} {_OTHER_FORMATS[kind]}")
+        yield TextBlock(block.source, block.first_line, block.text)
 
 
 def read_source(
@@ -80,62 +76,64 @@ def read_source(
     columns: Sequence[str] = ("form",),
     encoding: str = "utf-8",
     limit: int | None = None,
+    longest: int = LONGEST_SENTENCE,
+    skip_bad: bool = False,
 ) -> Source:
-    """Read the named columns of the first `limit` sentences, or list all that is wrong."""
-    blocks = chain.from_iterable(read_blocks(path, encoding) for path in paths)
-    return source_of(blocks, paths, columns, limit)
+    """Read the named columns of the first `limit` sentences, which have at most `longest` words."""
+    files = [(path, read_blocks(path, encoding)) for path in paths]
+    return source_of(files, columns, limit, longest, skip_bad)
 
 
 def source_of(
-    blocks: Iterable[SentenceBlock],
-    paths: Sequence[Path],
+    files: Sequence[tuple[Path, Iterable[SentenceBlock]]],
     columns: Sequence[str],
     limit: int | None = None,
+    longest: int = LONGEST_SENTENCE,
+    skip_bad: bool = False,
 ) -> Source:
-    parts, files, lines = [], [], []
+    parts: list[Source] = []
     problems: list[str] = []
-    sentences, is_conll = 0, False
-    for block in blocks:
-        part, indices = block.parse(columns, problems)
-        parts.append(part)
-        files.append(block.source)
-        lines.append(indices + block.first_line)
-        is_conll |= isinstance(block, ConllBlock)
-        sentences += len(part)
-        if limit and sentences >= limit:
-            break
+    room = limit or np.iinfo(int).max
+    for number, (_, blocks) in enumerate(files):
+        try:
+            for block in blocks if room else ():
+                part, faults = _read_block(block, number, columns, room, longest, skip_bad)
+                parts.append(part)
+                problems += faults
+                if not (room := room - len(part.corpus)):
+                    break
+        except InputError as error:
+            problems += error.problems
+    kinds = {part.is_conll: part.files[0] for part in parts if len(part.corpus)}
+    if len(kinds) > 1:
+        problems.append(f"{kinds[True]} is CoNLL, but {kinds[False]} is plain text; use one format")
     refuse(problems)
-    if not sentences:
-        raise InputError(f"{', '.join(map(str, paths))}: no sentences found")
-    corpus = Corpus.join(parts).first(limit) if limit else Corpus.join(parts)
-    firsts = offsets_of([len(part) for part in parts])[:-1]
-    return Source(corpus, is_conll, files, firsts, np.concatenate(lines))
+    skipped = [fault for part in parts for fault in part.skipped]
+    names = ["standard input" if str(path) == "-" else str(path) for path, _ in files]
+    if not kinds:
+        refuse([*skipped, f"{', '.join(names[:3])}: no sentences found"])
+    return Source(
+        Corpus.join([part.corpus for part in parts]),
+        True in kinds,
+        names,
+        np.concatenate([part.file_numbers for part in parts]),
+        np.concatenate([part.lines for part in parts]),
+        skipped,
+    )
 
 
-def check_aligned(one: Source, other: Source) -> None:
-    """Refuse two corpora whose sentences differ in number or in length."""
-    ours, theirs = one.corpus.lengths, other.corpus.lengths
-    common = min(len(ours), len(theirs))
-    problems = [
-        f"{other.where(s)}: {theirs[s]} tokens, but {one.where(s)} has {ours[s]}"
-        for s in np.flatnonzero(ours[:common] != theirs[:common]).tolist()
-    ]
-    if len(ours) != len(theirs):
-        longer, shorter = (one, other) if len(ours) > common else (other, one)
-        problems.append(
-            f"{longer.where(common)}: no partner for this sentence, "
-            f"as {shorter.files[-1]} ends after {common:,} sentences"
-        )
-    refuse(problems)
-
-
-def check_same_text(gold: Source, predicted: Source) -> None:
-    check_aligned(gold, predicted)
-    ours, theirs = gold.corpus["form"], predicted.corpus["form"]
-    if ours.values != theirs.values or not np.array_equal(ours.ids, theirs.ids):
-        token = int(np.argmax(ours.tokens() != theirs.tokens()))
-        sentence = int(np.searchsorted(gold.corpus.offsets, token, "right")) - 1
-        raise InputError(
-            f"{predicted.where(sentence)}: this sentence has {theirs.tokens()[token]!r} "
-            f"where {gold.where(sentence)} has {ours.tokens()[token]!r}"
-        )
+def _read_block(
+    block: SentenceBlock, number: int, columns: Sequence[str], room: int, longest: int, skip: bool
+) -> tuple[Source, list[str]]:
+    """The first `room` sentences, and their faults unless the faulty ones are skipped."""
+    corpus, lines, faults = block.parse(columns)
+    faults += [(s, f"{block.where(lines[s])}: {why}") for s, why in corpus.too_long(longest)]
+    wanted = np.ones(len(corpus), bool)
+    wanted[[s for s, _ in faults]] = not skip
+    # Faults beyond the limit do not count.
+    is_before = offsets_of(wanted)[:-1] < room
+    faults = sorted((fault for fault in faults if is_before[fault[0]]), key=lambda fault: fault[0])
+    skipped = list(dict(reversed(faults)).values())[::-1] if skip else []
+    places = [block.source], np.full(len(corpus), number), lines + block.first_line
+    source = Source(corpus, isinstance(block, ConllBlock), *places, skipped)
+    return source.select(wanted & is_before), [] if skip else [why for _, why in faults]

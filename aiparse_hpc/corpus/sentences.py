@@ -6,11 +6,12 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from aiparse_hpc.corpus.brackets import LONGEST_TREE, holds_brackets, parse_brackets
+from aiparse_hpc.corpus.brackets import LONGEST_TREE, parse_brackets
 from aiparse_hpc.corpus.conll import ConllBlock
 from aiparse_hpc.corpus.corpus import MISSING, Corpus
+from aiparse_hpc.corpus.formats import sniff
 from aiparse_hpc.corpus.lines import BLOCK_CHARACTERS, Block, read_lines
-from aiparse_hpc.corpus.reading import classify_blocks
+from aiparse_hpc.corpus.reading import sentence_blocks
 from aiparse_hpc.corpus.text import split_tokens
 from aiparse_hpc.errors import InputError, refuse
 
@@ -38,7 +39,7 @@ def read_batches(
     path: Path, columns: Sequence[str], encoding: str, characters: int = BLOCK_CHARACTERS
 ) -> Iterator[list[Sentence]]:
     """If `columns` has "xpos", the tokens of text are written `word/TAG`."""
-    blocks = read_lines(path, encoding, characters)
+    kind, blocks = sniff(path, read_lines(path, encoding, characters))
     opening: list[Block] = []
     while not any(any(block.lines) for block in opening) and (block := next(blocks, None)):
         opening.append(block)
@@ -46,10 +47,10 @@ def read_batches(
     batches: Iterable[list[Sentence]]
     if _OPENS.match(first_line):
         batches = _marked(chain(opening, blocks))
-    elif holds_brackets(path, opening):
+    elif kind == "brackets":
         batches = [_yields(chain(opening, blocks))]
     else:
-        batches = map(_rows, classify_blocks(path, chain(opening, blocks)))
+        batches = map(_rows, sentence_blocks(kind, chain(opening, blocks)))
     for batch in batches:
         refuse(
             [
@@ -64,9 +65,7 @@ def read_batches(
 def _rows(block: Block) -> list[Sentence]:
     if not isinstance(block, ConllBlock):
         return [Sentence(block.where(n), split_tokens(line)) for n, line in enumerate(block.lines)]
-    problems: list[str] = []
-    corpus, lines = block.parse(["form", "upos", "xpos"], problems)
-    refuse(problems)
+    corpus, lines = block.parse(["form", "upos", "xpos"]).checked()
     tags = "upos" if corpus["xpos"].is_missing else "xpos"
     return _listed(corpus, tags, map(block.where, lines))
 

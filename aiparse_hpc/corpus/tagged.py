@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from aiparse_hpc.corpus.brackets import holds_brackets, parse_brackets
-from aiparse_hpc.corpus.conll import ConllBlock
+from aiparse_hpc.corpus.brackets import parse_brackets
+from aiparse_hpc.corpus.conll import whole_sentences
 from aiparse_hpc.corpus.corpus import Column, Corpus, strings
-from aiparse_hpc.corpus.lines import Block, read_lines
-from aiparse_hpc.corpus.reading import classify_blocks, source_of
-from aiparse_hpc.corpus.text import format_sentences, join_lines
+from aiparse_hpc.corpus.formats import sniff
+from aiparse_hpc.corpus.lines import Block, join_lines, read_lines
+from aiparse_hpc.corpus.reading import source_of
+from aiparse_hpc.corpus.text import format_sentences
 from aiparse_hpc.errors import InputError, refuse
 
 
@@ -29,17 +30,17 @@ def as_text(corpus: Corpus, name: str) -> str:
 
 
 def _read_file(path: Path, tags: str | None, encoding: str) -> Corpus:
-    blocks = list(read_lines(path, encoding))
-    if holds_brackets(path, blocks[:1]):
+    kind, stream = sniff(path, read_lines(path, encoding))
+    blocks = list(stream)
+    if kind == "brackets":
         return parse_brackets([blocks]).without_empty_elements().trees.corpus
     lines = chain.from_iterable(block.lines for block in blocks)
     rows = list(islice((line for line in lines if line and line[0] != "#"), 50))
-    if 2 * sum(row.count("\t") == 1 for row in rows) >= len(rows):
+    if kind == "columns" or 2 * sum(row.count("\t") == 1 for row in rows) >= len(rows):
         return _read_two_columns(blocks)
-    classified = list(classify_blocks(path, iter(blocks)))
-    if not isinstance(classified[0], ConllBlock):
+    if kind != "conll":
         raise InputError(f"{path} is neither brackets, nor CoNLL, nor lines of word, tab, tag")
-    corpus = source_of(classified, [path], ["form", "upos", "xpos"]).corpus
+    corpus = source_of([(path, whole_sentences(blocks))], ["form", "upos", "xpos"]).corpus
     chosen: Column = corpus[tags or ("upos" if corpus["xpos"].is_missing else "xpos")]
     if chosen.is_missing:
         raise InputError(f"{path} has no {(tags or 'XPOS or UPOS').upper()} tags")
@@ -51,12 +52,17 @@ def _read_two_columns(blocks: Iterable[Block]) -> Corpus:
     problems = []
     for block in blocks:
         for index, line in enumerate(block.lines):
-            fields = [field.strip(" ") for field in line.split("\t")]
-            if len(fields) == 2 and all(fields):
+            fields = [field.strip(" ") for field in line.split("\t" if "\t" in line else None)]
+            is_comment = (
+                line.startswith("# ")
+                and "\t" not in line
+                and (len(fields) > 2 or not sentences[-1])
+            )
+            if len(fields) == 2 and all(fields) and not is_comment:
                 sentences[-1].append(fields)
             elif not line:
                 sentences.append([])
-            elif not line.startswith("# "):
+            elif not is_comment:
                 problems.append(f"{block.where(index)}: expected a word, a tab and a tag")
     refuse(problems)
     form, xpos = ([[row[n] for row in rows] for rows in sentences if rows] for n in (0, 1))

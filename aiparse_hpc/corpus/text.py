@@ -1,12 +1,12 @@
 """Plain text (`.eng`, `.pos`, `.labels`): a sentence a line, tokens between spaces."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, strings
-from aiparse_hpc.corpus.lines import Block
+from aiparse_hpc.corpus.lines import Block, Parsed, join_lines
 from aiparse_hpc.errors import InputError
 
 
@@ -23,14 +23,9 @@ def format_sentences(corpus: Corpus, values: np.ndarray) -> list[str]:
     return list(map(" ".join, corpus.by_sentence(values)))
 
 
-def join_lines(lines: Iterable[str]) -> str:
-    return "\n".join([*lines, ""])
-
-
 @dataclass(frozen=True)
 class TextBlock(Block):
-    def parse(self, columns: Sequence[str], problems: list[str]) -> tuple[Corpus, np.ndarray]:
-        """The sentences, and the index of each one's line."""
+    def parse(self, columns: Sequence[str]) -> Parsed:
         if absent := [name.upper() for name in columns if name not in ("form", "vector")]:
             raise InputError(
                 f"{self.source} is plain text, but CoNLL with {', '.join(absent)} is needed here"
@@ -39,10 +34,10 @@ class TextBlock(Block):
         corpus = Corpus.of(form=sentences)
         if "vector" in columns:  # As in CoNLL without an eleventh column.
             corpus = corpus.with_columns(vector=Column.of([MISSING] * corpus.tokens))
-        return corpus, np.flatnonzero([bool(line) for line in self.lines])
+        return Parsed(corpus, np.flatnonzero([bool(line) for line in self.lines]), [])
 
-    def render(self, corpus: Corpus, predicted: Mapping[str, np.ndarray]) -> str:
+    def render(self, corpus: Corpus, predicted: Mapping[str, np.ndarray]) -> bytes:
         """A line of values per sentence. Empty lines stay, so that the files align."""
         (values,) = predicted.values()
         sentences = iter(format_sentences(corpus, values))
-        return join_lines(next(sentences) if line else "" for line in self.lines)
+        return join_lines(next(sentences) if line else "" for line in self.lines).encode()

@@ -9,23 +9,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of, strings
+from aiparse_hpc.corpus.corpus import Column, Corpus, column_of, offsets_of, strings
 
 EMPTY_ELEMENT = "-NONE-"
 TOP_LABELS = ("", "ROOT", "TOP", "S1")
 _ESCAPES = str.maketrans({"(": "-LRB-", ")": "-RRB-"} | dict.fromkeys(" \t\n\r\f\v", "_"))
 _ANNOTATION = re.compile(r"(?<=.)[-=#|^].*")
-
-
-def column_of(values: Sequence[str], ids: np.ndarray) -> Column:
-    """The column of `values[ids]`, where values may repeat or go unused."""
-    first = np.full(len(values), len(ids))
-    first[ids[::-1]] = np.arange(len(ids))[::-1]
-    used = np.argsort(first)[: np.count_nonzero(first < len(ids))]
-    distinct = Column.of(map(values.__getitem__, used.tolist()))
-    numbers = np.zeros(len(values), np.int32)
-    numbers[used] = distinct.ids
-    return Column(distinct.values, numbers[ids])
 
 
 def escape(token: str) -> str:

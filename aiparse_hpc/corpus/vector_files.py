@@ -1,6 +1,7 @@
 """Vectors as text: tab-separated, word2vec and GloVe files, and the 11th column of CoNLL."""
 
-from collections.abc import Callable, Iterator, Sequence
+import statistics
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from aiparse_hpc.corpus.corpus import MISSING, Column
 from aiparse_hpc.corpus.lines import read_lines
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.corpus.vectors import TokenVectors, Vectors
-from aiparse_hpc.errors import InputError, SentenceError
+from aiparse_hpc.errors import SentenceError, attempt_all, refuse
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,16 @@ def read_vectors(
     paths: Sequence[Path], encoding: str = "utf-8", length: int | None = None
 ) -> Vectors:
     """The rows of all files, in order."""
-    words: list[str] = []
-    values: list[np.ndarray] = []
-    for path in paths:
-        for rows in read_rows(path, encoding, length=length):
-            length = rows.values.shape[1]
-            words += rows.words
-            values.append(rows.values)
-    return Vectors(words, np.concatenate(values))
+    parts: list[Rows] = []
+
+    def read(path: Path) -> None:
+        parts.extend(
+            read_rows(path, encoding, length=parts[0].values.shape[1] if parts else length)
+        )
+
+    attempt_all(*(partial(read, path) for path in paths))
+    words = [word for part in parts for word in part.words]
+    return Vectors(words, np.concatenate([part.values for part in parts]))
 
 
 def read_rows(
@@ -49,9 +52,9 @@ def read_rows(
     """A word a line, with `length` numbers from field `offset` on.
 
     The delimiter is by default a tab if the first row has one, else a space. The length is by
-    default that of the first row.
+    default the commonest among the first rows.
     """
-    started = False
+    started, problems = False, []
     for block in read_lines(path, encoding):
         lines = [block.first_line + index for index, line in enumerate(block.lines) if line]
         rows = [line.lstrip(" \t") for line in block.lines if line]
@@ -62,17 +65,18 @@ def read_rows(
         started = True
         delimiter = delimiter or ("\t" if "\t" in rows[0] else " ")
         words, texts = _split(rows, delimiter, offset)
-        length = length or len(texts[0].split())
+        length = length or _usual_length(texts)
         if delimiter == " ":
             _rejoin_words(words, texts, length)
-        values = _parse_numbers(texts, length, partial(_line_fault, block.source, lines))
-        yield Rows(block.source, lines, words, texts, values)
-    if not started:
-        raise InputError(f"{path}: no vectors found")
+        values, faults = _parse_numbers(texts, length)
+        problems += [f"{block.source}:{lines[row]}: {why}" for row, why in faults]
+        if not problems:
+            yield Rows(block.source, lines, words, texts, values)
+    refuse(problems if started else [f"{path}: no vectors found"])
 
 
-def _line_fault(source: str, lines: list[int], row: int, why: str) -> InputError:
-    return InputError(f"{source}:{lines[row]}: {why}")
+def _usual_length(texts: Sequence[str]) -> int:
+    return statistics.mode(len(text.split()) for text in texts[:20])
 
 
 def _has_word2vec_header(rows: list[str]) -> bool:
@@ -98,27 +102,28 @@ def _rejoin_words(words: list[str], texts: list[str], length: int) -> None:
                 words[row], texts[row] = f"{words[row]} {rest}", " ".join(numbers)
 
 
-def _parse_numbers(
-    texts: Sequence[str], length: int, fault: Callable[[int, str], InputError]
-) -> np.ndarray:
-    """A float32 row for each text. `fault(row, why)` makes the error for a bad one."""
+def _parse_numbers(texts: Sequence[str], length: int) -> tuple[np.ndarray, list[tuple[int, str]]]:
+    """A float32 row for each text, or else the number and the fault of each bad one."""
     try:
         if all(text.strip() for text in texts):
             values = np.loadtxt(texts, np.float32, comments=None, ndmin=2)
             if values.shape == (len(texts), length) and np.isfinite(values).all():
-                return values
+                return values, []
     except ValueError:
         pass
+    faults = []
     for row, fields in enumerate(map(str.split, texts)):
-        if bad := [field for field in fields if not _is_number(field)]:
-            raise fault(row, f"{bad[0][:30]!r} in a vector is not a finite number")
-        if not fields:
-            raise fault(
-                row, "expected a word and its vector between tabs or spaces, found no numbers"
+        if fields == [MISSING]:
+            faults.append((row, "no vector in column 11"))
+        elif bad := [field for field in fields if not _is_number(field)]:
+            faults.append((row, f"{bad[0][:30]!r} in a vector is not a finite number"))
+        elif not fields:
+            faults.append(
+                (row, "expected a word and its vector between tabs or spaces, found no numbers")
             )
-        if len(fields) != length:
-            raise fault(row, f"a vector of {len(fields)} numbers, not {length}")
-    return np.array([text.split() for text in texts], np.float32)
+        elif len(fields) != length:
+            faults.append((row, f"a vector of {len(fields)} numbers, not {length}"))
+    return np.array([] if faults else [text.split() for text in texts], np.float32), faults
 
 
 def _is_number(text: str) -> bool:
@@ -128,26 +133,32 @@ def _is_number(text: str) -> bool:
         return False
 
 
+def _read_column(
+    column: Column, offsets: np.ndarray, length: int | None
+) -> tuple[TokenVectors, list[tuple[int, str]]]:
+    """The vectors, or else each fault with the first sentence that has it."""
+    values, faults = _parse_numbers(column.values, length or _usual_length(column.values))
+    tokens = np.unique(column.ids, return_index=True)[1] if faults else column.ids
+    sentences = np.searchsorted(offsets, tokens[[row for row, _ in faults]], "right") - 1
+    return TokenVectors(column.ids, values), [
+        (s, f"word {tokens[row] - offsets[s] + 1}: {why}")
+        for s, (row, why) in zip(sentences.tolist(), faults, strict=True)
+    ]
+
+
 def column_vectors(column: Column, offsets: np.ndarray, length: int | None) -> TokenVectors:
     """The 11th column of CoNLL as numbers. A fault is a SentenceError."""
-
-    def fault(row: int, why: str) -> InputError:
-        token = np.argmax(column.ids == row)
-        sentence = int(np.searchsorted(offsets, token, "right")) - 1
-        return SentenceError(f"word {token - offsets[sentence] + 1}: {why}", sentence)
-
-    if MISSING in column.values:
-        raise fault(column.values.index(MISSING), "no vector in column 11")
-    length = length or len(column.values[0].split())
-    return TokenVectors(column.ids, _parse_numbers(column.values, length, fault))
+    vectors, faults = _read_column(column, offsets, length)
+    for sentence, why in faults:
+        raise SentenceError(why, sentence)
+    return vectors
 
 
 def source_vectors(source: Source, length: int | None = None) -> TokenVectors:
     """The 11th column of a corpus that was read with its "vector" column."""
-    try:
-        return column_vectors(source.corpus["vector"], source.corpus.offsets, length)
-    except SentenceError as error:
-        raise InputError(f"{source.where(error.sentence)}: {error}") from None
+    vectors, faults = _read_column(source.corpus["vector"], source.corpus.offsets, length)
+    refuse([f"{source.where(sentence)}: {why}" for sentence, why in faults])
+    return vectors
 
 
 def format_vectors(vectors: Vectors) -> Iterator[str]:

@@ -9,7 +9,7 @@ from aiparse_hpc.errors import SentenceError
 from aiparse_hpc.stage import Arrays
 
 # Decoding takes quadratic memory and, for projective trees, cubic time.
-LONGEST_SENTENCE = 3000
+LONGEST_PARSED = 3000
 # In fewer tokens, unusual values may be chance.
 _ENOUGH_TOKENS = 10
 
@@ -27,12 +27,6 @@ def with_single_roots(corpus: Corpus) -> Corpus:
     heads[roots] = (main - corpus.offsets[:-1] + 1)[sentence[roots]]
     heads[main] = 0
     return replace(corpus, heads=heads)
-
-
-def check_length(corpus: Corpus) -> None:
-    for s in np.flatnonzero(corpus.lengths > LONGEST_SENTENCE)[:1]:
-        words = f"{corpus.lengths[s]:,} words"
-        raise SentenceError(f"a sentence of {words}; the limit is {LONGEST_SENTENCE:,}", int(s))
 
 
 def expectations(train: Corpus, sources: dict[str, str]) -> Arrays:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from aiparse_hpc.errors import AiparseError, InputError
+from aiparse_hpc.errors import AiparseError, InputError, explaining_system_errors
 from aiparse_hpc.parallel.launcher import launched_copies
 from aiparse_hpc.parallel.meter import Meter
 from aiparse_hpc.parallel.world import World
@@ -188,7 +188,8 @@ class MpiWorld(World):
     @contextlib.contextmanager
     def ending_together(self) -> Iterator[None]:
         try:
-            yield
+            with explaining_system_errors():
+                yield
         except BaseException as error:
             if isinstance(error, AiparseError) and error.on_all_ranks:
                 raise

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from aiparse_hpc.errors import AiparseError
+from aiparse_hpc.errors import AiparseError, explaining_system_errors
 from aiparse_hpc.parallel.launcher import may_have_peers
 from aiparse_hpc.parallel.meter import Meter
 
@@ -85,11 +85,11 @@ class World:
         """Run `task` on the root. Every rank gets its result, or raises its AiparseError."""
         outcome: tuple[T | None, AiparseError | None] = (None, None)
         if self.is_root:
-            with self.meter.during(activity):
-                try:
+            try:
+                with self.meter.during(activity), explaining_system_errors():
                     outcome = (task(), None)
-                except AiparseError as error:
-                    outcome = (None, error)
+            except AiparseError as error:
+                outcome = (None, error)
         result, failure = self.broadcast(outcome)
         if failure:
             failure.on_all_ranks = True

@@ -4,12 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from aiparse_hpc.report.evaluation import evaluate
     from aiparse_hpc.report.inspection import compare, inspect
     from aiparse_hpc.report.plots import plot
 
-__all__ = ["compare", "inspect", "plot"]
+__all__ = ["compare", "evaluate", "inspect", "plot"]
 
-_HOMES = {"compare": "inspection", "inspect": "inspection", "plot": "plots"}
+_HOMES = {
+    "compare": "inspection",
+    "inspect": "inspection",
+    "plot": "plots",
+    "evaluate": "evaluation",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -121,7 +121,7 @@ def _parse(model: Model, view: View) -> Treebank:
     settings = CharniakSettings.model_validate(model.settings | {"search": {"write": "trees"}})
     parser = CharniakRecipe(settings).predictor(model.stages)
     lines = list(parser.predict(corpus_of(chosen, ["form"]))["tree"])
-    return parse_brackets([[Block("", 1, lines)]]).trees
+    return parse_brackets([[Block.of("", lines)]]).trees
 
 
 def tree_drawing(model: Model, view: View) -> "Figure":

@@ -9,8 +9,8 @@ from aiparse_hpc.constituency.parameter_files import read_whole
 from aiparse_hpc.constituency.rooting import rooted
 from aiparse_hpc.corpus.brackets import BracketSource, read_brackets
 from aiparse_hpc.corpus.conll import as_conll
+from aiparse_hpc.corpus.lines import join_lines
 from aiparse_hpc.corpus.tagged import as_text, read_tagged
-from aiparse_hpc.corpus.text import join_lines
 from aiparse_hpc.errors import AiparseError, InputError
 from aiparse_hpc.files import output_stream, refuse_overwriting
 
@@ -54,7 +54,7 @@ def to_conll(
         say("the head rules are guessed from the trees; give your own with --heads")
     rules = read_whole(head_info, encoding) if head_info else None
     columns = dependencies(trees, labels, language, rules)
-    text = as_conll(trees.corpus).render(trees.corpus, columns)
+    text = as_conll(trees.corpus).render(trees.corpus, columns).decode()
     return [sentence + "\n\n" for sentence in text.split("\n\n")[:-1]]
 
 

@@ -21,7 +21,7 @@ from aiparse_hpc.constituency.scores import (
 )
 from aiparse_hpc.corpus.brackets import BracketSource, parse_brackets
 from aiparse_hpc.corpus.lines import Block
-from aiparse_hpc.errors import InputError, listing
+from aiparse_hpc.errors import InputError
 
 _NUMBERS = {"MAX_ERROR": "most_errors", "CUTOFF_LEN": "cutoff", "LABELED": "labelled"}
 _LABELS = {
@@ -121,7 +121,7 @@ def evaluate_brackets(
         if c.status == ERROR
     ]
     if len(faults) > rules.most_errors:
-        raise listing(faults)
+        raise InputError(*faults)
     return BracketEvaluation(comparisons, rules.cutoff, faults)
 
 

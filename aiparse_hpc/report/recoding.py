@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from aiparse_hpc.corpus.alignment import check_same_text
 from aiparse_hpc.corpus.conll import as_conll
 from aiparse_hpc.corpus.corpus import Column, Corpus, strings
 from aiparse_hpc.corpus.encoded import (
@@ -16,11 +17,11 @@ from aiparse_hpc.corpus.encoded import (
     spell_label,
     split_label,
 )
-from aiparse_hpc.corpus.reading import check_same_text, read_blocks, read_source, source_of
+from aiparse_hpc.corpus.reading import read_blocks, read_source, source_of
 from aiparse_hpc.dependency.encodings.decoding import Candidates, Decoder, unrepresented
 from aiparse_hpc.dependency.encodings.encoders import encode
 from aiparse_hpc.dependency.encodings.names import ENCODINGS, LINK_PATTERNS, ROOT_TAG, Encoding
-from aiparse_hpc.dependency.inputs import check_length
+from aiparse_hpc.dependency.inputs import LONGEST_PARSED
 from aiparse_hpc.errors import InputError, refuse
 
 _TAG_COLUMNS = ("upos", "xpos")
@@ -31,8 +32,7 @@ def encode_files(
 ) -> tuple[str, str]:
     """The encoded text, and a line about it. Without an encoding, every label is `0`."""
     columns = ["form", *_TAG_COLUMNS, *(["head", "deprel"] if encoding else [])]
-    source = read_source(files, columns, charset)
-    source.check(check_length)
+    source = read_source(files, columns, charset, longest=LONGEST_PARSED)
     corpus = source.corpus
     name = _tag_column(corpus, tags)
     if corpus[name].is_missing and (tags or encoding == "tag-relative"):
@@ -59,15 +59,15 @@ def decode_file(
     tags: str | None,
     method: str,
     charset: str,
-) -> tuple[str, str]:
+) -> tuple[bytes, str]:
     """CoNLL-U, or the file `conll` with new trees, and a line about it."""
     file = read_encoded(path, charset)
-    file.source.check(check_length)
+    file.source.check(lambda corpus: corpus.check_length(LONGEST_PARSED))
     corpus = file.source.corpus
     blocks, column = [], corpus["tag"]
     if conll:
         blocks = list(read_blocks(conll, charset))
-        original = source_of(blocks, [conll], ["form", *_TAG_COLUMNS])
+        original = source_of([(conll, blocks)], ["form", *_TAG_COLUMNS])
         check_same_text(original, file.source)
         if tags or column.is_missing:
             column = original.corpus[_tag_column(original.corpus, tags)]
@@ -84,17 +84,18 @@ def decode_file(
     decoder = Decoder(encoding, links.values, allowed)
     heads, numbers = decoder.decode(corpus, column, best, method)
     changed = decoder.follow(corpus, column, best.links[:, 0].copy()).clip(0) != heads
-    mended = np.logical_or.reduceat(changed, corpus.offsets[:-1]).sum()
-    summary = f"{encoding}: {len(corpus):,} trees, of which {mended:,} needed mending"
+    mended = np.logical_or.reduceat(changed, corpus.offsets[:-1])
+    numbers[(heads == 0) & np.repeat(mended, corpus.lengths)] = 0
+    summary = f"{encoding}: {len(corpus):,} trees, of which {mended.sum():,} needed mending"
     trees = {"head": heads, "deprel": names[numbers]}
     if not conll:
         return as_conll(corpus).render(corpus, {tags or "upos": column.tokens()} | trees), summary
     texts, start = [], 0
     for block in blocks:
-        part = block.parse(["form"], [])[0]
+        part = block.parse(["form"]).corpus
         texts.append(block.render(part, {k: v[start:][: part.tokens] for k, v in trees.items()}))
         start += part.tokens
-    return "".join(texts), summary
+    return b"".join(texts), summary
 
 
 def _tag_column(corpus: Corpus, chosen: str | None) -> str:

@@ -4,13 +4,16 @@ import contextlib
 import json
 import logging
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+from aiparse_hpc.corpus.paths import glob_matches
 from aiparse_hpc.errors import AiparseError, InputError
 from aiparse_hpc.files import PARTIAL, refuse_overwriting, write_text
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import DamagedFile, Saved
+from aiparse_hpc.training.history import FIXED_COLUMNS
 from aiparse_hpc.training.lease import Lease
 
 log = logging.getLogger(__name__)
@@ -68,6 +71,9 @@ class RunFolder:
             refuse_overwriting(path / name, inputs)
         if inside := [folder for folder in inputs if path.is_relative_to(folder)]:
             raise InputError(f"output: {path} lies in {inside[0]}, so it would be read as data")
+        for pattern, name in product(inputs, _FILES):
+            if not pattern.exists() and glob_matches(pattern, path / name):
+                raise InputError(f"output: {path / name} would be read as data by {pattern}")
         try:
             path.mkdir(parents=True, exist_ok=True)
             self.lease = Lease(path)
@@ -86,6 +92,19 @@ class RunFolder:
             *self.path.glob(f"{SNAPSHOTS}/*-*.h5"),
         ]:
             path.unlink(missing_ok=True)
+
+    def refuse_strangers(self) -> None:
+        """Files with a run's names that no run wrote are the user's own."""
+        ours = read_metrics(self.path).get("status") in ("running", "finished", "stopped", "failed")
+        ours |= any((self.path / name).exists() for name in (MODEL, CHECKPOINT, PREVIOUS))
+        names = [name for name in (METRICS, HISTORY, LABELS) if (self.path / name).exists()]
+        if names == [HISTORY]:  # A run that was killed as it began.
+            ours |= (self.path / HISTORY).read_bytes().startswith(",".join(FIXED_COLUMNS).encode())
+        if names and not ours:
+            raise InputError(
+                f"output: {self.path} is not a run folder, and training would replace its "
+                f"{names[0]}. Set another `output`, or pass --overwrite"
+            )
 
     def latest(self) -> Saved | None:
         saved = read_latest(self.path)

@@ -33,6 +33,7 @@ class Loop:
     folder: RunFolder | None
     display: Display
     stopper: Stopper
+    overwrote: bool
     _timing: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     _last_save: float = field(default_factory=time.monotonic)
     _last_status: float = field(default_factory=time.monotonic)
@@ -89,9 +90,8 @@ class Loop:
         if reason:
             self._note_timing(name)
             self._write(lambda folder: self._write_status(folder, "stopped", reason=reason))
-            raise Stopped(
-                f"stopped by {reason} with a checkpoint; run the same command to continue"
-            )
+            again = "the same command" + ", without --overwrite," * self.overwrote
+            raise Stopped(f"stopped by {reason} with a checkpoint; run {again} to continue")
         if self.folder and time.monotonic() - self._last_status > _STATUS_SECONDS:
             with contextlib.suppress(AiparseError):  # The next checkpoint reports any trouble.
                 self._write_status(self.folder, "running")
@@ -157,5 +157,6 @@ class Loop:
 
     def _write_status(self, folder: RunFolder, status: str, **details: Any) -> None:
         details |= {"ranks": self.world.size, "seconds": round(self.stopper.elapsed, 3)}
+        details["skipped_sentences"] = self.recipe.skipped
         folder.write_status(self.saved, status, **details, timing=self._timing)
         self._last_status = time.monotonic()

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -45,10 +45,14 @@ class Model:
         """Every array of the model, as `stage/name`."""
         return {f"{s}/{name}": a for s, arrays in self.stages.items() for name, a in arrays.items()}
 
+    def _by_any_name(self) -> Arrays:
+        return reduce(dict.__or__, self.stages.values(), self.arrays)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._by_any_name()
+
     def __getitem__(self, name: str) -> np.ndarray:
-        named = self.arrays
-        for arrays in self.stages.values():
-            named |= arrays
+        named = self._by_any_name()
         if name not in named:
             raise KeyError(f"no array {name!r}; did you mean {nearest(name, named)!r}?")
         return named[name]
@@ -82,6 +86,8 @@ class Model:
             if isinstance(self.predictor, SentencePredictor):
                 return self._predict(read_sentences(Path(sentences), self.predictor.columns))
             return self._predict(read_source([Path(sentences)], self.predictor.columns).corpus)
+        if isinstance(sentences, Mapping):
+            raise InputError("a dict of columns is one sentence; sentences go in a list")
         given = [self._columns(number, sentence) for number, sentence in enumerate(sentences, 1)]
         if not given:
             return []
@@ -95,6 +101,10 @@ class Model:
         if absent := [name for name in self.predictor.columns if name not in given]:
             raise InputError(f"sentence {number}: this model needs {', '.join(absent)} as well")
         columns = {name: given[name] for name in self.predictor.columns}
+        if any(
+            isinstance(c, str) or not all(isinstance(t, str) for t in c) for c in columns.values()
+        ):
+            raise InputError(f"sentence {number}: each column must be a list of strings")
         if len(set(map(len, columns.values()))) > 1:
             raise InputError(f"sentence {number}: its columns differ in length")
         if not len(columns["form"]) or not all(columns["form"]):

@@ -7,11 +7,12 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from aiparse_hpc.corpus.conll import ConllBlock, as_conll
+from aiparse_hpc.corpus.conll import as_conll
+from aiparse_hpc.corpus.lines import join_lines
 from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks
 from aiparse_hpc.corpus.sentences import Sentence, corpus_of, read_batches
-from aiparse_hpc.corpus.text import TextBlock, join_lines
-from aiparse_hpc.errors import InputError, SentenceError, refuse
+from aiparse_hpc.corpus.text import TextBlock
+from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.files import output_stream
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Predictor, Scores, SentencePredictor
@@ -67,17 +68,10 @@ def _by_blocks(
 def _label(predictor: Predictor, block: SentenceBlock | None) -> bytes | InputError:
     if block is None:
         return b""
-    if isinstance(block, ConllBlock):
-        from aiparse_hpc.corpus.conll_scan import scanned
-
-        block = scanned(block)
     try:
-        problems: list[str] = []
-        corpus, lines = block.parse(predictor.columns, problems)
-        refuse(problems)
+        corpus, lines = block.parse(predictor.columns).checked()
         if not len(corpus):
-            kept = block.lines if isinstance(block, TextBlock) else filter(None, block.lines)
-            return join_lines(kept).encode()
+            return block.text.encode() if isinstance(block, TextBlock) else block.render(corpus, {})
         predicted = predictor.predict(corpus)
     except SentenceError as error:
         return InputError(f"{block.where(lines[error.sentence])}: {error}")
@@ -85,7 +79,7 @@ def _label(predictor: Predictor, block: SentenceBlock | None) -> bytes | InputEr
         return error
     if isinstance(block, TextBlock) and "head" in predicted:
         block = as_conll(corpus)
-    return block.render(corpus, predicted).encode()
+    return block.render(corpus, predicted)
 
 
 def _by_sentences(

@@ -8,9 +8,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
+from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import Source, read_source
-from aiparse_hpc.errors import InputError
+from aiparse_hpc.corpus.vector_files import read_vectors
+from aiparse_hpc.errors import InputError, attempt_all
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Predictor, Scores, Stage
 from aiparse_hpc.training.settings import FREE_KEYS, RunSettings
@@ -29,6 +31,8 @@ MODELS = {
     "charniak": "charniak:CharniakRecipe",
     "dep2label": "dep2label:Dep2LabelRecipe",
 }
+
+_FAULTS_LOGGED = 10
 
 S = TypeVar("S", bound=RunSettings)
 # What a run reads, by the key that names it, such as "data.train". Each value, a Corpus for one,
@@ -58,6 +62,8 @@ class Recipe(ABC, Generic[S]):
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
+        # How many bad sentences were left out, by the key that names their corpus. On the root.
+        self.skipped: dict[str, int] = {}
 
     @abstractmethod
     def read(self) -> Data:
@@ -92,6 +98,28 @@ class Recipe(ABC, Generic[S]):
             clearing = "" if key == "data.train" else f", or clear it with {key}=null"
             raise InputError(f"{key}: {error}. {advice}{clearing}") from None
 
+    def note_skipped(self, key: str, faults: Sequence[str]) -> None:
+        """`faults` has one for each sentence."""
+        if faults:
+            self.skipped[key] = self.skipped.get(key, 0) + len(faults)
+            log.warning(f"{key}: skipped {len(faults):,} bad sentences")
+            for fault in faults[:_FAULTS_LOGGED]:
+                log.warning(f"  {fault}")
+
+    def read_together(self, *readers: Callable[[], Source]) -> list[Source]:
+        """If any fails, one error lists the faults of all, and those of `data.vectors`."""
+        try:
+            return attempt_all(*readers)
+        except InputError as error:
+            problems = error.problems
+        data = self.settings.data
+        try:
+            if paths := getattr(data, "vectors", None):
+                read_vectors(self.find_files("data.vectors", paths), data.encoding)
+        except InputError as error:
+            problems += error.problems
+        raise InputError(*problems)
+
     def read_corpus(
         self,
         key: str,
@@ -99,9 +127,11 @@ class Recipe(ABC, Generic[S]):
         columns: Sequence[str],
         sections: Sequence[int] | None = None,
         limit: int | None = None,
+        longest: int = LONGEST_SENTENCE,
     ) -> Source:
-        files = self.find_files(key, paths, sections)
-        source = read_source(files, columns, self.settings.data.encoding, limit)
+        files, data = self.find_files(key, paths, sections), self.settings.data
+        source = read_source(files, columns, data.encoding, limit, longest, data.skip_bad)
+        self.note_skipped(key, source.skipped)
         origin = str(files[0]) if len(files) == 1 else f"{len(files):,} files"
         if sections:
             origin += f" in sections {', '.join(f'{number:02}' for number in sections)}"

@@ -52,7 +52,8 @@ def execute(
                 if opening.folder:
                     display.write_to(settings.output / LOG)
                 with _reporting_failure(settings, opening.folder, display):
-                    Loop(world, recipe, data, opening.saved, opening.folder, display, stopper).run()
+                    run_state = opening.saved, opening.folder, display, stopper, overwrite
+                    Loop(world, recipe, data, *run_state).run()
             else:
                 display.say(f"{settings.output} is already finished; --overwrite trains it again")
     return settings.output
@@ -73,6 +74,7 @@ class _Opening(contextlib.ExitStack):
         self.callback(self.folder.lease.release)
         if self._overwrite:
             self.folder.clear()
+        self.folder.refuse_strangers()
         self.saved.data = {key: value.fingerprint() for key, value in self._data.items()}
         start = starting_point(self.folder, self.saved, self._recipe)
         self.saved = start or self.saved

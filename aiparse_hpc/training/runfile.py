@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from aiparse_hpc.corpus.lines import read_lines
-from aiparse_hpc.errors import InputError, listing, nearest, refuse
+from aiparse_hpc.errors import InputError, nearest, refuse
 from aiparse_hpc.training.recipe import MODELS, recipe_class
 from aiparse_hpc.training.settings import PATH_KEYS, RunSettings
 
@@ -26,6 +26,8 @@ _COMMAND_LINE = "command line"
 class _Entry:
     value: Any
     origin: str
+    # `key:` and nothing more. That clears a setting, but leaves a section as it was.
+    is_bare: bool = False
 
 
 # By dotted key. A later entry replaces an earlier one, and None clears a key or a whole section.
@@ -88,7 +90,7 @@ def _from_file(path: Path, children: tuple[Path, ...]) -> _Entries:
     if not isinstance(root, yaml.MappingNode):
         raise InputError(f"{path}: a run file holds `key: value` lines, such as `model: hmm`")
     entries = _from_node(root, "", lambda node: f"{path}:{node.start_mark.line + 1}")
-    return _with_parents(entries, path.parent, (*children, path.resolve()))
+    return _with_parents(entries, path.resolve().parent, (*children, path.resolve()))
 
 
 def _with_parents(entries: _Entries, folder: Path, children: tuple[Path, ...]) -> _Entries:
@@ -107,7 +109,7 @@ def _from_node(node: yaml.Node, key: str, locate: Any) -> _Entries:
     if key.count(".") > 8:
         raise InputError(f"{locate(node)}: {key} is nested too deeply")
     if not isinstance(node, yaml.MappingNode):
-        return {key: _Entry(_value(node, key, locate), locate(node))}
+        return {key: _Entry(_value(node, key, locate), locate(node), node.value == "")}
     entries: _Entries = {}
     seen = set()
     for name, child in node.value:
@@ -156,7 +158,9 @@ def _anchored(entries: _Entries, folder: Path) -> _Entries:
         if isinstance(value, list | tuple):
             return [anchor(item) for item in value]
         if isinstance(value, str | os.PathLike):
-            return os.path.normpath(folder.resolve() / os.path.expanduser(value))
+            path = folder.resolve() / os.path.expanduser(value)
+            # Only the file system knows where `..` leads after a link.
+            return str(path.resolve() if ".." in path.parts else path)
         return value
 
     return {
@@ -169,6 +173,8 @@ def _merged(base: _Entries, changes: _Entries) -> _Entries:
     merged = dict(base)
     for key, entry in changes.items():
         related = [k for k in merged if f"{k}.".startswith(f"{key}.") or key.startswith(f"{k}.")]
+        if entry.is_bare and any(k.startswith(f"{key}.") for k in related):
+            continue
         for old in related:
             del merged[old]
         merged[key] = entry
@@ -225,7 +231,7 @@ def _validated(schema: type[RunSettings], entries: _Entries) -> RunSettings:
         return schema.model_validate(nested)
     except ValidationError as error:
         problems = [_describe_invalid(detail, entries) for detail in error.errors()]
-        raise listing(list(dict.fromkeys(problems))) from None
+        raise InputError(*dict.fromkeys(problems)) from None
 
 
 def _owners(key: str) -> list[str]:
@@ -241,7 +247,7 @@ def _describe_unknown(key: str, valid: Mapping[str, Any]) -> str:
     if owners := _owners(key):
         return f"{key} is a setting of {' and '.join(owners)}, not of this model"
     moved = [name for name in valid if name.rpartition(".")[2] == key.rpartition(".")[2]]
-    return f"unknown key {key}; did you mean {nearest(key, moved or valid)}?"
+    return f"unknown key {key}; did you mean {' or '.join(moved) or nearest(key, valid)}?"
 
 
 def _describe_invalid(detail: Mapping[str, Any], entries: _Entries) -> str:

@@ -13,7 +13,10 @@ from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 INPUT_KEYS = ("data.train", "data.dev", "data.gold", "data.vectors", "data.parameters")
 PATH_KEYS = (*INPUT_KEYS, "output")
 # These cannot change the model, so they may differ when a run resumes.
-FREE_KEYS = (*PATH_KEYS, "data.encoding", "walltime", "checkpoint.every", "checkpoint.snapshots")
+FREE_KEYS = (
+    *(*PATH_KEYS, "data.encoding", "data.skip_bad"),
+    *("walltime", "checkpoint.every", "checkpoint.snapshots"),
+)
 
 _CLOCK = re.compile(r"(?:(?:([0-9]+)-)?([0-9]+):)?([0-9]+):([0-9]+)")
 _UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -57,6 +60,8 @@ class DataSettings(Section):
     """Use only the first so many training sentences."""
     encoding: Annotated[str, AfterValidator(check_encoding)] = "utf-8"
     """The encoding of the data files."""
+    skip_bad: bool = False
+    """Leave out and count the sentences that are malformed or too long, instead of stopping."""
 
 
 class CheckpointSettings(Section):

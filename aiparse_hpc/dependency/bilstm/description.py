@@ -27,7 +27,8 @@ def describe(
 ) -> tuple[Arrays, np.ndarray]:
     """The arrays, and each training token's classes. `tags` is the main tag column."""
     decoder = choose_decoder("auto", train)
-    suited: Encoding = "hexatags" if decoder == "eisner" else "2-planar"
+    pointer: Encoding = "tag-relative" if tags in columns else "relative"
+    suited: Encoding = "hexatags" if decoder == "eisner" else pointer
     encoding = suited if settings.encoding == "auto" else settings.encoding
     tags = tags if encoding == "tag-relative" else None
     links = encode(encoding, train, tags)

@@ -89,8 +89,8 @@ def _embed(weights: Weights, text: Text, tokens: np.ndarray, drop: Dropout) -> T
         if name == "characters":
             parts.append(_rows(_spell(weights, own, table).float(), own.ids))
         elif name == "feats":
-            numbers, offsets = (_on(like, a) for a in (own.numbers, own.offsets[:-1]))
-            bags = functional.embedding_bag(numbers, table.float(), offsets, mode="sum")
+            features, offsets = (_on(like, a) for a in (own.numbers, own.offsets[:-1]))
+            bags = functional.embedding_bag(features, table.float(), offsets, mode="sum")
             parts.append(_rows(bags, own.ids))
         else:
             numbers = own.numbers[own.ids]

@@ -1,6 +1,6 @@
 """A trained sequence-labelling parser on new text."""
 
-from dataclasses import astuple, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ from aiparse_hpc.dependency.bilstm.outputs import Outputs
 from aiparse_hpc.dependency.bilstm.settings import REMEDY, LearningSettings
 from aiparse_hpc.dependency.bilstm.vocabulary import Text, Vocabulary
 from aiparse_hpc.dependency.encodings.decoding import Candidates, Decoder
-from aiparse_hpc.dependency.inputs import check_columns, check_length
+from aiparse_hpc.dependency.inputs import LONGEST_PARSED, check_columns
 from aiparse_hpc.stage import Arrays, Predictor
 
 WEIGHTS = "weights/"
@@ -34,7 +34,7 @@ class LabelParser(Predictor):
         self._model = model
         self._method = model["decoder"][0] if settings.decoder == "auto" else settings.decoder
         self._vocabulary, self.outputs = Vocabulary(model, settings.network), Outputs(model)
-        self._decoder = Decoder(model["encoding"][0], model["links"], model["allowed"])
+        self._decoder = Decoder(model["encoding"][0], model["links"].tolist(), model["allowed"])
         self._placement = placement(settings)
         self.load(model)
         self.columns = ("form", *model["input/columns"])
@@ -55,10 +55,13 @@ class LabelParser(Predictor):
             vectors = replace(vectors, values=vectors.values * self._model["vector_scale"])
         return self._vocabulary.read(corpus, vectors)
 
-    def predict(self, corpus: Corpus) -> Arrays:
-        check_length(corpus)
+    def _read_new(self, corpus: Corpus) -> Text:
+        corpus.check_length(LONGEST_PARSED)
         check_columns(corpus, self._model, REMEDY)
-        text = self.read(corpus, self._lookup and self._lookup.vectors(corpus))
+        return self.read(corpus, self._lookup.vectors(corpus) if self._lookup else None)
+
+    def predict(self, corpus: Corpus) -> Arrays:
+        text = self._read_new(corpus)
         heads, relations = self.parse(corpus, text, np.arange(len(corpus)))
         return {"head": heads, "deprel": self._model["relations"][relations]}
 
@@ -70,12 +73,12 @@ class LabelParser(Predictor):
             return np.zeros(0, np.int32), np.zeros(0, np.int32)
         cuts = pairwise(batch_bounds(corpus.lengths[sentences], _BATCH_TOKENS))
         parts = [self._candidates(text, sentences[start:stop]) for start, stop in cuts]
-        best = Candidates(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
+        best = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
         return self._decoder.decode(*self._cut(corpus, sentences), best, self._method)
 
     def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
         """`[head, child]`, with the root at 0."""
-        text = self.read(corpus, self._lookup and self._lookup.vectors(corpus))
+        text = self._read_new(corpus)
         chosen = np.array([sentence])
         return self._decoder.arc_scores(*self._cut(corpus, chosen), self._candidates(text, chosen))
 

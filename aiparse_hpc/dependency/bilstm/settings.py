@@ -67,8 +67,9 @@ class OptimiserSettings(Section):
 
 class LearningSettings(Section):
     encoding: Annotated[Literal["auto"] | Encoding, BeforeValidator(canonical)] = "auto"
-    """How a tree becomes labels; 1 to 4 name the paper's encodings. `auto` is `hexatags`, or
-    `2-planar` if over a tenth of the training trees have crossing arcs."""
+    """How a tree becomes labels; 1 to 4 name the paper's encodings. `auto` is `hexatags`. If
+    over a tenth of the training trees have crossing arcs, it is `tag-relative` or, without tags,
+    `relative`."""
     decoder: AnyCase[Literal["auto", "eisner", "mst", "repair"]] = "auto"
     """Search for the best projective tree (`eisner`) or the best of all (`mst`), or `repair` the
     best labels as the paper does. `auto` chooses a search by the training trees. `aiparse
@@ -78,7 +79,7 @@ class LearningSettings(Section):
     )
     """The columns to embed, where the treebank fills them; `tag` is that of `data.tags`. Text to
     be parsed needs the same."""
-    epochs: int = Field(60, ge=1)
+    epochs: int = Field(30, ge=1)
     """Passes over the training sentences."""
     criterion: AnyCase[Literal["las", "uas"]] = "las"
     """The dev score by which the best epoch is kept."""

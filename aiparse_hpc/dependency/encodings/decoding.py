@@ -1,8 +1,8 @@
 """From each word's best labels, whatever they are, to a tree with one root word."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,7 @@ _UNPROPOSED, _PER_WORD = 10.0, 0.01
 _SAMPLES = 400
 
 
-@dataclass(frozen=True)
-class Candidates:
+class Candidates(NamedTuple):
     """[token, rank]: each token's best labels, with their log probabilities in falling order."""
 
     links: np.ndarray
@@ -101,7 +100,7 @@ class Decoder:
 
         Brackets and hexatags do not score arcs, so theirs is the share of sampled trees.
         """
-        numbers, shares = self._tag_numbers(sentence, tags), 0.0
+        numbers, shares = self._tag_numbers(sentence, tags), np.zeros((sentence.tokens + 1,) * 2)
         no_roots = np.zeros(best.links.shape, bool)
         if self._kind < BRACKETS:
             return self._arc_scores(numbers, best.links, best.scores, no_roots)
@@ -111,7 +110,7 @@ class Decoder:
             order = np.argsort(-scores)
             links, scores = (np.take_along_axis(a, order, 1) for a in (best.links, scores))
             arcs = self._arc_scores(numbers, links, scores, no_roots)
-            shares = shares + (arcs > -_UNPROPOSED) / _SAMPLES
+            shares += (arcs > -_UNPROPOSED / 2) / _SAMPLES
         with np.errstate(divide="ignore"):
             return np.log(shares)
 

@@ -54,7 +54,7 @@ def _brackets(choose_planes: Callable[[list[Arc]], list[list[Arc]]], heads: list
             # An arc opens on the word after its left end.
             ends[min(head, child)][head < child] += 1
             ends[max(head, child) - 1][2 + (head < child)] += 1
-        a, b, c, d = symbols
+        a, b, c, d = list(symbols)
         links = [
             s + a * i + b * j + c * k + d * m for s, (i, j, k, m) in zip(links, ends, strict=True)
         ]

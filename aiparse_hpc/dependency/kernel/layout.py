@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.dependency.inputs import LONGEST_SENTENCE
+from aiparse_hpc.dependency.inputs import LONGEST_PARSED
 from aiparse_hpc.dependency.kernel.pattern import FIXED_WIDTHS, LENGTH_THRESHOLDS, window_of
 from aiparse_hpc.dependency.kernel.settings import ScaleSettings
 
@@ -73,14 +73,14 @@ def lay_out(pattern: str, dimensions: int, constant: bool, scales: ScaleSettings
     reach = int(np.abs(shifts).max())
     between, root = starts.get("between", -1), starts.get("root", -1)
     factors = np.where(shifts == 0, 1, scales.context).astype(np.float32)
-    shares = np.append([0, 0], 1 / np.arange(1, LONGEST_SENTENCE)).astype(np.float32)
+    shares = np.append([0, 0], 1 / np.arange(1, LONGEST_PARSED)).astype(np.float32)
     geometry = _geometry(starts, scales.length)
     sides = (windows, shifts, columns, factors, reach)
     return Layout(width, *sides, between, shares, first, last, root, *geometry)
 
 
 def _geometry(starts: dict[str, int], scale: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    distances = np.arange(LONGEST_SENTENCE + 1)
+    distances = np.arange(LONGEST_PARSED + 1)
     if starts.keys() & {"rl", "l", "nl"}:
         buckets = distances
     else:

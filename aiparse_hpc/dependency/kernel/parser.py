@@ -6,7 +6,7 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.vector_lookup import VectorLookup
-from aiparse_hpc.dependency.inputs import check_columns, check_length
+from aiparse_hpc.dependency.inputs import LONGEST_PARSED, check_columns
 from aiparse_hpc.dependency.kernel.arcs import arc_vectors
 from aiparse_hpc.dependency.kernel.encoder import Encoder
 from aiparse_hpc.dependency.kernel.models import (
@@ -78,6 +78,6 @@ class KernelParser(Predictor):
         return arc_vectors(self._layout, self._training, arcs)
 
     def _tokens(self, corpus: Corpus) -> Tokens:
-        check_length(corpus)
+        corpus.check_length(LONGEST_PARSED)
         check_columns(corpus, self._arrays, REMEDY)
         return self._encoder.tokens(corpus, self._lookup.vectors(corpus))

@@ -4,7 +4,7 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.dependency.atoms import encode
-from aiparse_hpc.dependency.inputs import check_columns, check_length
+from aiparse_hpc.dependency.inputs import LONGEST_PARSED, check_columns
 from aiparse_hpc.dependency.labeller import Labeller
 from aiparse_hpc.dependency.sparse.filter import Filter
 from aiparse_hpc.dependency.sparse.level import Graph, Level
@@ -52,7 +52,7 @@ class SparseParser(Predictor):
         return list(zip(names[:top], weights[:top].tolist(), strict=True))
 
     def _prepare(self, corpus: Corpus) -> tuple[Arrays, Graph]:
-        check_length(corpus)
+        corpus.check_length(LONGEST_PARSED)
         tags = self._tagger.predict(corpus) if self._tagger else {}
         corpus = corpus.with_columns(**{name: Column.of(values) for name, values in tags.items()})
         if not self._tagger:

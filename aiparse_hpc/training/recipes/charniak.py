@@ -1,8 +1,9 @@
 """The Charniak constituency parser and language model."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,7 +19,7 @@ from aiparse_hpc.constituency.settings import GrammarSettings, GuideSettings, Se
 from aiparse_hpc.constituency.training_set import TrainingSet
 from aiparse_hpc.corpus.brackets import parse_brackets, read_brackets, without_notes
 from aiparse_hpc.corpus.treebank import Treebank
-from aiparse_hpc.errors import InputError
+from aiparse_hpc.errors import InputError, attempt_all
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase, OneOrMore
 from aiparse_hpc.stage import Predictor, Stage
@@ -88,9 +89,15 @@ class CharniakRecipe(Recipe[CharniakSettings]):
             log.info(f"data.parameters: read {', '.join(parameters.files)}")
         fixes = parameters.files.get("bugFix.txt")
         extra = [parse_brackets([[fixes]]).without_empty_elements().trees] if fixes else []
-        train = data["data.train"] = self._read_train(extra, parameters)
-        if settings.dev or settings.dev_sections:
-            data["data.dev"] = self._read_dev(extra, train.inventory)
+        readers = self._corpus_readers()
+        if has_dev := bool(settings.dev or settings.dev_sections):
+            paths = settings.dev or settings.train
+            readers.append(partial(self._read_trees, "data.dev", paths, settings.dev_sections))
+        parts = attempt_all(*readers)
+        train = self._training_set(parts[: len(parts) - has_dev], extra, parameters)
+        data["data.train"] = train
+        if has_dev:
+            data["data.dev"] = self._held_out(parts[-1], extra, train.inventory)
         else:
             log.info("there is no data.dev, so the back-off weights keep their defaults")
         return data
@@ -99,24 +106,36 @@ class CharniakRecipe(Recipe[CharniakSettings]):
         files = without_notes(
             self.find_files(key, paths, sections), paths, self.settings.data.encoding
         )
-        trees = read_brackets(files, self.settings.data.encoding).without_empty_elements().trees
+        skipped: list[str] | None = [] if self.settings.data.skip_bad else None
+        source = read_brackets(files, self.settings.data.encoding, skipped)
+        self.note_skipped(key, skipped or [])
+        trees = source.without_empty_elements().trees
         if not len(trees):
             raise InputError(f"{key}: no trees in {', '.join(map(str, paths))}")
         origin = str(files[0]) if len(files) == 1 else f"{len(files):,} files"
         log.info(f"{key}: {len(trees):,} trees, {len(trees.forms.ids):,} tokens from {origin}")
         return trees
 
-    def _read_train(self, extra: list[Treebank], parameters: ParameterFiles) -> TrainingSet:
-        data, grammar = self.settings.data, self.settings.grammar
+    def _corpus_readers(self) -> list[Callable[[], Treebank]]:
+        """One for each weighted corpus, or one for all."""
+        data = self.settings.data
         groups = [[path] for path in data.train] if data.weights else [data.train]
         # Sections apply to the folders among the corpora.
         in_sections = [any(map(Path.is_dir, group)) for group in groups]
-        parts = [
-            self._read_trees(
-                "data.train", group, data.sections if has or not any(in_sections) else None
+        return [
+            partial(
+                self._read_trees,
+                "data.train",
+                group,
+                data.sections if has or not any(in_sections) else None,
             )
             for group, has in zip(groups, in_sections, strict=True)
         ]
+
+    def _training_set(
+        self, parts: list[Treebank], extra: list[Treebank], parameters: ParameterFiles
+    ) -> TrainingSet:
+        data, grammar = self.settings.data, self.settings.grammar
         weights = np.repeat(data.weights or [1.0], list(map(len, parts)))[: data.limit]
         trees = Treebank.join(parts)
         trees, top = rooted(
@@ -133,9 +152,8 @@ class CharniakRecipe(Recipe[CharniakSettings]):
         encoded = inventory.encode(trees)
         return TrainingSet(inventory, trees.corpus, encoded, masses, trees.fingerprint())
 
-    def _read_dev(self, extra: list[Treebank], inventory: Inventory) -> _HeldOut:
+    def _held_out(self, trees: Treebank, extra: list[Treebank], inventory: Inventory) -> _HeldOut:
         data = self.settings.data
-        trees = self._read_trees("data.dev", data.dev or data.train, data.dev_sections)
         trees, _ = rooted(Treebank.join([trees.select(0, data.dev_limit), *extra]))
         description, is_new = trees.fingerprint(), inventory.labels.of_nodes(trees) < 0
         if is_new.any():

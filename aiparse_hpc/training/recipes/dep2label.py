@@ -44,6 +44,10 @@ class Dep2LabelRecipe(ParsingRecipe[Dep2LabelSettings]):
 
     def read(self) -> Data:
         self._require_torch()
+        if self.settings.device != "cpu":
+            from aiparse_hpc.dependency.bilstm.network import placement
+
+            placement(self.settings)  # Refuses a GPU that is not there.
         data = self.settings.data
         sources = self.read_treebanks([*TREEBANK_COLUMNS, *["vector"] * (not data.vectors)])
         train = sources["data.train"].corpus
@@ -78,14 +82,12 @@ class Dep2LabelRecipe(ParsingRecipe[Dep2LabelSettings]):
 
     def _build(self, world: World, data: Data, trained: Trained) -> Stage:
         from aiparse_hpc.dependency.bilstm.description import describe
-        from aiparse_hpc.dependency.bilstm.network import placement
         from aiparse_hpc.dependency.bilstm.stage import LabellingStage
 
         settings, train = self.settings, data["data.train"]
         vectors = data["data.vectors"].vectors if "data.vectors" in data else {}
         banks = {k: (data[k], vectors.get(k)) for k in ("data.train", "data.dev") if k in data}
         columns, tags = list(self._sources(train).values()), self.tag_column(train)
-        world.on_root(lambda: placement(settings) and None)
         arrays, classes = world.on_root(
             lambda: describe(settings, train, columns, tags, vectors.get("data.train"))
         )

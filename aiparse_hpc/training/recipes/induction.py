@@ -4,9 +4,13 @@ import logging
 from functools import partial
 from importlib import import_module
 
+import numpy as np
+
+from aiparse_hpc.corpus.alignment import check_aligned, check_same_text, length_faults
 from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.reading import Source, check_aligned
-from aiparse_hpc.corpus.text import format_sentences, join_lines
+from aiparse_hpc.corpus.lines import join_lines
+from aiparse_hpc.corpus.reading import Source
+from aiparse_hpc.corpus.text import format_sentences
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Predictor, Scores, Stage
@@ -37,6 +41,7 @@ class InductionRecipe(Recipe[InductionRun]):
         # What prediction needs for the case and the vectors of new text. Only the root has them.
         self._case: Arrays = {}
         self._lookup: Arrays = {}
+        self._empty_lines = np.zeros(0, int)
 
     def _unused_sections(self) -> dict[str, str]:
         return {section: m for m, section in SECTIONS.items() if m not in self.settings.chain}
@@ -52,14 +57,18 @@ class InductionRecipe(Recipe[InductionRun]):
         needs_vectors = any(map(run.is_gaussian, run.chain))
         columns = ["form", *["vector"] * (needs_vectors and not data.vectors)]
         columns += [data.tags] if data.tags and not data.gold else []
-        train = self.read_corpus("data.train", data.train, columns, data.sections, data.limit)
+        train, gold = self._read_text_and_tags(columns)
+        self._empty_lines = train.empty_lines()
         text = Corpus(train.corpus.offsets, {"form": train.corpus["form"]})
         if run.truecase:
             self._case = case_counts(text)
             text = Truecaser(self._case)(text)
         read: Data = {"data.train": text}
         if data.gold or data.tags:
-            read["data.gold"] = self._read_gold(train)
+            tags = gold.corpus[data.tags if data.tags and gold.is_conll else "form"]
+            if tags.is_missing:
+                raise InputError(f"data.tags: {gold.files[0]} has only `_` in that column")
+            read["data.gold"] = Corpus(gold.corpus.offsets, {"tag": tags})
         if needs_vectors:
             from aiparse_hpc.training.recipes.vectors import find_vectors
 
@@ -68,17 +77,27 @@ class InductionRecipe(Recipe[InductionRun]):
             )
         return read
 
-    def _read_gold(self, train: Source) -> Corpus:
-        data, gold = self.settings.data, train
-        column = data.tags or "form"
+    def _read_text_and_tags(self, columns: list[str]) -> tuple[Source, Source]:
+        """Without `data.gold`, both are the training text."""
+        data = self.settings.data
+        read = partial(self.read_corpus, sections=data.sections, limit=data.limit)
+        readers = [partial(read, "data.train", data.train, columns)]
         if data.gold:
-            gold = self.read_corpus("data.gold", data.gold, [column], data.sections, data.limit)
-            if gold.is_conll and not data.tags:
-                raise InputError("data.gold is CoNLL, so set data.tags to xpos or upos")
-            check_aligned(train, gold)
-        if gold.corpus[column].is_missing:
-            raise InputError(f"data.tags: {gold.files[0]} has only `_` in that column")
-        return Corpus(gold.corpus.offsets, {"tag": gold.corpus[column]})
+            readers.append(partial(read, "data.gold", data.gold, ["form", data.tags or "form"]))
+        train, *others = self.read_together(*readers)
+        if not others:
+            return train, train
+        (gold,) = others
+        if gold.is_conll and not data.tags:
+            raise InputError("data.gold is CoNLL, so set data.tags to xpos or upos")
+        faults = length_faults(train, gold)
+        # If the counts differ too, a line is lost somewhere, and no later pair can be trusted.
+        if data.skip_bad and len(faults) < len(train.corpus) == len(gold.corpus):
+            self.note_skipped("data.train", list(faults.values()))
+            kept = ~np.isin(np.arange(len(train.corpus)), list(faults))
+            train, gold = train.select(kept), gold.select(kept)
+        (check_same_text if gold.is_conll and train.is_conll else check_aligned)(train, gold)
+        return train, gold
 
     def stages(self) -> list[StagePlan]:
         return [
@@ -106,7 +125,12 @@ class InductionRecipe(Recipe[InductionRun]):
     def extra_files(self, last: Stage, data: Data) -> dict[str, str]:
         if not (model := last.model()):
             return {}
-        return {"train.labels": join_lines(format_sentences(data["data.train"], model["labels"]))}
+        lines = zip(
+            self._empty_lines.tolist(),
+            format_sentences(data["data.train"], model["labels"]),
+            strict=True,
+        )
+        return {"train.labels": join_lines("\n" * gap + line for gap, line in lines)}
 
     def predictor(self, trained: Trained) -> Predictor:
         from aiparse_hpc.tagging.taggers import Tagger

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal, TypeVar
 
 from pydantic import Field, field_validator
 
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.reading import Source
-from aiparse_hpc.dependency.inputs import check_length, with_single_roots
+from aiparse_hpc.dependency.inputs import LONGEST_PARSED, with_single_roots
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase, Section
@@ -60,16 +61,18 @@ class ParsingRecipe(Recipe[P]):
     def read_treebanks(self, columns: Sequence[str] = TREEBANK_COLUMNS) -> dict[str, Source]:
         """`data.train` and, if there is one, `data.dev`. Every sentence is a tree."""
         data = self.settings.data
-        train = self.read_corpus("data.train", data.train, columns, data.sections, data.limit)
-        if data.tags and train.corpus[data.tags].is_missing:
-            raise InputError(f"data.tags is {data.tags}, but {train.files[0]} has none")
-        sources = {"data.train": replace(train, corpus=with_single_roots(train.corpus))}
+        read = partial(self.read_corpus, columns=columns, longest=LONGEST_PARSED)
+        readers = [
+            partial(read, "data.train", data.train, sections=data.sections, limit=data.limit)
+        ]
         if data.dev or data.dev_sections:
             paths = data.dev or data.train
-            sources["data.dev"] = self.read_corpus("data.dev", paths, columns, data.dev_sections)
-        for source in sources.values():
-            source.check(check_length)
-        return sources
+            readers.append(partial(read, "data.dev", paths, sections=data.dev_sections))
+        train, *dev = self.read_together(*readers)
+        if data.tags and train.corpus[data.tags].is_missing:
+            raise InputError(f"data.tags is {data.tags}, but {train.files[0]} has none")
+        train = replace(train, corpus=with_single_roots(train.corpus))
+        return dict(zip(("data.train", "data.dev"), (train, *dev), strict=False))
 
     def tag_column(self, train: Corpus) -> str | None:
         """The name of the main tag column, or None for a treebank without tags."""

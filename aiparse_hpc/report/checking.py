@@ -1,0 +1,83 @@
+"""What `aiparse check` does: read as training would, and write nothing."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from aiparse_hpc.corpus.alignment import check_aligned
+from aiparse_hpc.corpus.brackets import parse_brackets, without_notes
+from aiparse_hpc.corpus.conll import COLUMNS, ConllBlock
+from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE
+from aiparse_hpc.corpus.formats import sniff
+from aiparse_hpc.corpus.lines import read_lines
+from aiparse_hpc.corpus.paths import find_files
+from aiparse_hpc.corpus.reading import Source, sentence_blocks, source_of
+from aiparse_hpc.corpus.tagged import read_tagged
+from aiparse_hpc.corpus.vector_files import read_vectors, source_vectors
+from aiparse_hpc.dependency.inputs import LONGEST_PARSED
+from aiparse_hpc.errors import InputError, attempt_all
+
+_VECTOR_ROW = re.compile(r"\S+([ \t]+[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?){2,}")
+
+
+def check_run(run: str | None, overrides: Sequence[str]) -> None:
+    from aiparse_hpc.training.display import Display
+    from aiparse_hpc.training.recipe import recipe_class
+    from aiparse_hpc.training.runfile import load_settings
+
+    settings = load_settings(run, overrides)
+    with Display(True, False):
+        recipe_class(settings.model)(settings).read()
+
+
+def check_files(paths: list[Path], encoding: str, say: Callable[[str], None]) -> None:
+    """Describes each good file, and raises one InputError for all that is wrong."""
+    texts: dict[str, Source] = {}
+
+    def check_path(path: Path) -> None:
+        files = without_notes(find_files([path]), [path], encoding)
+        attempt_all(*(partial(check_file, file) for file in files))
+
+    def check_file(path: Path) -> None:
+        say(f"{path}: {_check(path, encoding, texts)}")
+
+    def check_pairs() -> None:
+        pairs = [
+            (text, texts.get(f"{name[:-4]}.pos"))
+            for name, text in texts.items()
+            if name.endswith(".eng")
+        ]
+        attempt_all(*(partial(check_aligned, text, tags) for text, tags in pairs if tags))
+
+    attempt_all(*(partial(check_path, path) for path in paths), check_pairs)
+
+
+def _check(path: Path, encoding: str, texts: dict[str, Source]) -> str:
+    kind, stream = sniff(path, read_lines(path, encoding))
+    first = next(stream, None)
+    rows = [row for row in (first.text.split("\n", 20)[:-1] if first else []) if row]
+    if 2 * sum("." in row and bool(_VECTOR_ROW.fullmatch(row)) for row in rows) > len(rows):
+        count, length = read_vectors([path], encoding).values.shape
+        return f"{count:,} vectors of {length} numbers"
+    lines = [first, *stream] if first else []
+    if kind == "brackets":
+        if not len(trees := parse_brackets([lines]).trees):
+            raise InputError(f"{path}: no trees found")
+        return f"brackets, {len(trees):,} trees"
+    if kind == "columns":
+        return f"words and tags in columns, {len(read_tagged([path], None, encoding)):,} sentences"
+    blocks = list(sentence_blocks(kind, lines))
+    # Text that is yet to be parsed has no heads at all.
+    heads = (b.column("head") for b in blocks if isinstance(b, ConllBlock))
+    has_trees = any(column.values and not column.is_missing for column in heads)
+    columns = [name for name in COLUMNS[1:] if name != "head" or has_trees]
+    longest = LONGEST_PARSED if has_trees else LONGEST_SENTENCE
+    source = source_of([(path, blocks)], columns if kind == "conll" else ["form"], longest=longest)
+    corpus, name = source.corpus, "CoNLL with trees" if has_trees else "CoNLL without trees"
+    if kind == "text":
+        texts[str(path).lower().removesuffix(".gz")], name = source, "text"
+    elif not corpus["vector"].is_missing:
+        source_vectors(source)
+    sizes = len(corpus), corpus.tokens, corpus.lengths.max()
+    return "{}, {:,} sentences, {:,} tokens, the longest {:,}".format(name, *sizes)
