@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,7 +73,7 @@ def timed(task: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def main(**parts: Callable[[Path], list[Row]]) -> None:
+def main(**parts: Callable[[Path], Iterable[Row]]) -> None:
     """Run the parts named on the command line, or all. They share one scratch folder."""
     chosen = sys.argv[1:] or list(parts)
     if not set(chosen) <= parts.keys():

@@ -10,10 +10,10 @@ import sys
 from pathlib import Path
 
 import harness
-from udtools import udeval
+from treebanks import ENGLISH, official_scores, split, tokens_in, unpacked
 from ufal import udpipe
 
-ENGLISH, OTHERS = "en_ewt", ("la_circse", "ug_udt", "zh_pud")
+OTHERS = ("la_circse", "ug_udt", "zh_pud")
 RECIPES = {"default": "model=sparse-perceptron", "best": harness.JOBS / "parser-best.yaml"}
 COPIES = 5  # Of the English training text, which makes a million tokens.
 PEER_COMMAND = """
@@ -24,16 +24,6 @@ model = Model.load(model)
 with open(source, encoding="utf-8") as text, open(target, "w", encoding="utf-8") as parsed:
     parsed.write(Pipeline(model, "conllu", "none", "", "conllu").process(text.read()))
 """
-
-
-def split(treebank, name):
-    return harness.data(f"ud/{treebank}/{name}.conllu.gz")
-
-
-def unpacked(scratch, treebank, name, copies=1):
-    path = scratch / f"{treebank}-{name}-{copies}.conllu"
-    path.write_bytes(gzip.decompress(split(treebank, name).read_bytes()) * copies)
-    return path
 
 
 def udpipe_sentences(path):
@@ -63,16 +53,6 @@ def udpipe_parse(scratch, treebank, source):
 
 def parse(scratch, model, source):
     return harness.measure("aiparse", "predict", model, source, "-o", scratch / "parsed")
-
-
-def official_scores(gold, predicted):
-    scores = udeval.evaluate(*(udeval.load_conllu_file(str(path)) for path in (gold, predicted)))
-    return f"{100 * scores['UAS'].f1:.2f} / {100 * scores['LAS'].f1:.2f}"
-
-
-def tokens_in(path):
-    with path.open("rb") as lines:
-        return sum(line.partition(b"\t")[0].isdigit() for line in lines)
 
 
 @functools.cache

@@ -211,7 +211,9 @@ def test_eval_tells_classes_from_a_treebanks_numeric_tags(tmp_path):
     assert evaluate("gold", "tagged")["many_to_one"] == 50
 
 
-FIELD = st.text("ab é中\u2028_#", max_size=10)
+FIELD = st.builds(
+    str.__add__, st.sampled_from(["", "x" * 7, "x" * 94]), st.text("ab é中\u2028_#", max_size=6)
+)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

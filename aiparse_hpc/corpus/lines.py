@@ -17,7 +17,7 @@ from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.errors import InputError, refuse
 
 BLOCK_CHARACTERS = 1 << 20
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,14 @@ def read_lines(
     try:
         with _open(path, encoding) as stream:
             while text := stream.read(characters) + stream.readline():
-                _check_decoded(text, source, first_line, encoding)
                 text = text if text[-1] == "\n" else text + "\n"
-                if "\ufeff" in text or " \n" in text or "\t\n" in text:
+                data = _decoded_bytes(text, source, first_line, encoding)
+                ends = np.flatnonzero(data == ord("\n"))
+                if "\ufeff" in text or np.isin(data[ends - 1], list(b" \t")).any():
                     lines = text.split("\n")
                     text = "\n".join([line.lstrip("\ufeff").rstrip(" \t") for line in lines])
                 yield Block(source, first_line, text)
-                first_line += text.count("\n")
+                first_line += len(ends)
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {source}: {reason}") from None
@@ -86,15 +87,15 @@ def _open(path: Path, encoding: str) -> IO[str]:
     return open(file, encoding=encoding, errors="surrogateescape", closefd=not piped)
 
 
-def _check_decoded(text: str, source: str, first_line: int, encoding: str) -> None:
+def _decoded_bytes(text: str, source: str, first_line: int, encoding: str) -> np.ndarray:
+    """The text in UTF-8, which NumPy searches far faster than Python does a string."""
     with contextlib.suppress(UnicodeEncodeError):
-        if b"\0" not in text.encode():
-            return
+        if b"\0" not in (data := text.encode()):
+            return np.frombuffer(data, np.uint8)
     if text.startswith("\x1f\udc8b"):
         raise InputError(f"{source} is compressed; unpack it, or end its name in .gz")
-    if match := _NOT_TEXT.search(text):
-        line = first_line + text.count("\n", 0, match.start())
-        raise InputError(
-            f"{source}:{line}: this is not {encoding} text. Name the file's encoding with "
-            "data.encoding in a run, or --encoding in a command (latin-1 or utf-16, for example)"
-        )
+    line = first_line + _NOT_TEXT.split(text, maxsplit=1)[0].count("\n")
+    raise InputError(
+        f"{source}:{line}: this is not {encoding} text. Name the file's encoding with "
+        "data.encoding in a run, or --encoding in a command (latin-1 or utf-16, for example)"
+    )

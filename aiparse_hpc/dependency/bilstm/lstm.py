@@ -11,6 +11,7 @@ from torch.nn import functional
 from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.corpus.corpus import offsets_of
 from aiparse_hpc.dependency.bilstm import recurrence
+from aiparse_hpc.dependency.bilstm.products import linear, product
 
 # PyTorch compiles a matrix product for each shape that it meets, so row counts are rounded up.
 _ROW_MULTIPLE = 16
@@ -47,7 +48,7 @@ def bilstm(x: Tensor, packing: Packing, weights: Tensor, recurrent: Tensor, bias
     if x.device.type != "cpu":
         return library_bilstm(x, packing, weights, recurrent, bias)
     units = recurrent.shape[2]
-    inputs = functional.linear(x, weights.flatten(0, 1), bias.flatten())
+    inputs = linear(x, weights.flatten(0, 1), bias.flatten())
     if not (extra := padded(units) - units):
         return _Recurrence.apply(inputs, recurrent, packing.starts)
     # A unit whose weights are all zero stays silent.
@@ -111,5 +112,5 @@ class _Recurrence(torch.autograd.Function):
                 as_array(by_input),
             )
             own = by_input.chunk(2, 1)[direction]
-            torch.mm(own.T, before[direction], out=by_weight[direction])
+            by_weight[direction] = product(own.T, before[direction])
         return by_input, by_weight, None

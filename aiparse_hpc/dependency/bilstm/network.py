@@ -12,6 +12,7 @@ from torch.nn import functional
 from aiparse_hpc.compiled.simd import HAS_BFLOAT16
 from aiparse_hpc.dependency.bilstm.dropout import Dropout
 from aiparse_hpc.dependency.bilstm.lstm import Packing, bilstm
+from aiparse_hpc.dependency.bilstm.products import linear
 from aiparse_hpc.dependency.bilstm.settings import LearningSettings, NetworkSettings
 from aiparse_hpc.dependency.bilstm.vocabulary import Lists, Text, Vocabulary, spans
 from aiparse_hpc.errors import InputError
@@ -75,9 +76,9 @@ def label_scores(
         x = _bilstm(weights, f"layer{layer}", x, packing, drop)
         x = drop.units("layers" if layer < layers else "output", x)
     if "rectified/bias" in weights:
-        x = functional.linear(x, weights["rectified/weights"], weights["rectified/bias"]).relu()
+        x = linear(x, weights["rectified/weights"], weights["rectified/bias"]).relu()
         x = drop.units("output", x)
-    x = functional.linear(x, weights["output/weights"], weights["output/bias"])
+    x = linear(x, weights["output/weights"], weights["output/bias"])
     return _rows(x, packing.rows).float()
 
 

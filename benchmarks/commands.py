@@ -1,0 +1,209 @@
+"""Every command and its Python call, on a small and a large input, with cold and warm kernels.
+
+Nothing was tuned on these inputs: 100 sentences and all of the Chinese GSD treebank, and the
+Kinyarwanda text. Brackets come from GUM, the only such treebank at hand.
+"""
+
+import functools
+import gzip
+import os
+import shutil
+from pathlib import Path
+
+from harness import data, main, measure, timed
+from treebanks import ENGLISH, split, tokens_in, unpacked
+
+import aiparse_hpc
+from aiparse_hpc import report
+from aiparse_hpc.corpus.reading import read_source
+from aiparse_hpc.training.recipe import MODELS
+
+SIZES = ("small", "large")
+SMALL = 100
+# Each model's training file, what it labels, and a short schedule.
+RUNS = dict.fromkeys(MODELS, ("trees.conllu", "trees.conllu", "epochs=1")) | {
+    "hmm": ("text.eng", "text.eng", "hmm.restarts=1"),
+    "latent-crf": ("text.eng", "text.eng", "crf.iterations=2"),
+    "feature-hmm": ("text.eng", "text.eng", "feature_hmm.iterations=10"),
+    "pyp-hmm": ("text.eng", "text.eng", "pyp.iterations=2"),
+    "clusters": ("text.eng", "text.eng", "seed=1"),
+    "charniak": ("trees.mrg", "words.eng", "seed=1"),
+}
+TOOLS = {
+    "check": "check trees.conllu",
+    "eval": "eval trees.conllu trees.conllu",
+    "eval, brackets": "eval trees.mrg trees.mrg",
+    "convert": "convert trees.mrg -o out.conllu",
+    "embed": "embed trees.conllu -o vectors",
+    "enrich": "enrich vectors trees.conllu out.conllu",
+    "encode": "encode trees.conllu -e hexatags -o labels",
+    "decode": "decode labels -o out.conllu",
+    "inspect": "inspect sparse-perceptron",
+    "plot": "plot sparse-perceptron -o out.png",
+    "sweep": "sweep model=clusters data.train=text.eng --seeds 2 --jobs 1 --overwrite",
+    "submit": "submit model=hmm data.train=text.eng --scheduler slurm --ranks 32 --dry-run",
+    "init": "init starter",
+    "doctor": "doctor --no-compile",
+}
+CALLS = {
+    "eval": lambda: report.evaluate("trees.conllu", "trees.conllu"),
+    "eval, brackets": lambda: report.evaluate("trees.mrg", "trees.mrg"),
+    "inspect": lambda: report.inspect("sparse-perceptron"),
+    "plot": lambda: report.plot("sparse-perceptron").savefig("out.png"),
+}
+
+
+@functools.cache
+def inputs(scratch, size):
+    folder = scratch / size
+    folder.mkdir()
+    for name, source, end in (
+        ("trees.conllu", "ud/zh_gsd_v1/train.conllu.gz", b"\n\n"),
+        ("text.eng", "kinyarwanda/raw.txt.gz", b"\n"),
+        ("trees.mrg", "brackets/gum/train.mrg.gz", b"\n"),
+    ):
+        sentences = gzip.decompress(data(source).read_bytes()).strip().split(end)
+        (folder / name).write_bytes(
+            end.join([*sentences[: SMALL if size == "small" else None], b""])
+        )
+    measure("aiparse", "convert", folder / "trees.mrg", "-o", folder / "words.eng")
+    return folder
+
+
+def compare(scratch, name, words, call=None):
+    """Seconds: the command with no kernel compiled, then warm, then the call in this process."""
+    cells = []
+    for size in SIZES:
+        os.chdir(inputs(scratch, size))
+        if size == "small":
+            shutil.rmtree(scratch / "cache", ignore_errors=True)
+            cold = measure("env", f"NUMBA_CACHE_DIR={scratch / 'cache'}", "aiparse", *words)
+            cells.append(f"cold {cold.seconds:.1f}")
+            measure("aiparse", *words)
+            if call:
+                call()
+        cells.append(f"{size} {measure('aiparse', *words).seconds:.2f}")
+        if call:
+            cells[-1] += f" ({timed(call):.2f})"
+    return name, ", ".join(cells)
+
+
+def training(model):
+    source, _, schedule = RUNS[model]
+    return [f"model={model}", f"data.train={source}", schedule, f"output={model}"]
+
+
+def models(scratch):
+    for model, (_, text, _) in RUNS.items():
+        learn = functools.partial(
+            aiparse_hpc.train, None, training(model), overwrite=True, quiet=True
+        )
+        yield compare(
+            scratch, f"`train`, {model}", ["train", *training(model), "--overwrite"], learn
+        )
+        yield compare(
+            scratch,
+            f"`predict`, {model}",
+            ["predict", model, text, "-o", "out"],
+            lambda model=model, text=text: aiparse_hpc.load(model).predict_file(text, "out"),
+        )
+
+
+def trained(scratch, model, size="large"):
+    os.chdir(inputs(scratch, size))
+    if not Path(model).exists():
+        measure("aiparse-train", *training(model))
+    return model
+
+
+def tools(scratch):
+    for size in SIZES:
+        trained(scratch, "sparse-perceptron", size)
+    for name, words in TOOLS.items():
+        yield compare(scratch, f"`{name}`", words.split(), CALLS.get(name))
+
+
+def one_sentence(scratch):
+    for model, (_, text, _) in RUNS.items():
+        trained(scratch, model)
+        end = "\n\n" if text.endswith("conllu") else "\n"
+        Path("one").write_text(Path(text).read_text().split(end)[0] + end)
+        seconds = min(measure("aiparse", "predict", model, "one").seconds for _ in range(3))
+        yield f"`predict` on one sentence, {model}", f"{seconds:.2f} s"
+
+
+def long_sentence(scratch):
+    """Sentences are joined into one of 1,200 tokens, which stands between two short ones."""
+    for model, (_, text, _) in RUNS.items():
+        trained(scratch, model)
+        corpus = read_source([Path(text)]).corpus
+        rows = [line.split("\t")[1:6] for line in Path(text).read_text().splitlines() if line]
+        lines = [" ".join(corpus["form"].tokens()[:size]) for size in (10, 1200, 5)]
+        if text.endswith("conllu"):
+            lines = [
+                "".join(
+                    "\t".join([str(n), *row, *"____"]) + "\n"
+                    for n, row in enumerate(rows[:size], 1)
+                )
+                for size in (10, 1200, 5)
+            ]
+        Path("long").write_text("\n".join([*lines, ""]))
+        cost = measure("aiparse", "predict", model, "long", "-o", "out")
+        measure("aiparse", "check", "out")
+        yield (
+            f"A sentence of 1,200 tokens, {model}",
+            f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB",
+        )
+
+
+def reading(scratch):
+    columns = ["form", "lemma", "upos", "xpos", "feats", "head", "deprel"]
+    for treebank in (ENGLISH, "zh_gsd_v1", "ug_udt"):
+        path = unpacked(scratch, treebank, "train")
+        seconds = min(timed(functools.partial(read_source, [path], columns)) for _ in range(3))
+        yield f"Reading seven columns of {treebank}", f"{tokens_in(path) / seconds:,.0f} tokens/s"
+    for name in ("dev", "train"):
+        path = unpacked(scratch, ENGLISH, name)
+        ours, theirs = (
+            measure(*tool, path, path).seconds for tool in (["aiparse", "eval"], ["udeval"])
+        )
+        figures = f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.0f}x"
+        yield f"`eval` of EWT {name} against the official scorer", figures
+
+
+def ten_million(scratch):
+    parser, hmm = scratch / "parser", ("hmm.restarts=1", "hmm.iterations=20", "hmm.tolerance=0")
+    measure(
+        "aiparse-train",
+        "model=sparse-perceptron",
+        f"data.train={split(ENGLISH, 'train')}",
+        f"output={parser}",
+    )
+    for copies in (5, 50):
+        path = unpacked(scratch, ENGLISH, "train", copies)
+        for name, words in {
+            "`check`": ["check", path],
+            "20 HMM iterations": [
+                "train",
+                "model=hmm",
+                f"data.train={path}",
+                *hmm,
+                f"output={path}.run",
+            ],
+            "Sparse parsing": ["predict", parser, path, "-o", os.devnull],
+        }.items():
+            cost = measure("aiparse", *words)
+            figures = f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB"
+            yield f"{name}, {copies / 5:.0f} million tokens", figures
+
+
+def demo(scratch):
+    os.chdir(scratch)
+    commands = "aiparse init . && mpirun -np 2 aiparse-train jobs/demo.yaml --overwrite"
+    cost = measure("env", f"NUMBA_CACHE_DIR={scratch / 'empty'}", "sh", "-c", commands)
+    yield "The commands of `make demo`, with no kernel compiled", f"{cost.seconds:.1f} s"
+
+
+if __name__ == "__main__":
+    parts = (reading, demo, models, tools, one_sentence, long_sentence, ten_million)
+    main(**{part.__name__: part for part in parts})
