@@ -1,11 +1,8 @@
 """`aiparse fetch` against a server on this machine."""
 
-import io
-import tarfile
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from mirror import archive, serving
 from support import run
 
 FILES = {
@@ -15,37 +12,20 @@ FILES = {
 UNWANTED = {"stats.xml": b"", "not-to-release/old.conllu": b"", "../escaped.conllu": b""}
 
 
-def archive(files):
-    image = io.BytesIO()
-    with tarfile.open(fileobj=image, mode="w:gz") as tar:
-        for name, contents in files.items():
-            member = tarfile.TarInfo(f"UD_Toy-r2.16/{name}")
-            member.size = len(contents)
-            tar.addfile(member, io.BytesIO(contents))
-    return image.getvalue()
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        body = {
-            "/UD_Toy-One/archive/refs/tags/r2.16.tar.gz": archive(FILES | UNWANTED),
-            "/UD_Toy-Cut/archive/refs/tags/r2.16.tar.gz": archive(FILES)[:120],
-            "/UD_Toy-Bare/archive/refs/tags/r2.16.tar.gz": archive({"README.md": b""}),
-        }.get(self.path)
-        self.send_response(404 if body is None else 200)
-        self.end_headers()
-        self.wfile.write(body or b"")
+ARCHIVES = {
+    "Toy-One": archive(FILES | UNWANTED),
+    "Toy-Cut": archive(FILES)[:120],
+    "Toy-Bare": archive({"README.md": b""}),
+}
 
 
 @pytest.fixture
 def fetch(tmp_path):
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        command = ("aiparse", "fetch", "--source", f"http://127.0.0.1:{server.server_port}")
+    with serving(ARCHIVES) as address:
+        command = ("aiparse", "fetch", "--source", address)
         yield lambda *arguments, status=0: run(
             *command, *arguments, status=status, cwd=tmp_path, env={"no_proxy": "*"}
         )
-        server.shutdown()
 
 
 def test_only_the_treebank_and_its_licence_are_written(fetch, tmp_path):

@@ -20,6 +20,8 @@ from aiparse_hpc.cli import options
     "--source",
     default="https://github.com/UniversalDependencies",
     show_default=True,
+    envvar="AIPARSE_UD_SOURCE",
+    show_envvar=True,
     metavar="URL",
     help="A mirror with the same layout.",
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, strings
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus
 from aiparse_hpc.corpus.lines import Block, Parsed, join_lines
 from aiparse_hpc.errors import InputError
 
@@ -18,9 +18,14 @@ def split_tokens(line: str) -> list[str]:
 
 def format_sentences(corpus: Corpus, values: np.ndarray) -> list[str]:
     """`values` are strings, or class numbers."""
-    if values.dtype != object:
-        values = strings(map(str, range(values.max(initial=0) + 1)))[values]
-    return list(map(" ".join, corpus.by_sentence(values)))
+    if values.dtype == object:
+        return list(map(" ".join, corpus.by_sentence(values)))
+    # Each number with the space or the line end after it, padded with NULs.
+    count = int(values.max(initial=0)) + 1
+    spelt = np.array([f"{number}{end}" for end in " \n" for number in range(count)], "S")
+    rows = values.astype(np.int32)
+    rows[corpus.offsets[1:] - 1] += count
+    return spelt[rows].tobytes().translate(None, b"\0").decode().split("\n")[:-1]
 
 
 @dataclass(frozen=True)

@@ -134,11 +134,11 @@ class Attributes:
     def names(self, ids: np.ndarray) -> np.ndarray:
         """Readable names, such as `word-1=the`, for ids in ascending order."""
         cuts = np.searchsorted(ids, self._starts)
-        return strings(
-            f"{name}={values[code]}"
-            for index, (name, values) in enumerate(self._labels)
-            for code in (ids[cuts[index] : cuts[index + 1]] - self._starts[index]).tolist()
-        )
+        names: list[str] = []
+        for index, (name, values) in enumerate(self._labels):
+            codes = (ids[cuts[index] : cuts[index + 1]] - self._starts[index]).tolist()
+            names += map(f"{name}=".__add__, map(values.__getitem__, codes))
+        return strings(names)
 
     def occurrences(self) -> np.ndarray:
         return np.bincount(self.ids.ravel() + 1, minlength=self.count + 1)[1:]

@@ -20,6 +20,8 @@ from aiparse_hpc.training.history import History
 FORMAT = "aiparse_hpc"
 FORMAT_VERSION = 1
 _CHUNK_BYTES = 1 << 20
+# From version 1.10 on, the format has checksums on its own structures.
+_VERSIONS = ("v110", "v110")
 _JSON_ATTRIBUTES = ("settings", "data", "scores", "progress")
 
 
@@ -43,28 +45,48 @@ class Saved:
 
 
 def write(path: Path, saved: Saved, previous: Path | None = None) -> None:
+    with replacing(path, previous) as stream:
+        stream.write(_image(saved, saved.state)[0].getbuffer())
+
+
+def write_both(model: Path, checkpoint: Path, saved: Saved, previous: Path) -> None:
+    """A model file and its checkpoint. The model appears last, as it marks a run as complete."""
+    image, checksum = _image(saved, {})
+    with replacing(model) as stream:
+        stream.write(image.getbuffer())
+        # Adding the state takes far less than building a second image.
+        with h5py.File(image, "r+", libver=_VERSIONS) as file:
+            _write_arrays(file, {f"state/{k}": array for k, array in saved.state.items()}, checksum)
+        with replacing(checkpoint, previous) as other:
+            other.write(image.getbuffer())
+
+
+def _image(saved: Saved, state: Arrays) -> tuple[io.BytesIO, int]:
+    """Built in memory: HDF5 copes badly with a full disk, and with file systems that lack locks."""
     arrays = {f"history/{name}": column for name, column in saved.history.columns().items()}
-    arrays |= {f"state/{name}": array for name, array in saved.state.items()}
+    arrays |= {f"state/{name}": array for name, array in state.items()}
     for stage, model in saved.trained.items():
         arrays |= {f"model/{stage}/{name}": array for name, array in model.items()}
     texts = {name: json.dumps(getattr(saved, name)) for name in _JSON_ATTRIBUTES}
     texts["stages"] = json.dumps(list(saved.trained))
     texts["history_columns"] = json.dumps(saved.history.names())
-    # Built in memory: HDF5 copes badly with a full disk, and with file systems that lack locks.
-    # From version 1.10 on, the format has checksums on its own structures.
     image = io.BytesIO()
-    with h5py.File(image, "w", libver=("v110", "v110")) as file:
+    with h5py.File(image, "w", libver=_VERSIONS) as file:
         file.attrs.update(texts, format=FORMAT, format_version=FORMAT_VERSION)
-        file.attrs.update(written_by=__version__, text_checksum=_text_checksum(texts, arrays))
-        for name, array in arrays.items():
-            _write_array(file, name, np.asarray(array))
-    with replacing(path, previous) as stream:
-        stream.write(image.getbuffer())
+        file.attrs.update(written_by=__version__)
+        return image, _write_arrays(file, arrays, _attributes_checksum(texts))
+
+
+def _write_arrays(file: h5py.File, arrays: Arrays, checksum: int) -> int:
+    for name, array in arrays.items():
+        _write_array(file, name, np.asarray(array))
+    file.attrs["text_checksum"] = checksum = _extend_checksum(checksum, arrays)
+    return checksum
 
 
 def _write_array(file: h5py.File, name: str, array: np.ndarray) -> None:
     if array.dtype == object:
-        file.create_dataset(name, data=array, dtype=h5py.string_dtype())
+        file.create_dataset(name, array.shape, h5py.string_dtype())[...] = array
     elif array.ndim and array.size:
         rows = min(len(array), max(1, _CHUNK_BYTES // array[0].nbytes))
         file.create_dataset(name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True)
@@ -72,13 +94,17 @@ def _write_array(file: h5py.File, name: str, array: np.ndarray) -> None:
         file.create_dataset(name, data=array)
 
 
-def _text_checksum(texts: dict[str, str], arrays: Arrays) -> int:
-    """Covers what HDF5's filter cannot: strings and scalars."""
-    parts = [texts[name] for name in sorted(texts)]
+def _attributes_checksum(texts: dict[str, str]) -> int:
+    return zlib.crc32("\n".join(texts[name] for name in sorted(texts)).encode())
+
+
+def _extend_checksum(checksum: int, arrays: Arrays) -> int:
+    """Covers what HDF5's filter cannot: strings and scalars. By name, so `state` comes last."""
     for name, array in sorted(arrays.items()):
         if array.dtype == object or not array.ndim:
-            parts.append(name + "\n".join(map(str, array.ravel().tolist())))
-    return zlib.crc32("\n".join(parts).encode())
+            values = array.ravel().tolist() if array.dtype == object else [str(array.item())]
+            checksum = zlib.crc32(("\n" + name + "\n".join(values)).encode(), checksum)
+    return checksum
 
 
 def read(path: Path) -> Saved:
@@ -90,7 +116,8 @@ def read(path: Path) -> Saved:
             texts = {name: file.attrs[name] for name in names}
             arrays: Arrays = {}
             file.visititems(lambda name, item: _read_array(name, item, arrays))
-            intact = file.attrs["text_checksum"] == _text_checksum(texts, arrays)
+            checksum = _extend_checksum(_attributes_checksum(texts), arrays)
+            intact = file.attrs["text_checksum"] == checksum
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (OSError, KeyError, RuntimeError, TypeError, ValueError, OverflowError):

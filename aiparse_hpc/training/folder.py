@@ -3,7 +3,6 @@
 import contextlib
 import json
 import logging
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -37,6 +36,12 @@ def read_metrics(folder: Path) -> dict[str, Any]:
         return {}
 
 
+def _as_json(metrics: dict[str, Any]) -> str:
+    """A line for each key. The encoder that indents is too slow for the timing of many ranks."""
+    lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in metrics.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
 def read_latest(folder: Path) -> Saved | None:
     """The newest checkpoint that is intact."""
     damage = []
@@ -61,7 +66,7 @@ def read_latest(folder: Path) -> Saved | None:
 def mark_failed(folder: Path, reason: str) -> None:
     with contextlib.suppress(AiparseError):
         metrics = read_metrics(folder) | {"status": "failed", "reason": reason}
-        write_text(folder / METRICS, json.dumps(metrics, indent=1) + "\n")
+        write_text(folder / METRICS, _as_json(metrics))
 
 
 class RunFolder:
@@ -125,7 +130,9 @@ class RunFolder:
 
     def write_results(self, saved: Saved, texts: dict[str, str]) -> None:
         self.lease.check()
-        checkpoint.write(self.path / MODEL, replace(saved, state={}))
+        checkpoint.write_both(
+            self.path / MODEL, self.path / CHECKPOINT, saved, self.path / PREVIOUS
+        )
         for name, text in texts.items():
             write_text(self.path / name, text)
 
@@ -146,4 +153,4 @@ class RunFolder:
         metrics["scores"] = list(saved.scores.values())[-1] if saved.scores else {}
         write_text(self.path / HISTORY, saved.history.as_csv())
         metrics |= {"stages": stages, "settings": saved.settings, **details}
-        write_text(self.path / METRICS, json.dumps(metrics, indent=1) + "\n")
+        write_text(self.path / METRICS, _as_json(metrics))

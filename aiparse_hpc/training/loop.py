@@ -129,20 +129,18 @@ class Loop:
         reason = next((reason for reason, stop in zip(reasons, stops, strict=True) if stop), "")
         return reason, bool(checkpoint_due)
 
-    def _save(self, name: str, stage: Stage, write: Callable[[RunFolder, Saved], None]) -> Saved:
+    def _save(self, name: str, stage: Stage, write: Callable[[RunFolder, Saved], None]) -> None:
         begin = time.monotonic()
         with self.world.meter.during("checkpoint"):
             trained = self.saved.trained | {name: stage.model()}
             saved = replace(self.saved, trained=trained, state=stage.state())
         self._write(lambda folder: write(folder, saved))
         self.stopper.note_save(time.monotonic() - begin)
-        return saved
 
     def _finish(self, name: str, stage: Stage) -> None:
-        saved = self._save(name, stage, RunFolder.write_checkpoint)
         with self.world.meter.during("checkpoint"):
             texts = self.recipe.extra_files(stage, self.data)
-        self._write(lambda folder: folder.write_results(saved, texts))
+        self._save(name, stage, lambda folder, saved: folder.write_results(saved, texts))
         self._note_timing(name)
         self.saved.progress["stage_progress"] = 1.0
         self._write(lambda folder: self._write_status(folder, "finished"))
