@@ -51,6 +51,13 @@ def write_text(path: Path, text: str) -> None:
         stream.write(text.encode())
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+
+
 def refuse_overwriting(output: Path, inputs: list[Path]) -> None:
     if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output} is an input and would be overwritten; choose another output")
@@ -80,3 +87,13 @@ def output_stream(path: Path, inputs: list[Path]) -> Iterator[BinaryIO]:
                 yield packed  # type: ignore[misc]
         else:
             yield stream
+
+
+def write_outputs(texts: dict[Path, str], inputs: list[Path], make_folders: bool) -> None:
+    for path in texts:
+        refuse_overwriting(path, inputs)
+    for path, text in texts.items():
+        if make_folders:
+            make_folder(path.parent)
+        with output_stream(path, inputs) as stream:
+            stream.write(text.encode())

@@ -70,6 +70,8 @@ class Predictor(ABC):
 
     # The columns read. Plain text supplies "form" alone.
     columns: tuple[str, ...] = ("form",)
+    # What to do about text that lacks the others.
+    remedy = "train a model with tags=predicted"
     # How much of a file one rank takes at a time.
     block_characters = 1 << 18
 

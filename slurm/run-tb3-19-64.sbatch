@@ -15,9 +15,9 @@
 # The log asked for ncpus=64, pmem=50gb and walltime=48:00:00, and ran mpirun -np 32.
 
 project=.
+[[ $PWD == */slurm && -f site.sh ]] && project=..
 script=$0  # A scheduler runs a copy; only Slurm remembers the original.
 [[ $0 == */slurm_script ]] && script=$(squeue -h -j "$SLURM_JOB_ID" -o %o)
-[[ $PWD == */slurm && -f site.sh ]] && project=..
 [[ -f $(dirname "$script")/site.sh ]] && project=$(dirname "$script")/..
 [[ -f $project/slurm/site.sh ]] && source "$project/slurm/site.sh"
 for bin in "${AIPARSE_BIN:-}" "$project"/.venv-cluster/bin "$project"/.venv/bin; do

@@ -12,13 +12,13 @@ from support import run
 from trees import all_trees, is_projective, is_tree
 
 from aiparse_hpc import InputError
+from aiparse_hpc.conversion.labels import decode_file, encode_files
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.dependency.encodings.decoding import Candidates, Decoder, unrepresented
 from aiparse_hpc.dependency.encodings.encoders import encode
 from aiparse_hpc.dependency.encodings.links import KINDS, link_table
 from aiparse_hpc.dependency.encodings.names import ENCODINGS, LINK_PATTERNS, POINTERS
 from aiparse_hpc.dependency.encodings.sequences import best_sequence, rules_for
-from aiparse_hpc.report.recoding import decode_file, encode_files
 
 ROOT_AND_DEP = np.eye(2)
 EXAMPLE = [("Kim", "PROPN", 2, "nsubj"), ("reads", "VERB", 0, "root")]
@@ -207,8 +207,19 @@ def test_odd_tags_and_relations_survive(example, tmp_path, encoding):
         (tmp_path / "labels").write_text(
             encode_files([example], encoding, None, layout, "utf-8")[0]
         )
-        decoded = decode_file(tmp_path / "labels", None, example, None, "mst", "utf-8")[0]
-        assert decoded == example.read_bytes()
+        for method in ("mst", "repair"):
+            decoded = decode_file(tmp_path / "labels", None, example, None, method, "utf-8")[0]
+            assert decoded == example.read_bytes()
+
+
+def test_a_taggers_output_finds_its_tag_column(sample, tmp_path):
+    gold = sample / "dev.conllu"
+    rows = encode_files([gold], "tag-relative", "xpos", 2019, "utf-8")[0].splitlines()
+    best = "{0}\t{2}_0.9\t</unk>_0.01\t-BOS-_0.001"
+    (tmp_path / "best").write_text("\n".join(row and best.format(*row.split("\t")) for row in rows))
+    assert decode_file(tmp_path / "best", None, gold, None, "mst", "utf-8")[0] == gold.read_bytes()
+    with pytest.raises(InputError, match="other tags"):
+        decode_file(tmp_path / "best", None, gold, "upos", "mst", "utf-8")
 
 
 def test_bad_labels_are_listed(tmp_path):

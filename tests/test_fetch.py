@@ -1,6 +1,5 @@
 """`aiparse fetch` against a server on this machine."""
 
-
 import pytest
 from mirror import archive, serving
 from support import run

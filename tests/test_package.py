@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 # A package may import its own and later levels' packages, but not its neighbours.
 LEVELS = [
     {"cli"},
-    {"cluster", "report"},
+    {"cluster", "conversion", "report"},
     {"training"},
     {"tagging", "dependency", "constituency"},
     {"parallel"},

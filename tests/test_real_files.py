@@ -13,6 +13,7 @@ from test_reading import TREES, conll
 
 import aiparse_hpc
 from aiparse_hpc import InputError
+from aiparse_hpc.conversion.labels import decode_file
 from aiparse_hpc.corpus.brackets import read_brackets
 from aiparse_hpc.corpus.conll import COLUMNS
 from aiparse_hpc.corpus.corpus import Column
@@ -24,7 +25,6 @@ from aiparse_hpc.corpus.tagged import read_tagged
 from aiparse_hpc.corpus.vector_files import read_vectors
 from aiparse_hpc.report import evaluate
 from aiparse_hpc.report.checking import check_files
-from aiparse_hpc.report.recoding import decode_file
 from aiparse_hpc.training.runfile import load_settings
 
 # The cases of the Universal Dependencies validator that are refused. The others are read.
@@ -147,6 +147,32 @@ def test_what_is_not_running_text_is_refused(tmp_path, texts, message):
     write(tmp_path, **texts)
     with pytest.raises(InputError, match=message):
         read_source([tmp_path / name for name in texts])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "verdict"),
+    [
+        ("a", "1990\tNUM\nwas\tV\ngood\tA\n\nIt\tP\nis\tV\n", "columns"),
+        ("a", "w T\n" * 70 + "\nw T\n", "columns"),
+        ("a.eng", "the\tdog\tbarks\na\tcat\tsleeps\nwe\tlike\tit\n", "text"),
+        ("a", "1\t2\t3\t4\t5\t6\t7\n" * 3, "text"),
+        ("a", "(see (Smith 1990) for details)\n", "text"),
+        ("a", "(())\n(S (N a) (V b))\n", "brackets"),
+        ("a", "a\t1\t2\t3\nb\t4\t5\t6\nc\t7\t8\t9\n", "3 vectors"),
+    ],
+)
+def test_formats_are_told_apart(tmp_path, name, text, verdict):
+    (tmp_path / name).write_text(text)
+    said = []
+    check_files([tmp_path / name], "utf-8", said.append)
+    assert verdict in said[0].rpartition(": ")[2]
+
+
+def test_check_reads_a_pipe_once_and_all_of_a_folder(tmp_path):
+    vectors = "a 0.1 nan 0.3\nb nan 0.1 0.2 0.3\nc 0.1 0.2 0.3\n"
+    assert "2 problems" in run("aiparse", "check", "-", stdin=vectors, status=2).stderr
+    write(tmp_path, a_mrg="(S (N a))\n", b_conllu=conll("1 a 9"))
+    assert "b.conllu:1" in run("aiparse", "check", ".", status=2).stderr
 
 
 def test_gold_tags_of_another_text_are_refused(tmp_path):

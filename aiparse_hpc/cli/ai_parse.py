@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from aiparse_hpc.cli import options
-from aiparse_hpc.parallel.launcher import may_have_peers
+from aiparse_hpc.parallel.launcher import cores, may_have_peers
 
 # The setting behind each flag that shapes the model.
 _KEYS = {
@@ -116,6 +116,5 @@ def command(
 
 
 def _threads(wanted: int | None) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    default = 1 if may_have_peers() else round(0.9 * (cores or 1))
-    return min(wanted or default, cores or 1)
+    default = 1 if may_have_peers() else round(0.9 * len(cores()))
+    return min(wanted or default, len(cores()))

@@ -8,18 +8,17 @@ from typing import Any
 import click
 import numpy as np
 
-from aiparse_hpc.corpus.conll import ConllBlock, whole_sentences
-from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.conll import whole_sentences
 from aiparse_hpc.corpus.lines import read_lines
 from aiparse_hpc.corpus.paths import find_files, parse_sections
-from aiparse_hpc.errors import InputError, SentenceError, refuse
+from aiparse_hpc.errors import InputError, refuse
 from aiparse_hpc.files import output_stream
 from aiparse_hpc.parallel.world import current_world
 from aiparse_hpc.report.evaluation import evaluate
-from aiparse_hpc.stage import Arrays
 from aiparse_hpc.training.folder import MODEL, SNAPSHOTS, read_metrics
 from aiparse_hpc.training.history import format_scores
 from aiparse_hpc.training.model import Model, load
+from aiparse_hpc.training.prediction import predict_block
 from aiparse_hpc.training.run import execute
 from aiparse_hpc.training.runfile import flatten, load_settings
 from aiparse_hpc.training.stopping import Stopper
@@ -59,7 +58,7 @@ def train(
     world, folder, stopper = current_world(), Path(f"{name}.run"), Stopper()
     stopper.listen()
     run = ORIGINAL | {"data": data, "output": folder, "checkpoint": {"snapshots": dump}}
-    ended = world.on_root(lambda: read_metrics(folder).get("status") in ("finished", "failed"))
+    ended = world.on_root(lambda: read_metrics(folder).get("status") == "finished")
     execute(run, given, overwrite or ended, stopper)
     world.on_root(lambda: _write_results(name, folder))
 
@@ -102,7 +101,7 @@ def _parse(
     gold, parsed = Path(f"{name}.gold.conll"), Path(f"{name}.model.conll")
     with output_stream(gold, files) as truth, output_stream(parsed, files) as output:
         for block in (b for file in files for b in whole_sentences(read_lines(file, encoding))):
-            corpus, predicted = _predict(model, block)
+            corpus, predicted = predict_block(model.predictor, block)
             plain = block.without_vectors()
             truth.write(plain.render(corpus, {}))
             output.write(plain.render(corpus, predicted))
@@ -110,14 +109,6 @@ def _parse(
     with contextlib.suppress(InputError):  # Text without gold trees has no scores.
         scores = evaluate(gold, parsed)
         click.echo(format_scores({k: v for k, v in scores.items() if not k.startswith("las")}))
-
-
-def _predict(model: Model, block: ConllBlock) -> tuple[Corpus, Arrays]:
-    corpus, lines = block.parse(model.predictor.columns).checked()
-    try:
-        return corpus, model.predictor.predict(corpus) if len(corpus) else {}
-    except SentenceError as error:
-        raise InputError(f"{block.where(lines[error.sentence])}: {error}") from None
 
 
 def _check_flags(model: Model, given: dict[str, Any]) -> None:

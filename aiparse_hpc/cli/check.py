@@ -26,7 +26,8 @@ def command(arguments: tuple[str, ...], encoding: str) -> None:
     )
     try:
         if is_run:
-            check_run(*options.split_run(arguments))
+            run, overrides = options.split_run(arguments)
+            check_run(run, [*overrides, *[f"data.encoding={encoding}"] * (encoding != "utf-8")])
         else:
             check_files(list(map(Path, arguments)), encoding, click.echo)
     except InputError as error:

@@ -5,19 +5,15 @@ import click
 
 from aiparse_hpc.cli import options
 
-_FORMATS = {
-    **dict.fromkeys([".eng", ".pos"], "text"),
-    **dict.fromkeys([".conllu", ".conll", ".conllx", ".dp"], "conll"),
-    ".mrg": "trees",
-}
-
 
 def _format_of(output: str) -> str:
+    from aiparse_hpc.corpus.formats import format_by_name
+
     if output.endswith("/") or Path(output).is_dir():
         return "sections"
-    if (suffix := Path(output.lower().removesuffix(".gz")).suffix) not in _FORMATS:
+    if not (kind := format_by_name(Path(output))):
         raise click.UsageError(f"the name {output} does not tell the format; choose one with --to")
-    return _FORMATS[suffix]
+    return "trees" if kind == "brackets" else kind
 
 
 @click.command(no_args_is_help=True)
@@ -57,30 +53,33 @@ def command(
     NAME/        sections  the same in numbered folders of .dp files
     NAME.mrg     trees     a tree a line, without empty elements or function tags
     """
+    from aiparse_hpc.conversion import treebanks
     from aiparse_hpc.corpus.brackets import without_notes
     from aiparse_hpc.corpus.paths import find_files, parse_sections
-    from aiparse_hpc.report import conversion
+    from aiparse_hpc.files import write_outputs
 
     to, target = to or _format_of(output), Path(output)
     if output == "-" and to in ("text", "sections"):
         raise click.UsageError(f"--to {to} writes several files, so the output needs a name")
+    if (language or heads) and to in ("text", "trees"):
+        raise click.UsageError("--language and --heads are for dependency trees")
     try:
         files = find_files(sources, parse_sections(sections) if sections else None)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--sections") from None
     files = without_notes(files, sources, encoding)
     if to == "text":
-        texts = conversion.to_text(files, target, tags, encoding)
+        texts = treebanks.to_text(files, target, tags, encoding)
     elif to == "trees":
-        texts = {target: conversion.to_lines(conversion.read_trees(files, encoding))}
+        texts = {target: treebanks.to_lines(treebanks.read_trees(files, encoding))}
     else:
         source, say = (
-            conversion.read_trees(files, encoding),
+            treebanks.read_trees(files, encoding),
             functools.partial(click.echo, err=True),
         )
-        parsed = conversion.to_conll(source, language, heads, encoding, say)
+        parsed = treebanks.to_conll(source, language, heads, encoding, say)
         whole = to == "conll"
         texts = (
-            {target: "".join(parsed)} if whole else conversion.in_sections(source, parsed, target)
+            {target: "".join(parsed)} if whole else treebanks.in_sections(source, parsed, target)
         )
-    conversion.write(texts, [*files, *filter(None, [heads])], make_folders=to == "sections")
+    write_outputs(texts, [*files, *filter(None, [heads])], make_folders=to == "sections")

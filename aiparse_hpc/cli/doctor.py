@@ -5,6 +5,7 @@ import time
 import click
 
 from aiparse_hpc.cli import options
+from aiparse_hpc.errors import InputError
 
 
 @click.command()
@@ -36,8 +37,12 @@ def command(arguments: tuple[str, ...], compiles: bool, as_json: bool) -> int:
         report(finding)
     for settings in runs:
         began = time.monotonic()
-        compile_kernels(settings)
-        report(Finding(settings.model, f"kernels ready after {time.monotonic() - began:.1f} s"))
+        try:
+            compile_kernels(settings)
+        except InputError as error:  # A missing extra matters only to a run that was named.
+            report(Finding(settings.model, "cannot train", str(error), fault=bool(arguments)))
+        else:
+            report(Finding(settings.model, f"kernels ready after {time.monotonic() - began:.1f} s"))
     if as_json:
         click.echo(json.dumps([vars(finding) for finding in findings], indent=1))
     return int(any(finding.fault for finding in findings))

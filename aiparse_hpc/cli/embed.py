@@ -7,7 +7,7 @@ from aiparse_hpc.cli import options
 
 @click.command(no_args_is_help=True)
 @click.argument("sources", nargs=-1, required=True, type=options.PATH, metavar="INPUT...")
-@click.option("-o", "--output", type=options.PATH, default="-", help="By default, standard output.")
+@options.output
 @click.option(
     "-d", "--dimensions", type=click.IntRange(1, 4096), help="Numbers a word; by default 64."
 )
@@ -39,3 +39,4 @@ def command(
         corpus = read_source(files, encoding=encoding).corpus
         vectors = compute_vectors(corpus, dimensions or COMPUTED_DIMENSIONS, min_count)
         stream.writelines(map(str.encode, format_vectors(vectors)))
+    click.echo("{:,} vectors of {} numbers".format(*vectors.values.shape), err=True)

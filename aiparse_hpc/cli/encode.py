@@ -30,9 +30,9 @@ def command(
     INPUT is a CoNLL file, a glob or a folder. The number of trees that the encoding cannot
     represent is reported; they get the labels of a similar tree.
     """
+    from aiparse_hpc.conversion.labels import encode_files
     from aiparse_hpc.corpus.paths import find_files
     from aiparse_hpc.files import output_stream
-    from aiparse_hpc.report.recoding import encode_files
 
     files, encoding = find_files(sources), encodings[0] or "tag-relative"
     layout = layout or (2020 if encoding.startswith("2-planar") else 2019)

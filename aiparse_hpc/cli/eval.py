@@ -30,11 +30,13 @@ def command(
     """
     from aiparse_hpc.report.evaluation import compare_files
 
+    if report and as_json:
+        raise click.UsageError("give --report or --json, not both")
     scores = compare_files(gold, predicted, tags, encoding, prm)
     if not isinstance(scores, dict):
         for fault in scores.faults:
             click.echo(f"left out: {fault}", err=True)
-        if report and not as_json:
+        if report:
             click.echo(scores.report())
             click.echo(f"Bracketing FMeasure       = {scores.scores()['f1']:6.2f}", err=True)
             return
@@ -42,7 +44,7 @@ def command(
     elif report:
         raise click.UsageError("--report is for bracketed trees")
     if as_json:
-        click.echo(json.dumps(scores))
+        click.echo(json.dumps(scores, indent=1))
         return
     for name, value in scores.items():
         click.echo(

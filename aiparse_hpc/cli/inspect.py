@@ -8,7 +8,7 @@ from aiparse_hpc.cli import options
 
 @click.command(no_args_is_help=True)
 @click.argument("runs", nargs=-1, required=True, type=options.PATH, metavar="RUN...")
-@click.option("--top", type=click.IntRange(min=1), default=10, help="Entries in each list.")
+@click.option("--top", type=options.COUNT, default=10, help="Entries in each list.")
 @options.as_json
 def command(runs: tuple[Path, ...], top: int, as_json: bool) -> None:
     """Show a run's settings, progress, scores and what it learnt.

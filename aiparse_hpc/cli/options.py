@@ -9,12 +9,13 @@ import click
 from aiparse_hpc.dependency.encodings.names import ENCODINGS, canonical
 
 PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
+COUNT = click.IntRange(min=1)
 
 
 def _check_encoding(ctx: click.Context, param: click.Parameter, name: str) -> str:
     try:
         "a".encode(name)
-    except LookupError:
+    except (LookupError, UnicodeError):
         raise click.BadParameter(f"{name} is not a text encoding that Python knows") from None
     return name
 

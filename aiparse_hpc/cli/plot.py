@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
-_COUNT = click.IntRange(min=1)
 
 
 @click.command(no_args_is_help=True)
@@ -24,8 +23,8 @@ _COUNT = click.IntRange(min=1)
     help="A folder, or a .png, .pdf or .svg file for one plot. By default RUN/plots, or plots.",
 )
 @click.option("--input", "source", type=options.PATH, help="Draw this file, not the run's data.")
-@click.option("--sentence", type=_COUNT, default=1, metavar="N", help="Its Nth sentence.")
-@click.option("--top", type=_COUNT, default=3, metavar="N", help="Words in a class's label.")
+@click.option("--sentence", type=options.COUNT, default=1, metavar="N", help="Its Nth sentence.")
+@click.option("--top", type=options.COUNT, default=3, metavar="N", help="Words in a class's label.")
 @options.encoding
 def command(
     paths: tuple[Path, ...], kinds: tuple[str, ...], output: Path | None, **choices: Any
@@ -66,12 +65,9 @@ def command(
 
 
 def _save(figure: "Figure", path: Path, inputs: list[Path]) -> None:
-    from aiparse_hpc.files import output_stream
+    from aiparse_hpc.files import make_folder, output_stream
 
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write to {path.parent}: {error.strerror}; use -o") from None
+    make_folder(path.parent)
     with output_stream(path, inputs) as stream, warnings.catch_warnings(record=True) as caught:
         figure.savefig(stream, format=path.suffix[1:].lower(), dpi=150)
     if any("Glyph" in str(warning.message) for warning in caught):

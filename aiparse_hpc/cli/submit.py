@@ -11,7 +11,6 @@ from aiparse_hpc.cli import options
 F = TypeVar("F", bound=Callable[..., Any])
 
 SCHEDULER = click.Choice(["slurm", "pbs", "torque"], case_sensitive=False)
-_COUNT = click.IntRange(min=1)
 
 
 def _duration(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
@@ -46,8 +45,10 @@ def _plain(ctx: click.Context, param: click.Parameter, text: str | None) -> str 
 def request_options(command: F) -> F:
     """The fields of a `Request`, which `sweep` shares."""
     declared = [
-        click.option("--ranks", type=_COUNT, default=1, metavar="N", help="Ranks, one CPU each."),
-        click.option("--nodes", type=_COUNT, default=1, metavar="N", help="By default 1."),
+        click.option(
+            "--ranks", type=options.COUNT, default=1, metavar="N", help="Ranks, one CPU each."
+        ),
+        click.option("--nodes", type=options.COUNT, default=1, metavar="N", help="By default 1."),
         click.option(
             "--time",
             "seconds",

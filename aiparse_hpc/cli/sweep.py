@@ -8,19 +8,21 @@ import click
 from aiparse_hpc.cli import options
 from aiparse_hpc.cli.submit import SCHEDULER, request_options
 from aiparse_hpc.errors import AiparseError, InputError, Stopped
-from aiparse_hpc.parallel.launcher import launched_copies
+from aiparse_hpc.parallel.launcher import cores, launched_copies
 
 if TYPE_CHECKING:
     from aiparse_hpc.cluster.grid import Point
 
-_COUNT = click.IntRange(min=1)
-
 
 @click.command(no_args_is_help=True)
 @click.argument("arguments", nargs=-1, metavar="RUN.yaml... [KEY.PATH=VALUE[,VALUE]...]...")
-@click.option("--seeds", type=_COUNT, metavar="N", help="Run seeds 1 to N. Or list them: seed=4,7.")
+@click.option(
+    "--seeds", type=options.COUNT, metavar="N", help="Run seeds 1 to N. Or list them: seed=4,7."
+)
 @click.option("-o", "--output", type=options.PATH, default="runs/sweep", show_default=True)
-@click.option("-j", "--jobs", type=_COUNT, metavar="N", help="Runs at once. By default one a core.")
+@click.option(
+    "-j", "--jobs", type=options.COUNT, metavar="N", help="Runs at once. By default one a core."
+)
 @click.option("--reference", type=options.PATH, help="A CSV file of figures to show alongside.")
 @click.option("--scores", default="", metavar="A,B", help="Show only these columns.")
 @click.option("--table", "only_table", is_flag=True, help="Only print the table so far.")
@@ -50,10 +52,13 @@ def command(
     \b
       aiparse sweep jobs/demo.yaml classes=12,20,45 crf.strength=0.1,1 --seeds 3
     """
+    from aiparse_hpc.cluster import variables
     from aiparse_hpc.cluster.grid import expand
+    from aiparse_hpc.cluster.job import OVERWRITE
     from aiparse_hpc.cluster.submitting import check_inputs
     from aiparse_hpc.cluster.sweeping import is_finished
     from aiparse_hpc.report.comparison import comparison_table, read_reference
+    from aiparse_hpc.training.lease import is_in_use
 
     given = any(value not in (None, 1) for value in request.values())
     if launched_copies() or (given and not request["scheduler"]):
@@ -61,6 +66,13 @@ def command(
             "on one machine a sweep needs no launcher: it trains --jobs runs at once, on a core "
             "each. For several ranks per run, give --scheduler and --ranks"
         )
+    if jobs and request["scheduler"]:
+        raise click.UsageError("--jobs is for this machine; the scheduler decides for an array")
+    arguments = (*arguments, *variables.words(variables.ARGS))
+    overwrite, arguments = (
+        overwrite or OVERWRITE in arguments,
+        tuple(w for w in arguments if w != OVERWRITE),
+    )
     run_files = [word for word in arguments if options.split_run((word,))[0]]
     points = expand(run_files, [w for w in arguments if w not in run_files], seeds, output)
     figures = read_reference(reference) if reference else {}
@@ -72,7 +84,10 @@ def command(
             point for point in points if (overwrite and not only_table) or not is_finished(point)
         ]
         if request["scheduler"] and left and not only_table:
-            _submit(left, overwrite, dry_run, request)
+            if idle := [point for point in left if not is_in_use(point.settings.output)]:
+                _submit(idle, overwrite, dry_run, request)
+            if len(idle) < len(left):
+                click.echo(f"{len(left) - len(idle)} of the runs are training now", err=True)
         elif dry_run:
             click.echo("".join(f"{point.settings.output}\n" for point in left), nl=False)
         if dry_run:
@@ -88,10 +103,9 @@ def command(
 def _train(points: list["Point"], jobs: int | None, overwrite: bool) -> tuple[list["Point"], int]:
     """The runs that are not finished, and the exit status."""
     from aiparse_hpc.cluster.sweeping import train_all
-    from aiparse_hpc.cluster.variables import cores
 
     left, failures = {point.settings.output: point for point in points}, []
-    for count, (point, outcome) in enumerate(train_all(points, jobs or cores(), overwrite), 1):
+    for count, (point, outcome) in enumerate(train_all(points, jobs or len(cores()), overwrite), 1):
         click.echo(f"[{count}/{len(points)}] {point.settings.output.name}: {outcome}", err=True)
         if not isinstance(outcome, AiparseError):
             del left[point.settings.output]

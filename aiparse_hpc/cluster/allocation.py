@@ -8,6 +8,7 @@ from pathlib import Path
 
 from aiparse_hpc.cluster import variables
 from aiparse_hpc.errors import InputError
+from aiparse_hpc.parallel.launcher import cores
 from aiparse_hpc.training.settings import parse_duration
 
 
@@ -28,7 +29,7 @@ def ranks(requested: int, in_batch: bool) -> int:
     with contextlib.suppress(KeyError, OSError):
         return len(Path(os.environ["PBS_NODEFILE"]).read_text().split()) or requested
     # The model is the same on fewer ranks, and more ranks than cores only take longer.
-    return requested if in_batch else min(requested, variables.cores())
+    return requested if in_batch else min(requested, len(cores()))
 
 
 def slurm_job() -> str:

@@ -13,6 +13,7 @@ _TEMPLATE = """\
 {header}
 
 {enter}project=.
+[[ $PWD == */{folder} && -f site.sh ]] && project=..
 {search}[[ -f $project/{folder}/site.sh ]] && source "$project/{folder}/site.sh"
 {environment}
 {choice}exec aiparse submit --inside "$0" --scheduler {scheduler} --ranks {ranks} --time {time} \\
@@ -21,7 +22,6 @@ _TEMPLATE = """\
 _FIND_PROJECT = """\
 script=$0  # A scheduler runs a copy; only Slurm remembers the original.
 [[ $0 == */slurm_script ]] && script=$(squeue -h -j "$SLURM_JOB_ID" -o %o)
-[[ $PWD == */FOLDER && -f site.sh ]] && project=..
 [[ -f $(dirname "$script")/site.sh ]] && project=$(dirname "$script")/..
 """
 _FIND_ENVIRONMENT = """\
@@ -93,7 +93,7 @@ def render(
         header="\n".join([*directives, *(f"# {note}".rstrip() for note in notes)]),
         enter="" if slurm else 'cd "${PBS_O_WORKDIR:-.}" || exit 2\n',
         folder=folder,
-        search="" if bin_folder else _FIND_PROJECT.replace("FOLDER", folder),
+        search="" if bin_folder else _FIND_PROJECT,
         environment=f"PATH={shlex.quote(bin_folder)}:$PATH"
         if bin_folder
         else _FIND_ENVIRONMENT.replace("FOLDER", folder),

@@ -12,7 +12,7 @@ from aiparse_hpc.cluster import variables
 from aiparse_hpc.cluster.script import Request, job_name, render, script_suffix, site_folder
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.errors import AiparseError, InputError
-from aiparse_hpc.files import replacing
+from aiparse_hpc.files import make_folder, replacing
 from aiparse_hpc.training.runfile import flatten
 from aiparse_hpc.training.settings import INPUT_KEYS, RunSettings
 
@@ -36,10 +36,18 @@ def time_for(runs: Sequence[RunSettings]) -> float:
 
 def check_inputs(settings: RunSettings) -> None:
     """A missing file should be found before the wait in the queue."""
-    for key, paths in flatten(settings.model_dump()).items():
+    given = flatten(settings.model_dump())
+    if given.get("data.dev_sections") and not given["data.dev"]:
+        given["data.dev"] = given["data.train"]
+    sections = dict.fromkeys(["data.train", "data.gold"], "data.sections") | {
+        "data.dev": "data.dev_sections"
+    }
+    for key, paths in given.items():
         if key in INPUT_KEYS and paths:
             try:
-                find_files(paths if isinstance(paths, list) else [paths])
+                find_files(
+                    paths if isinstance(paths, list) else [paths], given.get(sections.get(key, ""))
+                )
             except InputError as error:
                 raise InputError(f"{key}: {error}. Name your own data with {key}=PATH") from None
 
@@ -60,10 +68,7 @@ def submit(scheduler: str, name: str, script: str, options: Sequence[str] = ()) 
     text = os.fsencode(script)
     digest = hashlib.sha256(text).hexdigest()[:8]
     path = SCRIPTS / f"{job_name(name)}-{digest}{script_suffix(scheduler)}"
-    try:
-        SCRIPTS.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write to {SCRIPTS}: {error.strerror}") from None
+    make_folder(SCRIPTS)
     with replacing(path) as stream:
         stream.write(text)
     options = ["--parsable", *options] if scheduler == "slurm" else options

@@ -9,10 +9,11 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessP
 
 from aiparse_hpc.cluster.grid import Point
 from aiparse_hpc.errors import AiparseError
+from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import Saved
-from aiparse_hpc.training.folder import RunFolder, read_metrics
+from aiparse_hpc.training.folder import MODEL, read_metrics
 from aiparse_hpc.training.recipe import recipe_class
-from aiparse_hpc.training.resuming import starting_point
+from aiparse_hpc.training.resuming import check_unchanged
 from aiparse_hpc.training.run import execute
 from aiparse_hpc.training.stopping import SIGNALS, Stopper
 
@@ -22,16 +23,17 @@ _POLL_SECONDS = 0.2
 def is_finished(point: Point) -> bool:
     """Finished with these settings and data. A folder that holds another run is refused."""
     settings = point.settings
-    if read_metrics(settings.output).get("status") != "finished":
+    if (
+        read_metrics(settings.output).get("status") != "finished"
+        or not (settings.output / MODEL).exists()
+    ):
         return False
     recipe = recipe_class(settings.model)(settings)
     fingerprints = {key: value.fingerprint() for key, value in recipe.read().items()}
     fresh = Saved(settings.model_dump(mode="json"), fingerprints)
-    folder = RunFolder(settings.output, [])
-    try:
-        return starting_point(folder, fresh, recipe) is None
-    finally:
-        folder.lease.release()
+    return not check_unchanged(
+        settings.output, checkpoint.read(settings.output / MODEL), fresh, recipe
+    )
 
 
 def train_all(

@@ -53,7 +53,3 @@ def launcher() -> list[str]:
     wheel = Path(sys.executable).with_name("mpirun")
     shadows = wheel.exists() and not os.environ.get("MPI4PY_LIBMPI")
     return words(LAUNCHER) or [str(wheel) if shadows else "mpirun"]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -18,7 +18,10 @@ _STEPS = 2
 def settings_to_compile(run_file: str | None, overrides: Sequence[str]) -> list[RunSettings]:
     """The run that is named, or else each model's defaults."""
     choices = [overrides] if run_file or overrides else [[f"model={name}"] for name in MODELS]
-    return [load_settings(run_file, [*choice, "data.train=sample"]) for choice in choices]
+    return [
+        load_settings(run_file, [*choice, "data.train=sample", "data.weights=null"])
+        for choice in choices
+    ]
 
 
 def compile_kernels(settings: RunSettings) -> None:

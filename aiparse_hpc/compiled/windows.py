@@ -2,18 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 WINDOW = 32
-# Casts for kernels, where they do not change what kind of number a value is. An unsigned index
-# spares the test for a negative one.
-signed: Any = np.int64
-unsigned: Any = np.uint64
-single: Any = np.float32
 
 
 def whole_windows(classes: int) -> int:

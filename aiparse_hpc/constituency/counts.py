@@ -11,7 +11,6 @@ from aiparse_hpc.stage import Arrays
 UNIT_MASS = 1024
 _RATIO_BOUNDS = np.array([1.01, 1.2, 1.5, 2, 2.8, 4, 6, 10, 20, 50, 200])
 _DIVERSITY_BOUNDS = np.array([2, 4, 10, 40])
-BUCKETS = (len(_RATIO_BOUNDS) + 1) * (len(_DIVERSITY_BOUNDS) + 1)
 
 
 class Counts(NamedTuple):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.constituency.casts import int64
 from aiparse_hpc.constituency.words import fold, shape
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.treebank import escape

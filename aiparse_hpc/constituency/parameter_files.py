@@ -5,14 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aiparse_hpc.constituency.labels import CLASS_NAMES
-from aiparse_hpc.corpus.lines import Block, read_lines
+from aiparse_hpc.corpus.lines import Block, read_whole
 from aiparse_hpc.errors import InputError
 
 NAMES = ("terms.txt", "headInfo.txt", "bugFix.txt", *(f"featInfo.{name}" for name in "uhmlr"))
-
-
-def read_whole(path: Path, encoding: str) -> Block:
-    return Block(str(path), 1, "".join(block.text for block in read_lines(path, encoding)))
 
 
 @dataclass(frozen=True)

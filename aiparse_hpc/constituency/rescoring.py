@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aiparse_hpc.compiled.casts import int32, int64
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.constituency import variables as at
-from aiparse_hpc.constituency.casts import int32, int64
 from aiparse_hpc.constituency.chart import LABEL, START
 from aiparse_hpc.constituency.contexts import (
     Symbols,

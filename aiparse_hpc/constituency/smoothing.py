@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aiparse_hpc.compiled.casts import int32, int64
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.constituency.casts import int32, int64
 from aiparse_hpc.constituency.counts import default_weights
 from aiparse_hpc.constituency.inventory import Inventory
 from aiparse_hpc.constituency.variables import DISTRIBUTIONS, MOST_LEVELS, Orders

@@ -12,9 +12,9 @@ import numpy as np
 
 from aiparse_hpc.compiled import simd
 from aiparse_hpc.compiled.aligned import aligned_zeros
+from aiparse_hpc.compiled.casts import float32, int64
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.simd import WIDTH
-from aiparse_hpc.constituency.casts import float32, int64
 from aiparse_hpc.constituency.features import mix, parse_templates, slot_of
 
 HIDDEN = 64

@@ -121,6 +121,10 @@ class Corpus:
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    def filled(self, *names: str) -> str | None:
+        """The first of these columns that the file does not leave as `_`."""
+        return next((name for name in names if not self[name].is_missing), None)
+
     def positions(self) -> np.ndarray:
         """Each token's position in its sentence, counted from 0."""
         return np.arange(self.tokens) - np.repeat(self.offsets[:-1], self.lengths)

@@ -18,6 +18,7 @@ from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.errors import InputError, refuse
 
 UNLABELLED = "0"
+MARKER = re.compile("-BOS-|-EOS-|</?(unk|pad)>")
 _TAG_MARK, _FIELD_MARK, _START, _END = "[POStag]", "{}", "-BOS-", "-EOS-"
 _PLANES = re.compile(r"([<RL>]*)([\[rl\]]*)")
 _PROBABILITY = re.compile(r"(.+)_([01](?:\.[0-9]*)?|[0-9](?:\.[0-9]*)?[eE]-[0-9]+)")

@@ -12,7 +12,7 @@ from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.vector_files import Rows
 from aiparse_hpc.corpus.vectors import OTHER_SPELLING
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.files import output_stream
+from aiparse_hpc.files import make_folder, output_stream
 
 
 class ByType:
@@ -96,10 +96,7 @@ def enrich(
                 f"{target} is an input and would be overwritten; choose another target"
             )
     for number, (source, target) in enumerate(pairs, 1):
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot write to {target.parent}: {error.strerror}") from None
+        make_folder(target.parent)
         with output_stream(target, [source]) as stream:
             for block in whole_sentences(read_lines(source, encoding)):
                 corpus, _ = block.parse(["form"]).checked()

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from aiparse_hpc.errors import AiparseError, InputError
-from aiparse_hpc.files import replacing
+from aiparse_hpc.files import make_folder, replacing
 
 _NAME = re.compile(r"(?:UD_)?([A-Z][A-Za-z_]*-[A-Za-z0-9]+)")
 # Only plain names directly in the archive's one folder, so nothing is written anywhere else.
@@ -78,10 +78,7 @@ def _write(folder: Path, files: dict[str, bytes]) -> list[Path]:
                 raise InputError(
                     f"{path} exists with other contents; move it away, or choose another folder"
                 )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
+    make_folder(folder)
     for path, contents in paths.items():
         with replacing(path) as stream:
             stream.write(contents)

@@ -1,6 +1,7 @@
 """Telling a file's format from its name and its first lines."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, groupby
 from pathlib import Path
@@ -15,9 +16,10 @@ MARKUP = re.compile(r"^(\*x\*.*|<.*>)$", re.MULTILINE)
 _SUFFIXES: dict[str, Format] = {
     **dict.fromkeys([".conll", ".conllu", ".conllx", ".dp"], "conll"),
     **dict.fromkeys([".mrg", ".ptb", ".fid", ".tree", ".trees", ".penn"], "brackets"),
+    **dict.fromkeys([".eng", ".pos", ".labels"], "text"),
 }
 _CONLL_ROW = re.compile(r"[0-9][-.0-9]*((\t[^\t]*){5,}|( +\S+){4} +(_|\S+=\S+) +[0-9_]+( +\S+){3})")
-_TREE = re.compile(r"\s*\((\s*[^\s()]*\s*\()+[^\s()]+\s+[^\s()]+\)")
+_TREE = re.compile(r"\s*\((\s*[^\s()]*\s*\()+[^\s()]+\s+[^\s()]+\)\s*([()]|$)")
 _ROWS, _CHARACTERS = 50, 1 << 16
 
 
@@ -40,17 +42,24 @@ def sniff(path: Path, blocks: Iterator[Block]) -> tuple[Format, Iterator[Block]]
 
 
 def _judge(named: Format | None, lines: list[str], rows: list[str]) -> Format:
-    if 2 * sum(bool(_CONLL_ROW.fullmatch(row)) for row in rows) > len(rows):
+    # A line of class numbers is no CoNLL row, however many tabs it has.
+    conll = (_CONLL_ROW.fullmatch(row) and not row.replace("\t", "").isdigit() for row in rows)
+    if 2 * sum(map(bool, conll)) > len(rows):
         return "conll"
-    if _TREE.match(MARKUP.sub("", "\n".join(lines)).lstrip()[:2000]):
+    opening = MARKUP.sub("", "\n".join(line for line in lines if line[:1] != "#"))
+    if _TREE.match(opening.replace("(())", "").lstrip()[:2000]):
         return "brackets"
-    tabs = {row.count("\t") for row in rows}
-    if len(rows) > 2 and len(tabs) == 1 and 1 <= min(tabs) <= 3 and not rows[0][0].isdigit():
-        return "columns"
-    if named:
-        return named
-    # With spaces, only the empty lines between long runs of equally short ones give it away.
-    widths = {len(row.split()) for row in rows}
-    runs = sum(filled for filled, _ in groupby(lines[:_ROWS], bool))
-    is_even = len(widths) == 1 and max(widths) <= 4
-    return "columns" if is_even and 1 < runs <= len(rows) // 4 else "text"
+    return "columns" if _has_columns(lines, named) else named or "text"
+
+
+def _has_columns(lines: list[str], named: Format | None) -> bool:
+    """Nearly all lines have the same few fields, and empty lines part them into sentences."""
+    rows = [line for line in lines if line and not line.startswith("# ")]
+    shapes = Counter((row.count("\t"), 0 if "\t" in row else row.count(" ")) for row in rows)
+    (tabs, spaces), count = max(shapes.items(), key=lambda item: item[1], default=((0, 0), 0))
+    if count < max(3, 0.8 * len(rows)) or tabs + spaces > 3:
+        return False
+    runs = sum(filled for filled, _ in groupby(lines, bool))
+    if tabs:
+        return named != "text" or 1 < runs <= len(rows) // 2
+    return named is None and 1 < runs <= len(rows) // 3

@@ -99,3 +99,7 @@ def _decoded_bytes(text: str, source: str, first_line: int, encoding: str) -> np
         f"{source}:{line}: this is not {encoding} text. Name the file's encoding with "
         "data.encoding in a run, or --encoding in a command (latin-1 or utf-16, for example)"
     )
+
+
+def read_whole(path: Path, encoding: str) -> Block:
+    return Block(str(path), 1, "".join(block.text for block in read_lines(path, encoding)))

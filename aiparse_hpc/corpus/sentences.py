@@ -66,7 +66,7 @@ def _rows(block: Block) -> list[Sentence]:
     if not isinstance(block, ConllBlock):
         return [Sentence(block.where(n), split_tokens(line)) for n, line in enumerate(block.lines)]
     corpus, lines = block.parse(["form", "upos", "xpos"]).checked()
-    tags = "upos" if corpus["xpos"].is_missing else "xpos"
+    tags = corpus.filled("xpos") or "upos"
     return _listed(corpus, tags, map(block.where, lines))
 
 

@@ -36,18 +36,20 @@ def _read_file(path: Path, tags: str | None, encoding: str) -> Corpus:
         return parse_brackets([blocks]).without_empty_elements().trees.corpus
     lines = chain.from_iterable(block.lines for block in blocks)
     rows = list(islice((line for line in lines if line and line[0] != "#"), 50))
-    if kind == "columns" or 2 * sum(row.count("\t") == 1 for row in rows) >= len(rows):
-        return _read_two_columns(blocks)
+    if kind == "columns" or 2 * sum(
+        row.count("\t" if "\t" in row else " ") == 1 for row in rows
+    ) >= len(rows):
+        return read_two_columns(blocks)
     if kind != "conll":
         raise InputError(f"{path} is neither brackets, nor CoNLL, nor lines of word, tab, tag")
     corpus = source_of([(path, whole_sentences(blocks))], ["form", "upos", "xpos"]).corpus
-    chosen: Column = corpus[tags or ("upos" if corpus["xpos"].is_missing else "xpos")]
+    chosen: Column = corpus[tags or corpus.filled("xpos") or "upos"]
     if chosen.is_missing:
         raise InputError(f"{path} has no {(tags or 'XPOS or UPOS').upper()} tags")
     return Corpus(corpus.offsets, {"form": corpus["form"], "xpos": chosen})
 
 
-def _read_two_columns(blocks: Iterable[Block]) -> Corpus:
+def read_two_columns(blocks: Iterable[Block]) -> Corpus:
     sentences: list[list[list[str]]] = [[]]
     problems = []
     for block in blocks:

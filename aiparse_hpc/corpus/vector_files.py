@@ -1,7 +1,9 @@
 """Vectors as text: tab-separated, word2vec and GloVe files, and the 11th column of CoNLL."""
 
+import logging
+import re
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,10 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Column
-from aiparse_hpc.corpus.lines import read_lines
+from aiparse_hpc.corpus.lines import Block, read_lines
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.corpus.vectors import TokenVectors, Vectors
 from aiparse_hpc.errors import SentenceError, attempt_all, refuse
+
+log = logging.getLogger(__name__)
+
+# What was meant as a number, though it may not be a valid one.
+NUMERIC = re.compile(r"[-+]?([0-9]*[.,]?[0-9]+\.?(e[-+]?[0-9]+)?|nan|inf)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,11 @@ def read_vectors(
 
     def read(path: Path) -> None:
         parts.extend(
-            read_rows(path, encoding, length=parts[0].values.shape[1] if parts else length)
+            read_rows(
+                read_lines(path, encoding),
+                path,
+                length=parts[0].values.shape[1] if parts else length,
+            )
         )
 
     attempt_all(*(partial(read, path) for path in paths))
@@ -43,8 +54,8 @@ def read_vectors(
 
 
 def read_rows(
+    blocks: Iterable[Block],
     path: Path,
-    encoding: str = "utf-8",
     delimiter: str | None = None,
     offset: int = 1,
     length: int | None = None,
@@ -54,15 +65,17 @@ def read_rows(
     The delimiter is by default a tab if the first row has one, else a space. The length is by
     default the commonest among the first rows.
     """
-    started, problems = False, []
-    for block in read_lines(path, encoding):
+    problems: list[str] = []
+    found = announced = 0
+    for block in blocks:
         lines = [block.first_line + index for index, line in enumerate(block.lines) if line]
         rows = [line.lstrip(" \t") for line in block.lines if line]
-        if not started and _has_word2vec_header(rows):
+        if not found and _has_word2vec_header(rows):
+            announced = int(rows[0].split()[0])
             del lines[0], rows[0]
         if not rows:
             continue
-        started = True
+        found += len(rows)
         delimiter = delimiter or ("\t" if "\t" in rows[0] else " ")
         words, texts = _split(rows, delimiter, offset)
         length = length or _usual_length(texts)
@@ -72,7 +85,9 @@ def read_rows(
         problems += [f"{block.source}:{lines[row]}: {why}" for row, why in faults]
         if not problems:
             yield Rows(block.source, lines, words, texts, values)
-    refuse(problems if started else [f"{path}: no vectors found"])
+    if found < announced:  # As after `head`, or after a download that broke off.
+        log.warning(f"{path} has {found:,} vectors, though its first line says {announced:,}")
+    refuse(problems if found else [f"{path}: no vectors found"])
 
 
 def _usual_length(texts: Sequence[str]) -> int:
@@ -98,7 +113,7 @@ def _rejoin_words(words: list[str], texts: list[str], length: int) -> None:
     for row, text in enumerate(texts):
         if text.count(" ") >= length > 0:
             rest, *numbers = text.rsplit(None, length)
-            if len(numbers) == length and not _is_number(rest.split()[-1]):
+            if len(numbers) == length and not NUMERIC.fullmatch(rest.split()[-1]):
                 words[row], texts[row] = f"{words[row]} {rest}", " ".join(numbers)
 
 

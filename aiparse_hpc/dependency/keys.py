@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aiparse_hpc.compiled.casts import uint64
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.compiled.windows import WINDOW, unsigned
+from aiparse_hpc.compiled.windows import WINDOW
 from aiparse_hpc.dependency.atoms import Text
 from aiparse_hpc.dependency.context import (
     ATOMS,
@@ -73,8 +74,8 @@ def slot_of(
 ) -> int:
     """Template t's slot for a part. `sentence.pair` must describe the part's arc."""
     shares = sentence.shares
-    key = shares[unsigned(words[0]), 0, t] + shares[unsigned(words[1]), 1, t]
+    key = shares[uint64(words[0]), 0, t] + shares[uint64(words[1]), 1, t]
     if kind != ARC or features.guided:
-        key += shares[unsigned(words[2]), 2, t] + shares[unsigned(words[3]), 3, t]
+        key += shares[uint64(words[2]), 2, t] + shares[uint64(words[3]), 3, t]
     key += sentence.pair[features.pairs[t]] * np.uint32(_PAIR_SALT)
-    return unsigned(np.uint32(key) >> np.uint32(features.shift))
+    return uint64(np.uint32(key) >> np.uint32(features.shift))

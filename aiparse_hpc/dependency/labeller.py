@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.compiled.windows import WINDOW, add_window, signed, whole_windows
+from aiparse_hpc.compiled.windows import WINDOW, add_window, whole_windows
 from aiparse_hpc.corpus.corpus import MISSING, Corpus, strings
 from aiparse_hpc.dependency.atoms import Text, encode
 from aiparse_hpc.dependency.keys import Sentence, describe, slot_of, space_for
@@ -179,7 +180,7 @@ def _choose(
         n = describe(features, text, heads, s, space)
         for child in range(1, n + 1):
             token = text.offsets[s] + child - 1
-            head = signed(heads[token])
+            head = int64(heads[token])
             fill_pair(space.atoms, space.places, head, child, True, space.pair)
             inside, outside = neighbours(space.places, n, head, child)
             for t in range(len(slots)):

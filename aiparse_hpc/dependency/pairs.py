@@ -5,8 +5,8 @@ Model files depend on these definitions: add new ones, but never change one.
 
 import numpy as np
 
+from aiparse_hpc.compiled.casts import uint64
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.compiled.windows import unsigned
 from aiparse_hpc.dependency.atoms import ABSENT, CASE
 from aiparse_hpc.dependency.context import (
     ATOMS,
@@ -44,14 +44,14 @@ def fill_pair(
 ) -> None:
     """The PAIRS of two words; unless `rich`, only the first CHEAP_PAIRS."""
     low, high = min(head, child), max(head, child)
-    counts = places[unsigned(high - 1), COUNTS] - places[unsigned(low), COUNTS]
+    counts = places[uint64(high - 1), COUNTS] - places[uint64(low), COUNTS]
     verbs, marks = min(counts & 0xFFFF, 2), min(counts >> 16 & 0xFFFF, 3)
     # How many words between the two have the head's tag, and how many the child's, up to 2.
     like_head = like_child = 0
     for nearest in range(2):
-        rightward = unsigned(nearest + SAME_AFTER)
-        after = low < places[unsigned(low), rightward] < high
-        before = places[unsigned(high), unsigned(nearest + SAME_BEFORE)] > low
+        rightward = uint64(nearest + SAME_AFTER)
+        after = low < places[uint64(low), rightward] < high
+        before = places[uint64(high), uint64(nearest + SAME_BEFORE)] > low
         like_head += after if head < child else before
         like_child += before if head < child else after
     pair[_DISTANCE], pair[_HEAD_RANK] = child - head, like_head

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,11 @@ def is_first_copy() -> bool:
     """Whether this copy is the one to speak, even before MPI starts or where it cannot."""
     found = _first_number((*_MPI_RANK_VARIABLES, "SLURM_PROCID"))
     return not may_have_peers() or found is None or found[1] == 0
+
+
+def cores() -> set[int]:
+    """Those that this process may use."""
+    return os.sched_getaffinity(0) if sys.platform == "linux" else set(range(os.cpu_count() or 1))
 
 
 def user_chose_threads() -> bool:

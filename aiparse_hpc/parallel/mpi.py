@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from aiparse_hpc.errors import AiparseError, InputError, explaining_system_errors
-from aiparse_hpc.parallel.launcher import launched_copies
+from aiparse_hpc.parallel.launcher import cores, launched_copies
 from aiparse_hpc.parallel.meter import Meter
 from aiparse_hpc.parallel.world import World
 
@@ -55,10 +55,9 @@ def _join(mpi: Any) -> World:
     """Blocking calls are avoided here too: each costs a second where ranks outnumber cores."""
     comm, request = mpi.COMM_WORLD.Idup()
     _wait(mpi, [request], patience=0)
-    cores = os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count() or 1)
     host, meter = socket.gethostname(), Meter()
-    everyone = MpiWorld(mpi, comm, True, meter).gather_everywhere((host, cores))
-    neighbours = [cores for name, cores in everyone if name == host]
+    everyone = MpiWorld(mpi, comm, True, meter).gather_everywhere((host, cores()))
+    neighbours = [own for name, own in everyone if name == host]
     return MpiWorld(mpi, comm, len(neighbours) > len(set().union(*neighbours)), meter)
 
 

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
+from aiparse_hpc.compiled.casts import float32
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.compiled.windows import prefetch, single
+from aiparse_hpc.compiled.windows import prefetch
 from aiparse_hpc.parallel.sharding import balanced_bounds
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Record, Scores, Stage
@@ -153,8 +154,8 @@ class PerceptronStage(Stage):
             batch = order[number * size : (number + 1) * size]
             updates, wrong = self._mistakes_by_fold(batch)
             updates = join_shares(self.world, updates)
-            age = single(self._steps**self.schedule.averaging)
-            _apply(self.table, self._sums, updates, age, single(self.schedule.damping))
+            age = float32(self._steps**self.schedule.averaging)
+            _apply(self.table, self._sums, updates, age, float32(self.schedule.damping))
             errors += wrong
             self._steps += 1
         self._errors += int(self.world.sum(np.array([errors]))[0])
@@ -175,7 +176,7 @@ class PerceptronStage(Stage):
     def _end_epoch(self) -> Record:
         table = aligned_zeros(self.table.shape, np.int16)
         lag = 1 / self._steps**self.schedule.averaging if self.schedule.averaging else 0.0
-        _average(self._sums, single(lag), single(self.schedule.prune), table)
+        _average(self._sums, float32(lag), float32(self.schedule.prune), table)
         scores = self.evaluate(mean_of(table, self.folds))
         if not scores or scores[self.criterion] >= self._best_scores.get(self.criterion, 0):
             self.best, self._best_scores = table, scores
@@ -202,7 +203,7 @@ class PerceptronStage(Stage):
         model, state = self.world.broadcast((model, state))
         self.best = unpack(model)
         self._sums[np.unpackbits(state["touched"]).view(bool)] = state["sums"]
-        _average(self._sums, single(0), single(0), self.table)
+        _average(self._sums, float32(0), float32(0), self.table)
         self._steps, self._errors = state["counters"].tolist()
         self._best_scores = {
             name.removeprefix("best/"): float(score[0])
@@ -213,7 +214,7 @@ class PerceptronStage(Stage):
 
 @inner
 def _rounded(weight: float) -> int:
-    return int(np.rint(min(max(weight * single(UNIT), single(-_LARGEST)), single(_LARGEST))))
+    return int(np.rint(min(max(weight * float32(UNIT), float32(-_LARGEST)), float32(_LARGEST))))
 
 
 @inner
@@ -223,7 +224,7 @@ def _apply(
     last = len(updates) - 1
     for k, update in enumerate(updates):
         prefetch(sums, updates[min(k + _AHEAD, last)] >> 1)
-        sums[np.uint32(update >> 1), _GRADIENT] += single(1 - 2 * (update & 1))
+        sums[np.uint32(update >> 1), _GRADIENT] += float32(1 - 2 * (update & 1))
     for k, update in enumerate(updates):
         ahead, slot = updates[min(k + _AHEAD, last)] >> 1, np.uint32(update >> 1)
         prefetch(sums, ahead)
@@ -231,7 +232,7 @@ def _apply(
         change = sums[slot, _GRADIENT]
         sums[slot, _GRADIENT] = 0
         sums[slot, _SQUARES] += change * change
-        change /= np.sqrt(single(1) + damping * sums[slot, _SQUARES])
+        change /= np.sqrt(float32(1) + damping * sums[slot, _SQUARES])
         sums[slot, _WEIGHT] += change
         sums[slot, _LAG] += age * change
         table[slot] = _rounded(sums[slot, _WEIGHT])

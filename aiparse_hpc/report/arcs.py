@@ -14,15 +14,14 @@ if TYPE_CHECKING:
 
 
 def _one_sentence(model: Model, view: View) -> tuple[Corpus, np.ndarray | None]:
-    """The sentence without its tree, and its gold heads if the file has them."""
+    """The sentence, and its gold heads if the file has them."""
     columns = list(model.predictor.columns)
     try:
         corpus, index = read_sentence(model, view, [*columns, "head"])
     except InputError:
         corpus, index = read_sentence(model, view, columns)
-    tokens = slice(corpus.offsets[index], None)
-    sentence = Corpus.of(**{name: [corpus[name].tokens()[tokens].tolist()] for name in columns})
-    gold = None if corpus.heads is None else corpus.heads[tokens]
+    sentence = corpus.select(np.arange(len(corpus)) == index)
+    gold = sentence.heads
     return sentence, None if gold is None or (gold == NO_HEAD).any() else gold
 
 

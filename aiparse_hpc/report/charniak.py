@@ -118,7 +118,10 @@ def _parse(model: Model, view: View) -> Treebank:
         raise InputError(f"{files[-1]} has no sentence {view.sentence}; they count from 1")
     if len(chosen[0].form) > _MOST_DRAWN:
         raise InputError(f"{chosen[0].where}: a drawing holds at most {_MOST_DRAWN} words")
-    settings = CharniakSettings.model_validate(model.settings | {"search": {"write": "trees"}})
+    search = {k: v for k, v in model.settings["search"].items() if k not in ("nbest", "tags")}
+    settings = CharniakSettings.model_validate(
+        model.settings | {"search": search | {"write": "trees"}}
+    )
     parser = CharniakRecipe(settings).predictor(model.stages)
     lines = list(parser.predict(corpus_of(chosen, ["form"]))["tree"])
     return parse_brackets([[Block.of("", lines)]]).trees

@@ -1,24 +1,22 @@
 """What `aiparse check` does: read as training would, and write nothing."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from aiparse_hpc.corpus.alignment import check_aligned
-from aiparse_hpc.corpus.brackets import parse_brackets, without_notes
+from aiparse_hpc.corpus.brackets import parse_brackets
 from aiparse_hpc.corpus.conll import COLUMNS, ConllBlock
 from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE
 from aiparse_hpc.corpus.formats import sniff
-from aiparse_hpc.corpus.lines import read_lines
+from aiparse_hpc.corpus.lines import Block, read_lines
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import Source, sentence_blocks, source_of
-from aiparse_hpc.corpus.tagged import read_tagged
-from aiparse_hpc.corpus.vector_files import read_vectors, source_vectors
+from aiparse_hpc.corpus.tagged import read_two_columns
+from aiparse_hpc.corpus.vector_files import NUMERIC, read_rows, source_vectors
 from aiparse_hpc.dependency.inputs import LONGEST_PARSED
 from aiparse_hpc.errors import InputError, attempt_all
-
-_VECTOR_ROW = re.compile(r"\S+([ \t]+[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?){2,}")
 
 
 def check_run(run: str | None, overrides: Sequence[str]) -> None:
@@ -36,8 +34,7 @@ def check_files(paths: list[Path], encoding: str, say: Callable[[str], None]) ->
     texts: dict[str, Source] = {}
 
     def check_path(path: Path) -> None:
-        files = without_notes(find_files([path]), [path], encoding)
-        attempt_all(*(partial(check_file, file) for file in files))
+        attempt_all(*(partial(check_file, file) for file in find_files([path])))
 
     def check_file(path: Path) -> None:
         say(f"{path}: {_check(path, encoding, texts)}")
@@ -53,20 +50,26 @@ def check_files(paths: list[Path], encoding: str, say: Callable[[str], None]) ->
     attempt_all(*(partial(check_path, path) for path in paths), check_pairs)
 
 
+def _holds_vectors(opening: list[Block]) -> bool:
+    """Most lines are a word, then numbers."""
+    rows = [row.split() for block in opening for row in block.text.split("\n", 50)[:-1] if row]
+    numeric = [[bool(NUMERIC.fullmatch(field)) for field in row[:20]] for row in rows]
+    return 2 * sum(len(row) > 2 and not row[0] and all(row[2:]) for row in numeric) > len(rows)
+
+
 def _check(path: Path, encoding: str, texts: dict[str, Source]) -> str:
     kind, stream = sniff(path, read_lines(path, encoding))
-    first = next(stream, None)
-    rows = [row for row in (first.text.split("\n", 20)[:-1] if first else []) if row]
-    if 2 * sum("." in row and bool(_VECTOR_ROW.fullmatch(row)) for row in rows) > len(rows):
-        count, length = read_vectors([path], encoding).values.shape
-        return f"{count:,} vectors of {length} numbers"
-    lines = [first, *stream] if first else []
+    lines = list(islice(stream, 1))
+    if kind != "conll" and _holds_vectors(lines):
+        shapes = [rows.values.shape for rows in read_rows(chain(lines, stream), path)]
+        return f"{sum(count for count, _ in shapes):,} vectors of {shapes[0][1]} numbers"
+    lines += stream
     if kind == "brackets":
         if not len(trees := parse_brackets([lines]).trees):
             raise InputError(f"{path}: no trees found")
         return f"brackets, {len(trees):,} trees"
     if kind == "columns":
-        return f"words and tags in columns, {len(read_tagged([path], None, encoding)):,} sentences"
+        return f"words and tags in columns, {len(read_two_columns(lines)):,} sentences"
     blocks = list(sentence_blocks(kind, lines))
     # Text that is yet to be parsed has no heads at all.
     heads = (b.column("head") for b in blocks if isinstance(b, ConllBlock))

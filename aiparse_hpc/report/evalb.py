@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.constituency.parameter_files import read_whole
 from aiparse_hpc.constituency.scores import (
     ERROR,
     VALID,
@@ -20,7 +19,7 @@ from aiparse_hpc.constituency.scores import (
     totals,
 )
 from aiparse_hpc.corpus.brackets import BracketSource, parse_brackets
-from aiparse_hpc.corpus.lines import Block
+from aiparse_hpc.corpus.lines import Block, read_whole
 from aiparse_hpc.errors import InputError
 
 _NUMBERS = {"MAX_ERROR": "most_errors", "CUTOFF_LEN": "cutoff", "LABELED": "labelled"}

@@ -90,8 +90,10 @@ def restarts(model: Model, view: View) -> "Figure":
 def _classes_and_tags(model: Model, view: View) -> tuple[np.ndarray, Column]:
     if view.source:
         column = model.settings["data"]["tags"] or "xpos"
-        corpus = read_source([view.source], ["form", "upos", "xpos"], view.encoding).corpus
-        tags = corpus["upos" if corpus[column].is_missing else column]
+        corpus = read_source(
+            [view.source], [*model.predictor.columns, "upos", "xpos"], view.encoding
+        ).corpus
+        tags = corpus[corpus.filled(column) or "upos"]
         if tags.is_missing:
             raise InputError(f"{view.source} has no tags")
         return next(iter(model.predictor.predict(corpus).values())), tags

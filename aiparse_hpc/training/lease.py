@@ -86,6 +86,14 @@ class Lease:
         os.close(self._descriptor)
 
 
+def is_in_use(folder: Path) -> bool:
+    """A quick guess by the clock, which takes and changes nothing."""
+    with contextlib.suppress(OSError):
+        beats = (path.stat().st_mtime for path in folder.glob(f"{_PREFIX}[0-9]*"))
+        return any(time.time() - beat < SILENCE_SECONDS for beat in beats)
+    return False
+
+
 def _number(path: Path) -> int:
     digits = path.name.removeprefix(_PREFIX)
     return int(digits) if digits.isdecimal() else 0

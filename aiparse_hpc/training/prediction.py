@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from aiparse_hpc.corpus.conll import as_conll
+from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.lines import join_lines
 from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks
 from aiparse_hpc.corpus.sentences import Sentence, corpus_of, read_batches
@@ -15,7 +16,7 @@ from aiparse_hpc.corpus.text import TextBlock
 from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.files import output_stream
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.stage import Predictor, Scores, SentencePredictor
+from aiparse_hpc.stage import Arrays, Predictor, Scores, SentencePredictor
 
 if TYPE_CHECKING:
     from aiparse_hpc.training.model import Model
@@ -65,18 +66,28 @@ def _by_blocks(
         world.on_root(lambda: write_all(results))  # noqa: B023
 
 
+def predict_block(predictor: Predictor, block: SentenceBlock) -> tuple[Corpus, Arrays]:
+    if isinstance(block, TextBlock) and (needed := {*predictor.columns} - {"form", "vector"}):
+        raise InputError(
+            f"{block.source} is plain text, but CoNLL with {', '.join(sorted(needed)).upper()} is "
+            f"needed here. Tag the text, or {predictor.remedy}"
+        )
+    corpus, lines = block.parse(predictor.columns).checked()
+    try:
+        return corpus, predictor.predict(corpus) if len(corpus) else {}
+    except SentenceError as error:
+        raise InputError(f"{block.where(lines[error.sentence])}: {error}") from None
+
+
 def _label(predictor: Predictor, block: SentenceBlock | None) -> bytes | InputError:
     if block is None:
         return b""
     try:
-        corpus, lines = block.parse(predictor.columns).checked()
-        if not len(corpus):
-            return block.text.encode() if isinstance(block, TextBlock) else block.render(corpus, {})
-        predicted = predictor.predict(corpus)
-    except SentenceError as error:
-        return InputError(f"{block.where(lines[error.sentence])}: {error}")
+        corpus, predicted = predict_block(predictor, block)
     except InputError as error:
         return error
+    if isinstance(block, TextBlock) and not predicted:
+        return block.text.encode()
     if isinstance(block, TextBlock) and "head" in predicted:
         block = as_conll(corpus)
     return block.render(corpus, predicted)

@@ -1,6 +1,7 @@
 """Whether a run folder's contents may be continued with the present settings and data."""
 
 import logging
+from pathlib import Path
 from typing import Any
 
 from aiparse_hpc.errors import InputError
@@ -22,14 +23,14 @@ def starting_point(folder: RunFolder, fresh: Saved, recipe: Recipe[Any]) -> Save
     if saved is None:
         if model is None:
             return fresh
-        if raised := _check_unchanged(folder, model, fresh, recipe):
+        if raised := check_unchanged(folder.path, model, fresh, recipe):
             raise InputError(
                 f"{folder.path} has no checkpoint left, so {raised[0]} cannot rise. {_ADVICE}"
             )
         return None
-    raised = _check_unchanged(folder, saved, fresh, recipe)
+    raised = check_unchanged(folder.path, saved, fresh, recipe)
     finished = read_metrics(folder.path).get("status") == "finished"
-    if model and not _check_unchanged(folder, model, fresh, recipe) and finished:
+    if model and not check_unchanged(folder.path, model, fresh, recipe) and finished:
         return None
     for key in raised:
         log.info(f"{key} is raised to {flatten(fresh.settings)[key]}")
@@ -46,7 +47,7 @@ def _read_model(folder: RunFolder, needed: bool) -> Saved | None:
         return None  # The checkpoint writes it again.
 
 
-def _check_unchanged(folder: RunFolder, old: Saved, new: Saved, recipe: Recipe[Any]) -> list[str]:
+def check_unchanged(folder: Path, old: Saved, new: Saved, recipe: Recipe[Any]) -> list[str]:
     """Refuse any change that would alter the model, except raised limits, which are returned."""
     # Passing through the schema gives settings newer than the checkpoint their defaults.
     before = flatten(override_stored(old.settings, ()).model_dump(mode="json"))
@@ -67,7 +68,7 @@ def _check_unchanged(folder: RunFolder, old: Saved, new: Saved, recipe: Recipe[A
             if old.data.get(key) != new.data.get(key)
         ]
     if changes:
-        heading = f"{folder.path} holds a run with other settings or data:"
+        heading = f"{folder} holds a run with other settings or data:"
         raise InputError("\n  ".join([heading, *changes]) + f"\n{_ADVICE}")
     return raised
 

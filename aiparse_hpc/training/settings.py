@@ -37,7 +37,7 @@ def parse_duration(value: Any) -> float:
 def check_encoding(name: str) -> str:
     try:
         "a".encode(name)
-    except LookupError:
+    except (LookupError, UnicodeError):
         raise ValueError("this is not a text encoding that Python knows") from None
     return name
 
@@ -62,6 +62,17 @@ class DataSettings(Section):
     """The encoding of the data files."""
     skip_bad: bool = False
     """Leave out and count the sentences that are malformed or too long, instead of stopping."""
+
+
+class HeldOutSettings(DataSettings):
+    dev: Paths | None = None
+    """A held-out treebank. It chooses the best epoch or, for `charniak`, the back-off weights."""
+    dev_sections: Sections | None = None
+    """The numbered subfolders of `data.dev` to read, or of `data.train` if that is not given."""
+
+    @property
+    def dev_paths(self) -> list[Path] | None:
+        return self.dev or (self.train if self.dev_sections else None)
 
 
 class CheckpointSettings(Section):

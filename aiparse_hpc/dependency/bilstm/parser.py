@@ -29,6 +29,7 @@ def batch_bounds(lengths: np.ndarray, tokens: int) -> np.ndarray:
 
 class LabelParser(Predictor):
     block_characters = 1 << 19
+    remedy = REMEDY
 
     def __init__(self, settings: LearningSettings, model: Arrays) -> None:
         self._model = model

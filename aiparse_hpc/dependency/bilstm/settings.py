@@ -55,7 +55,7 @@ class OptimiserSettings(Section):
     """The rate is divided by 1 + decay * epochs done."""
     warmup: int = Field(100, ge=0)
     """The steps over which the rate rises from zero."""
-    momentum: float = Field(0.9, gt=0, lt=1)
+    momentum: float = Field(0.9, ge=0, lt=1)
     """The momentum, or Adam's first beta."""
     l2: float = Field(0.05, ge=0)
     """The weight decay."""
@@ -77,8 +77,8 @@ class LearningSettings(Section):
     columns: OneOrMore[AnyCase[Literal["form", "lemma", "tag", "upos", "xpos", "feats"]]] = Field(
         ["form", "upos", "xpos", "feats"]
     )
-    """The columns to embed, where the treebank fills them; `tag` is that of `data.tags`. Text to
-    be parsed needs the same."""
+    """The columns to embed, where the treebank fills them; `tag` is that of `data.tags`. The
+    form always counts. Text to be parsed needs the same."""
     epochs: int = Field(30, ge=1)
     """Passes over the training sentences."""
     criterion: AnyCase[Literal["las", "uas"]] = "las"

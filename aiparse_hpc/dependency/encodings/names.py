@@ -25,6 +25,13 @@ LINK_PATTERNS = {
     "hexatags": re.compile("[lr]([LR][<>]|!)"),
 }
 LINK_PATTERNS["2-planar-greedy"] = LINK_PATTERNS["2-planar"]
+# Links that name no head, where the encoding has such.
+SILENT_LINKS = {
+    "absolute": "999999",
+    "relative": "+0",
+    "tag-relative": f"+0@{ROOT_TAG}",
+    "hexatags": "rL<",
+}
 
 # What the releases of dep2label call them.
 _ALIASES = {str(number): name for number, name in enumerate(ENCODINGS[:6], 1)} | {

@@ -19,10 +19,14 @@ def repair(
 ) -> None:
     """Fill in one sentence's heads. `says_root[word, k]` is whether that label's relation does."""
     follow(kind, table, links[:, 0].copy(), tags, heads)
+    # Where no relation claims the root, the links alone decide.
+    is_claimed = False
+    for word in range(len(heads)):
+        is_claimed |= says_root[word, 0]
     for word in range(len(heads)):
         if kind == BRACKETS and says_root[word, 0]:
             heads[word] = 0
-        elif kind == RELATIVE and heads[word] == 0 and not says_root[word, 0]:
+        elif kind == RELATIVE and heads[word] == 0 and is_claimed and not says_root[word, 0]:
             heads[word] = NO_HEAD
     root = _choose_root(heads, scores, says_root)
     for word in range(1, len(heads) + 1):
@@ -50,4 +54,9 @@ def _choose_root(heads: np.ndarray, scores: np.ndarray, says_root: np.ndarray) -
                 root = word
         if root:
             return root
-    return 1
+    # Brackets leave just the root word without a head.
+    first = count = 0
+    for word in range(len(heads), 0, -1):
+        if heads[word - 1] == NO_HEAD:
+            first, count = word, count + 1
+    return first if count == 1 else 1

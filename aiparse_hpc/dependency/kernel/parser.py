@@ -26,6 +26,8 @@ from aiparse_hpc.stage import Arrays, Predictor
 
 
 class KernelParser(Predictor):
+    remedy = REMEDY
+
     # Parsing is slow beside reading, so small blocks share a short file among the ranks.
     block_characters = 1 << 16
 

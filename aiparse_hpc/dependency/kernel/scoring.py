@@ -81,7 +81,8 @@ class Scorer:
 
         def work(thread: int) -> np.ndarray:
             sums = np.zeros(strip.arcs[-1], np.int64)
-            share = ((world.rank * threads + thread - turn) % workers, workers)
+            # A rank's tiles do not depend on its threads, of which each may have another number.
+            share = ((world.rank - turn) % world.size + world.size * thread, workers)
             task = (self.function, self.layout, self.training, arcs, weights, share, strip)
             tile, power_tile = self.tiles[thread]
             if power_tile is None:

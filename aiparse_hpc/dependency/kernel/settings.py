@@ -63,7 +63,7 @@ class LearningSettings(Section):
     vectors: VectorSettings = Field(default_factory=VectorSettings)
     scales: ScaleSettings = Field(default_factory=ScaleSettings)
     margin: float = Field(default=0.7, ge=0)
-    """How far a gold arc must lead, in units of an average arc's kernel value with itself."""
+    """How far a gold arc must lead, in units of a typical gold arc's kernel value with itself."""
     decoder: AnyCase[Literal["auto", "eisner", "mst"]] = "auto"
     """`auto` is `eisner` unless many training trees are non-projective."""
     shuffle: bool = True

@@ -80,7 +80,6 @@ class KernelStage(Stage):
         if dev:
             self._dev_tokens = encoder.tokens(dev.corpus, dev.vectors)
             self._batches = batches(np.arange(len(dev.corpus)), dev.corpus.lengths, BATCH_TOKENS)
-            self._scorer.bounds(self._dev_tokens)  # Refuses now what would overflow later.
         self._learner = self._make_learner(seed)
         self._at = _Position()
         self._averaged: tuple[Arrays, DualModel | PrimalModel] | None = None
@@ -88,7 +87,6 @@ class KernelStage(Stage):
         self._heads = self._best_heads = np.zeros(0, np.int32)
 
     def _make_learner(self, seed: int) -> DualLearner | PrimalLearner:
-        self._scorer.bounds(self._tokens)
         gold, budget = np.array(self._train.heads, np.int32), self._settings.budget
         size = np.iinfo(np.int32).max if budget.type == "none" else budget.size
         margin = self._settings.margin and self._settings.margin * self._typical_kernel_value(gold)

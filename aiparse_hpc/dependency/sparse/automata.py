@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aiparse_hpc.compiled.casts import float32, uint64
 from aiparse_hpc.compiled.jit import inlined, inner, kernel
-from aiparse_hpc.compiled.windows import single, unsigned
 from aiparse_hpc.dependency.keys import Sentence
 from aiparse_hpc.dependency.sparse.parts import arc_score, part_score
 from aiparse_hpc.dependency.templates import GRAND, GRAND_SIBLING, SIBLING, Features
@@ -33,7 +33,7 @@ class Automata(NamedTuple):
 
 @inlined
 def step_row(automata: Automata, a: int, i: int, j: int) -> int:
-    return unsigned(automata.rows[a] + (j * (j - 1) >> 1) + i)
+    return uint64(automata.rows[a] + (j * (j - 1) >> 1) + i)
 
 
 @kernel
@@ -96,4 +96,4 @@ def score_steps(
                 for k in range(options):
                     words = (head, child, third, candidates[head - 1, k] if head else none)
                     both = part_score(table, features, sentence, n, GRAND_SIBLING, words, side)
-                    steps[base + unsigned(i), k] = steps[base, k] + single(sibling + both)
+                    steps[base + uint64(i), k] = steps[base, k] + float32(sibling + both)

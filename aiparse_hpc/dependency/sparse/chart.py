@@ -5,8 +5,8 @@ Only the arcs that the automata hold are visited, so the time is close to quadra
 
 import numpy as np
 
+from aiparse_hpc.compiled.casts import float32, uint64
 from aiparse_hpc.compiled.jit import inlined, inner, kernel
-from aiparse_hpc.compiled.windows import single, unsigned
 from aiparse_hpc.dependency.sparse.automata import Automata, step_row
 
 
@@ -47,9 +47,9 @@ def _inner_half(
     right, right_k = child, k
     if not side:
         left, left_k, right, right_k = right, right_k, left, left_k
-    best, split = single(-np.inf), left
+    best, split = float32(-np.inf), left
     for end in range(left, right):
-        column = unsigned(end + 1)
+        column = uint64(end + 1)
         total = complete[left, left_k, column] + complete[right, right_k, column]
         if total > best:
             best, split = total, end
@@ -100,7 +100,7 @@ def _trace(
 ) -> None:
     """From the root down, find each word's children and the ends of their subtrees again."""
     n, steps = len(automata.options) - 1, automata.steps
-    best = single(-np.inf)
+    best = float32(-np.inf)
     for x in range(automata.first[2]):
         word, k = automata.child[x], automata.choice[x]
         total = steps[step_row(automata, 1, 0, x + 1), 0]
@@ -115,7 +115,7 @@ def _trace(
         first, end = automata.first[a], outward[head]
         closed = j = automata.first[a + 1] - first + 1
         while end != head:
-            best, previous, reach = single(-np.inf), 0, end
+            best, previous, reach = float32(-np.inf), 0, end
             for i in range(j):
                 x, split = first + i - 1, end
                 if j < closed:

@@ -40,10 +40,7 @@ class SparseParser(Predictor):
 
         Siblings and grandparents are left out, since no one arc decides their scores.
         """
-        start, stop = corpus.offsets[sentence : sentence + 2]
-        alone = Corpus.of(
-            **{name: [corpus[name].tokens()[start:stop].tolist()] for name in self.columns}
-        )
+        alone = corpus.select(np.arange(len(corpus)) == sentence)
         return self._level.arc_scores(self._prepare(alone)[1], 0) / UNIT
 
     def heaviest_features(self, top: int) -> list[tuple[str, float]]:

@@ -6,8 +6,9 @@ or a word between. Position n + 1 stands for none; as a child, it closes one sid
 
 import numpy as np
 
+from aiparse_hpc.compiled.casts import int64, uint64
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.compiled.windows import WINDOW, add_window, signed, unsigned
+from aiparse_hpc.compiled.windows import WINDOW, add_window
 from aiparse_hpc.dependency.context import SAME_BEFORE
 from aiparse_hpc.dependency.keys import Sentence, slot_of
 from aiparse_hpc.dependency.pairs import fill_offsets, fill_pair, length_class, neighbours
@@ -48,7 +49,7 @@ def prepare(
     by_length = (
         DIRECTIONS + 7 * direction + length_class(abs(near - (child if child <= n else head)))
     )
-    return (head, child, third, grand), unsigned(direction), unsigned(by_length)
+    return (head, child, third, grand), uint64(direction), uint64(by_length)
 
 
 @inlined
@@ -89,7 +90,7 @@ def arc_score(
     margin: int,
 ) -> int:
     """All that depends on one arc. The `gold` tree's arcs lose `margin`."""
-    side, low, bounds = signed(head < child), min(head, child), features.bounds
+    side, low, bounds = int64(head < child), min(head, child), features.bounds
     total = part_score(table, features, sentence, n, ARC, (head, child, 0, 0), side)
     if bounds[BETWEEN] < bounds[BETWEEN + 1]:
         for word in range(low + 1, max(head, child)):
@@ -106,7 +107,7 @@ def arc_score(
 def label_slot(features: Features, sentence: Sentence, t: int, head: int, child: int) -> int:
     """Where template t's weights for the labels start."""
     slot = slot_of(features, sentence, t, ARC, (head, child, 0, 0))
-    return signed(slot) + WINDOW * (head < child)
+    return int64(slot) + WINDOW * (head < child)
 
 
 @inner
@@ -145,7 +146,7 @@ def fill_labels(
     """In training, note the label under which each arc of the tree was scored."""
     if len(gold) and features.bounds[LABELLED] < features.bounds[LABELLED + 1]:
         for child in range(1, len(tree) + 1):
-            head = signed(tree[child - 1, HEAD])
+            head = int64(tree[child - 1, HEAD])
             fill_pair(sentence.atoms, sentence.places, head, child, True, sentence.pair)
             tree[child - 1, LABEL] = _best_label(
                 table, features, sentence, head, child, gold, margin

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.compiled.windows import signed
 from aiparse_hpc.dependency.atoms import Text
 from aiparse_hpc.dependency.keys import Sentence, describe, slot_of
 from aiparse_hpc.dependency.sparse.parts import HEAD, LABEL, counts_between, label_slot, prepare
@@ -125,12 +125,12 @@ def list_updates(
             part[2], part[3], part[BY_LENGTH] = words[2], words[3], by_length
             lowered, label = part[LOWERED], part[PART_LABEL]
             for t in range(features.bounds[kind], features.bounds[kind + 1]):
-                slot = signed(slot_of(features, sentence, t, kind, words))
+                slot = int64(slot_of(features, sentence, t, kind, words))
                 if kind == LABELLED:
                     slot = label_slot(features, sentence, t, words[0], words[1]) + label
                 elif features.by_length:
-                    updates[used] = 2 * (slot ^ signed(by_length)) + lowered
-                    slot ^= signed(by_direction)
+                    updates[used] = 2 * (slot ^ int64(by_length)) + lowered
+                    slot ^= int64(by_direction)
                     used += 1
                 updates[used] = 2 * slot + lowered
                 used += 1

@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
+from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.dependency.atoms import sources_for
 from aiparse_hpc.dependency.inputs import check_columns, expectations
 from aiparse_hpc.dependency.kernel.settings import REMEDY, LearningSettings
@@ -17,7 +18,7 @@ from aiparse_hpc.training.recipes.parsing import (
     ParsingRecipe,
     TreebankSettings,
 )
-from aiparse_hpc.training.recipes.vectors import find_vectors, without_vectors
+from aiparse_hpc.training.recipes.vectors import Embedded, find_vectors, without_vectors
 from aiparse_hpc.training.settings import Paths
 
 NAME = "kernel-perceptron"
@@ -59,9 +60,22 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
         if dev := sources.get("data.dev"):
             dev.check(lambda corpus: check_columns(corpus, expected, REMEDY))
         embedded, lookup = find_vectors(sources, data.vectors, dimensions, data.encoding)
+        self._refuse_excess(sources, embedded)
         self._extras = expected | lookup
         treebanks: Data = {key: without_vectors(source.corpus) for key, source in sources.items()}
         return treebanks | {"data.vectors": embedded}
+
+    def _refuse_excess(self, sources: dict[str, Source], embedded: Embedded) -> None:
+        """Too many weights, or kernel values too large, should show before anything is trained."""
+        from aiparse_hpc.dependency.kernel.encoder import Encoder
+        from aiparse_hpc.dependency.kernel.scoring import Scorer
+
+        size = embedded.vectors["data.train"].values.shape[1]
+        encoder = Encoder.fit(self.settings, sources["data.train"].corpus, size)
+        tokens = [encoder.tokens(s.corpus, embedded.vectors[key]) for key, s in sources.items()]
+        scorer = Scorer(encoder.function(), encoder.layout(), tokens[0], World())
+        for own in tokens:
+            scorer.bounds(own)
 
     def stages(self) -> list[StagePlan]:
         ours = self.settings

@@ -15,16 +15,12 @@ from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase, Section
 from aiparse_hpc.stage import Stage
 from aiparse_hpc.training.recipe import Data, Recipe, StagePlan, Trained
-from aiparse_hpc.training.settings import DataSettings, Paths, RunSettings, Sections
+from aiparse_hpc.training.settings import HeldOutSettings, RunSettings
 
 TREEBANK_COLUMNS = ("form", "lemma", "upos", "xpos", "feats", "head", "deprel")
 
 
-class TreebankSettings(DataSettings):
-    dev: Paths | None = None
-    """A held-out treebank, scored after each epoch; the best epoch is kept."""
-    dev_sections: Sections | None = None
-    """The numbered subfolders of `data.dev` to read, or of `data.train` if that is not given."""
+class TreebankSettings(HeldOutSettings):
     tags: AnyCase[Literal["upos", "xpos"]] | None = None
     """The main tag column. By default UPOS, or XPOS if the treebank has no UPOS."""
 
@@ -65,8 +61,7 @@ class ParsingRecipe(Recipe[P]):
         readers = [
             partial(read, "data.train", data.train, sections=data.sections, limit=data.limit)
         ]
-        if data.dev or data.dev_sections:
-            paths = data.dev or data.train
+        if paths := data.dev_paths:
             readers.append(partial(read, "data.dev", paths, sections=data.dev_sections))
         train, *dev = self.read_together(*readers)
         if data.tags and train.corpus[data.tags].is_missing:
@@ -76,8 +71,7 @@ class ParsingRecipe(Recipe[P]):
 
     def tag_column(self, train: Corpus) -> str | None:
         """The name of the main tag column, or None for a treebank without tags."""
-        present = (name for name in ("upos", "xpos") if not train[name].is_missing)
-        return self.settings.data.tags or next(present, None)
+        return self.settings.data.tags or train.filled("upos", "xpos")
 
     def treebanks(self, world: World, data: Data, trained: Trained) -> tuple[Corpus, Corpus | None]:
         """The training and dev sentences as a stage should see them."""

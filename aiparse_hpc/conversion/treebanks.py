@@ -5,14 +5,12 @@ from itertools import groupby
 from pathlib import Path
 
 from aiparse_hpc.constituency.labels import Labels
-from aiparse_hpc.constituency.parameter_files import read_whole
 from aiparse_hpc.constituency.rooting import rooted
 from aiparse_hpc.corpus.brackets import BracketSource, read_brackets
 from aiparse_hpc.corpus.conll import as_conll
-from aiparse_hpc.corpus.lines import join_lines
+from aiparse_hpc.corpus.lines import join_lines, read_whole
 from aiparse_hpc.corpus.tagged import as_text, read_tagged
-from aiparse_hpc.errors import AiparseError, InputError
-from aiparse_hpc.files import output_stream, refuse_overwriting
+from aiparse_hpc.errors import InputError
 
 Texts = dict[Path, str]
 _SECTION_SENTENCES = 2000
@@ -71,16 +69,3 @@ def in_sections(source: BracketSource, sentences: list[str], folder: Path) -> Te
 
     groups = groupby(zip(names(), sentences, strict=True), key=lambda pair: pair[0])
     return {folder / name: "".join(text for _, text in pairs) for name, pairs in groups}
-
-
-def write(texts: Texts, inputs: list[Path], make_folders: bool) -> None:
-    for path in texts:
-        refuse_overwriting(path, inputs)
-    for path, text in texts.items():
-        if make_folders:
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise AiparseError(f"cannot write {path}: {error.strerror}") from None
-        with output_stream(path, inputs) as stream:
-            stream.write(text.encode())

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from aiparse_hpc.corpus.alignment import check_same_text
-from aiparse_hpc.corpus.conll import as_conll
-from aiparse_hpc.corpus.corpus import Column, Corpus, strings
+from aiparse_hpc.corpus.conll import ConllBlock, as_conll
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, strings
 from aiparse_hpc.corpus.encoded import (
+    MARKER,
     UNLABELLED,
     EncodedFile,
     format_encoded,
@@ -17,10 +18,17 @@ from aiparse_hpc.corpus.encoded import (
     spell_label,
     split_label,
 )
-from aiparse_hpc.corpus.reading import read_blocks, read_source, source_of
+from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks, source_of
 from aiparse_hpc.dependency.encodings.decoding import Candidates, Decoder, unrepresented
 from aiparse_hpc.dependency.encodings.encoders import encode
-from aiparse_hpc.dependency.encodings.names import ENCODINGS, LINK_PATTERNS, ROOT_TAG, Encoding
+from aiparse_hpc.dependency.encodings.names import (
+    ENCODINGS,
+    LINK_PATTERNS,
+    NO_BRACKETS,
+    ROOT_TAG,
+    SILENT_LINKS,
+    Encoding,
+)
 from aiparse_hpc.dependency.inputs import LONGEST_PARSED
 from aiparse_hpc.errors import InputError, refuse
 
@@ -31,9 +39,11 @@ def encode_files(
     files: Sequence[Path], encoding: Encoding | None, tags: str | None, layout: int, charset: str
 ) -> tuple[str, str]:
     """The encoded text, and a line about it. Without an encoding, every label is `0`."""
+    blocks = [(file, list(read_blocks(file, charset))) for file in files]
     columns = ["form", *_TAG_COLUMNS, *(["head", "deprel"] if encoding else [])]
-    source = read_source(files, columns, charset, longest=LONGEST_PARSED)
-    corpus = source.corpus
+    if not encoding:
+        blocks = [(file, list(map(_as_conll, own))) for file, own in blocks]
+    corpus = source_of(blocks, columns, longest=LONGEST_PARSED).corpus
     name = _tag_column(corpus, tags)
     if corpus[name].is_missing and (tags or encoding == "tag-relative"):
         raise InputError(f"{files[0]} has no {name.upper()} tags")
@@ -44,12 +54,20 @@ def encode_files(
         pairs = Column.of(zip(links.tokens(), relations.tokens(), strict=True))  # type: ignore[arg-type]
         planes = encoding.startswith("2-planar")
         labels = Column([spell_label(p[0], p[1], layout, planes) for p in pairs.values], pairs.ids)
+        known = _longest_first(corpus[name]) if encoding == "tag-relative" else None
+        for label, pair in zip(labels.values, pairs.values, strict=True):
+            if split_label(label, known) != tuple(pair):
+                raise InputError(f"the label {label} would be ambiguous; try the other --layout")
         lost = unrepresented(encoding, corpus, corpus[name], links)
         summary = (
             f"{encoding}: {len(corpus):,} trees, {len(labels.values):,} distinct labels; "
             f"{lost:,} trees ({lost / len(corpus):.1%}) cannot be represented"
         )
     return format_encoded(corpus, corpus[name].tokens(), labels.tokens(), layout), summary
+
+
+def _as_conll(block: SentenceBlock) -> SentenceBlock:
+    return block if isinstance(block, ConllBlock) else as_conll(block.parse(["form"]).corpus)
 
 
 def decode_file(
@@ -64,28 +82,30 @@ def decode_file(
     file = read_encoded(path, charset)
     file.source.check(lambda corpus: corpus.check_length(LONGEST_PARSED))
     corpus = file.source.corpus
-    blocks, column = [], corpus["tag"]
+    blocks, columns = [], [corpus["tag"]]
     if conll:
         blocks = list(read_blocks(conll, charset))
         original = source_of([(conll, blocks)], ["form", *_TAG_COLUMNS])
         check_same_text(original, file.source)
-        if tags or column.is_missing:
-            column = original.corpus[_tag_column(original.corpus, tags)]
-    encoding, links, relations = _parse_labels(file, encoding, column)
-    if encoding == "tag-relative" and column.is_missing:
-        raise InputError(f"{path} has no tags, which tag-relative labels need; give --conll FILE")
-    # Any relation may be the root word's, unless the file has one that is called so.
+        if tags or corpus["tag"].is_missing:
+            columns = [original.corpus[name] for name in ([tags] if tags else _TAG_COLUMNS)]
+    encoding, links, relations = _parse_labels(file, encoding, Column.join(columns))
+    column = _tags_for(links, columns, path) if encoding == "tag-relative" else columns[0]
     names = strings(["root", "dep", *relations.values])
     is_root = np.array([name.lower() == "root" for name in names])
-    allowed = np.stack([is_root | ~is_root[2:].any(), ~is_root])
-    if is_root[2:].any():
-        names[0] = names[2:][is_root[2:]][0]
     best = Candidates(links.ids.reshape(-1, 3), relations.ids.reshape(-1, 3) + 2, file.scores)
+    # Unless the file has a relation that is called so, any may be the root word's.
+    allowed = np.stack([is_root | ~is_root[2:].any(), ~is_root])
+    names[0] = next(iter(names[2:][is_root[2:]]), "root")
     decoder = Decoder(encoding, links.values, allowed)
     heads, numbers = decoder.decode(corpus, column, best, method)
     changed = decoder.follow(corpus, column, best.links[:, 0].copy()).clip(0) != heads
     mended = np.logical_or.reduceat(changed, corpus.offsets[:-1])
-    numbers[(heads == 0) & np.repeat(mended, corpus.lengths)] = 0
+    roots = np.flatnonzero(heads == 0)
+    # A root word keeps its own relation, unless mending made it one or other words have that too.
+    own = best.relations[roots, 0]
+    is_shared = np.isin(own, best.relations[heads > 0, 0]) & is_root[2:].any()
+    numbers[roots] = np.where(mended | is_shared, 0, own)
     summary = f"{encoding}: {len(corpus):,} trees, of which {mended.sum():,} needed mending"
     trees = {"head": heads, "deprel": names[numbers]}
     if not conll:
@@ -99,32 +119,45 @@ def decode_file(
 
 
 def _tag_column(corpus: Corpus, chosen: str | None) -> str:
-    return chosen or next((name for name in _TAG_COLUMNS if not corpus[name].is_missing), "upos")
+    return chosen or corpus.filled(*_TAG_COLUMNS) or "upos"
+
+
+def _longest_first(tags: Column) -> list[str]:
+    return sorted({*tags.values, ROOT_TAG}, key=len, reverse=True)
+
+
+def _tags_for(links: Column, columns: list[Column], path: Path) -> Column:
+    """The column that has most of the tags which the links name."""
+    named = {link.partition("@")[2] for link in links.values} - {ROOT_TAG}
+    column = max(columns, key=lambda column: len(named & {*column.values}))
+    if column.is_missing and named - {MISSING}:
+        raise InputError(f"{path} has no tags, which tag-relative labels need; give --conll FILE")
+    if len(named) > 2 * len(named & {*column.values}) + 2:
+        raise InputError(f"the labels of {path} name other tags than the text has; see --tags")
+    return column
 
 
 def _parse_labels(
     file: EncodedFile, encoding: Encoding | None, tags: Column
 ) -> tuple[Encoding, Column, Column]:
     """The encoding, if not given the one that fits most labels, and their links and relations."""
-    labels = Column.of(chain.from_iterable(file.labels))
-    known = sorted({*tags.values, ROOT_TAG}, key=len, reverse=True)
+    labels, known = Column.of(chain.from_iterable(file.labels)), _longest_first(tags)
     attempts = []
     for name in [encoding] if encoding else ("tag-relative", *ENCODINGS):
         pairs = [split_label(v, known if name == "tag-relative" else None) for v in labels.values]
         fits = [bool(LINK_PATTERNS[name].fullmatch(link) and relation) for link, relation in pairs]
-        attempts.append((np.array(fits)[labels.ids], name, pairs))
-    fitting, encoding, pairs = max(attempts, key=lambda attempt: attempt[0].sum())
+        attempts.append((np.array(fits), name, pairs))
+    fitting, encoding, pairs = max(attempts, key=lambda attempt: attempt[0][labels.ids].sum())
+    # A tagger may choose its own markers as labels. They say nothing about a head.
+    is_marker = np.array([bool(MARKER.search(label)) for label in labels.values])
     refuse(
         [
             f"{file.source.files[0]}:{file.lines[token]}: "
-            f"{file.labels[token][np.argmin(row)]!r} is not a label of the encoding {encoding}"
-            for token, row in enumerate(fitting.reshape(-1, 3).tolist())
-            if not all(row)
+            f"{file.labels[token][0]!r} is not a label of the encoding {encoding}"
+            for token in np.flatnonzero(~(fitting | is_marker)[labels.ids[::3]])
         ]
     )
-    links, relations = (Column.of(pair[field] for pair in pairs) for field in (0, 1))
-    return (
-        encoding,
-        Column(links.values, links.ids[labels.ids]),
-        Column(relations.values, relations.ids[labels.ids]),
-    )
+    silent = SILENT_LINKS.get(encoding, NO_BRACKETS), "dep"
+    pairs = [pair if fit else silent for pair, fit in zip(pairs, fitting, strict=True)]
+    links, relations = (column_of([pair[n] for pair in pairs], labels.ids) for n in (0, 1))
+    return encoding, links, relations
