@@ -50,15 +50,15 @@ def write(path: Path, saved: Saved, previous: Path | None = None) -> None:
 
 
 def write_both(model: Path, checkpoint: Path, saved: Saved, previous: Path) -> None:
-    """A model file and its checkpoint. The model appears last, as it marks a run as complete."""
+    """A checkpoint and then its model file. Adding the state to a copy spares a second image."""
     image, checksum = _image(saved, {})
-    with replacing(model) as stream:
+    without_state = image.getvalue()
+    with h5py.File(image, "r+", libver=_VERSIONS) as file:
+        _write_arrays(file, {f"state/{k}": array for k, array in saved.state.items()}, checksum)
+    with replacing(checkpoint, previous) as stream:
         stream.write(image.getbuffer())
-        # Adding the state takes far less than building a second image.
-        with h5py.File(image, "r+", libver=_VERSIONS) as file:
-            _write_arrays(file, {f"state/{k}": array for k, array in saved.state.items()}, checksum)
-        with replacing(checkpoint, previous) as other:
-            other.write(image.getbuffer())
+    with replacing(model) as stream:
+        stream.write(without_state)
 
 
 def _image(saved: Saved, state: Arrays) -> tuple[io.BytesIO, int]:
