@@ -100,9 +100,11 @@ def english(recipe, scratch):
 
 def ranks(scratch):
     compile_kernels(scratch, "best")
-    one = trained(scratch, "best", ENGLISH)[1].seconds
-    two = trained(scratch, "best", ENGLISH, ranks=2)[1].seconds
-    return [("Best: training on 2 ranks against 1", f"{two:.1f} s, {one / two:.2f}x")]
+    # Look-ups in a large table make this vary with whatever shares the cache, so it is repeated.
+    run = functools.partial(trained.__wrapped__, scratch, "best", ENGLISH)
+    pairs = [[run(ranks=count)[1].seconds for count in (None, 2)] for _ in range(3)]
+    figures = (f"{one / two:.2f}x ({two:.1f} s against {one:.1f} s)" for one, two in pairs)
+    return [("Best: training on 2 ranks against 1, three times", ", ".join(figures))]
 
 
 def predicted(scratch):

@@ -4,7 +4,7 @@ import unicodedata
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of
 
 _PUNCTUATION_TAGS = {"PUNCT", "``", "''", ",", ".", ":"}
 
@@ -34,13 +34,13 @@ def attachment_scores(gold: Corpus, predicted: Corpus) -> dict[str, float]:
 
 def is_punctuation(corpus: Corpus) -> np.ndarray:
     """Judged by the coarse tag; without one, by the fine tag; without either, by the form."""
-    forms = corpus["form"]
+    found, undecided = np.zeros(corpus.tokens, bool), np.ones(corpus.tokens, bool)
+    for tags in (corpus["upos"], corpus["xpos"]):
+        found |= undecided & np.array([tag in _PUNCTUATION_TAGS for tag in tags.values])[tags.ids]
+        undecided &= np.array([tag == MISSING for tag in tags.values])[tags.ids]
+    forms = column_of(corpus["form"].values, corpus["form"].ids[undecided])
     marks = [all(unicodedata.category(c)[0] == "P" for c in form) for form in forms.values]
-    found = np.array(marks, bool)[forms.ids]
-    for tags in (corpus["xpos"], corpus["upos"]):
-        given = np.array([tag != MISSING for tag in tags.values], bool)[tags.ids]
-        marks = [tag in _PUNCTUATION_TAGS for tag in tags.values]
-        found = np.where(given, np.array(marks, bool)[tags.ids], found)
+    found[undecided] = np.array(marks, bool)[forms.ids]
     return found
 
 

@@ -174,9 +174,13 @@ class PerceptronStage(Stage):
         return np.concatenate(updates), sum(wrong for _, wrong in found)
 
     def _end_epoch(self) -> Record:
-        table = aligned_zeros(self.table.shape, np.int16)
+        world, size = self.world, len(self.table)
+        shares = aligned_zeros((world.size, -(-size // world.size)), np.int16)
+        table, first = shares.ravel()[:size], world.rank * shares.shape[1]
+        mine = slice(first, first + shares.shape[1])
         lag = 1 / self._steps**self.schedule.averaging if self.schedule.averaging else 0.0
-        _average(self._sums, float32(lag), float32(self.schedule.prune), table)
+        _average(self._sums[mine], float32(lag), float32(self.schedule.prune), table[mine])
+        world.fill_in(shares)
         scores = self.evaluate(mean_of(table, self.folds))
         if not scores or scores[self.criterion] >= self._best_scores.get(self.criterion, 0):
             self.best, self._best_scores = table, scores
