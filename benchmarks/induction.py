@@ -100,6 +100,7 @@ def run19(scratch):
 
 
 def defaults(scratch):
+    train(scratch / "defaults", "model=latent-crf", *ON_EWT, "data.limit=20")
     cost = train(scratch / "defaults", "model=latent-crf", *ON_EWT)
     scores = accuracy(metrics(scratch / "defaults")["scores"])
     return [

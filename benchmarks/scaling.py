@@ -6,6 +6,7 @@ The ranks may share a few cores: the figures rest on each rank's own CPU time, b
 import subprocess
 import time
 import zlib
+from functools import partial
 from pathlib import Path
 
 from harness import JOBS, data, main, metrics, train
@@ -34,8 +35,12 @@ def million_tokens(scratch):
     return path
 
 
-def outside_mpi(rank):
-    return sum(rank[f"{activity}_cpu_seconds"] for activity in ("compute", "serial", "checkpoint"))
+def outside_mpi(rank, activities=("compute", "serial", "checkpoint")):
+    return sum(rank[f"{activity}_cpu_seconds"] for activity in activities)
+
+
+def training_only(rank):
+    return outside_mpi(rank, ("compute", "serial"))
 
 
 def projected_seconds(ranks):
@@ -83,10 +88,12 @@ def scaling(scratch, stage, *settings):
     rows = []
     for n in (32, 64):
         busiest, sent = max(map(outside_mpi, timing[n])), sum(r["bytes_sent"] for r in timing[n])
+        training = training_only(timing[1][0]) / max(map(training_only, timing[n]))
         rows += [
             (
                 f"{stage}: CPU outside MPI, one rank against the busiest of {n}",
-                f"{alone:.1f} s against {busiest:.2f} s: {alone / busiest:.1f}x",
+                f"{alone:.1f} s against {busiest:.2f} s: {alone / busiest:.1f}x; "
+                f"{training:.1f}x without the writing of results",
             ),
             (
                 f"{stage}: projected speed-up on {n} cores",
@@ -108,13 +115,19 @@ def scaling(scratch, stage, *settings):
     ]
 
 
-def crf(scratch):
+def crf(changes, scratch):
     # One short HMM keeps the benchmark quick; its restarts would divide without communicating.
     start = ("hmm.restarts=1", "hmm.iterations=50")
-    return scaling(
-        scratch, "latent-crf", JOBS / "run18.yaml", "data.gold=null", "data.tags=xpos", *start
-    )
+    settings = (JOBS / "run18.yaml", "data.gold=null", "data.tags=xpos", *start, *changes)
+    return scaling(scratch, "latent-crf", *settings)
+
+
+def kernel(scratch):
+    vectors = f"data.vectors={data('vectors/ewt-ppmi25.tsv.gz')}"
+    settings = (JOBS / "kernel-poly.yaml", vectors, "data.dev=null", "epochs=1")
+    return scaling(scratch, "kernel-perceptron", *settings)
 
 
 if __name__ == "__main__":
-    main(crf=crf)
+    # Run 18 may take 50 iterations, but at its own tolerance it stops after about 7.
+    main(crf=partial(crf, ["crf.tolerance=0"]), short=partial(crf, []), kernel=kernel)

@@ -60,6 +60,10 @@ def test_routes_carry_rows_and_add_them_exactly(world):
     shards = Shards(world, 700)
     route, own = Route(shards, mine, 16), shards.scatter(whole, 16)
     np.testing.assert_array_equal(route.fetch(own)[route.slots], whole[mine] * (mine >= 0)[:, None])
+    sparse = Route(shards, mine, 16)
+    for kept in (whole > 1, whole < -1):
+        found = sparse.fetch_sparse(shards.select(whole * kept, 16))[sparse.slots]
+        np.testing.assert_array_equal(found, (whole * kept)[mine] * (mine >= 0)[:, None])
     np.add.at(route.counts, route.slots, np.int32(FIXED_ONE))
     route.collect(own)
     counts = world.broadcast(shards.gather(own))

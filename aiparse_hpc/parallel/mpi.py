@@ -128,12 +128,12 @@ class MpiWorld(World):
     ) -> np.ndarray:
         width = math.prod(rows.shape[1:])
         outgoing, incoming = [rows, counts * width], [into, expected * width]
-        others = np.delete(counts, self.rank)
+        own = int(counts[self.rank])
         self._meet()
         self._transfer(
             lambda: [self._comm.Ialltoallv(outgoing, incoming)],
-            int(others.sum()) * width * rows.itemsize,
-            int(np.count_nonzero(others)),
+            (len(rows) - own) * width * rows.itemsize,
+            int(np.count_nonzero(counts)) - (own > 0),
         )
         return into
 

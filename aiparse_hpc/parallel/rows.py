@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
-from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.compiled.jit import inner, kernel
 from aiparse_hpc.compiled.simd import WIDTH, load, load_integers, splat, store
 from aiparse_hpc.corpus.corpus import offsets_of
 from aiparse_hpc.parallel.sharding import FIXED_ONE, even_bounds
@@ -110,11 +110,28 @@ class Route:
         self.table = aligned_zeros((len(places) + 1, width))
         self.counts = aligned_zeros(self.table.shape, np.int32)
         self._post = self.table[:-1] if world.size == 1 else aligned_zeros((len(asked), width))
+        self._entries = np.empty(len(shards.own_rows) * width + 1, np.int64)
+        self._arrived = np.zeros(0, np.int64)
 
     def fetch(self, own: np.ndarray) -> np.ndarray:
         """Bring `table` up to date with the owners' tables, and return it."""
         _copy_rows(own, self._asked, self._post)
         self._world.exchange(self._post, self._served, self.table[:-1], self._wanted)
+        return self.table
+
+    def fetch_sparse(self, own: np.ndarray) -> np.ndarray:
+        """Like `fetch`, for tables that are mostly zeros. A route uses one of the two only."""
+        world = self._world
+        if world.size == 1:
+            return self.fetch(own)
+        starts, served = np.empty(len(own) + 1, np.int64), np.empty_like(self._served)
+        _list_entries(own.view(np.uint32), starts, self._entries)
+        post = _address(self._entries, starts, self._asked, self._served, own.shape[1], served)
+        ones = np.ones_like(served)
+        wanted = world.exchange(served, ones, np.empty_like(ones), ones)
+        arrived = world.exchange(post, served, np.empty(wanted.sum(), np.int64), wanted)
+        _enter(self._arrived, arrived, wanted, self._wanted, self.table.view(np.uint32))
+        self._arrived = arrived
         return self.table
 
     def collect(self, own: np.ndarray) -> None:
@@ -146,6 +163,61 @@ def _copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray) -> None
     for index in range(len(rows)):
         for column in range(0, source.shape[1], WIDTH):
             store(target, index, column, load(source, rows[index], column))
+
+
+@inner
+def _list_entries(bits: np.ndarray, starts: np.ndarray, entries: np.ndarray) -> None:
+    """Each value that is not zero, with its column in the upper half."""
+    size = starts[0] = 0
+    for row in range(len(bits)):
+        for column in range(bits.shape[1]):
+            entries[np.uintp(size)] = column << 32 | bits[row, column]
+            size += bits[row, column] != 0
+        starts[row + 1] = size
+
+
+@kernel
+def _address(
+    entries: np.ndarray,
+    starts: np.ndarray,
+    asked: np.ndarray,
+    rows_by_rank: np.ndarray,
+    width: int,
+    entries_by_rank: np.ndarray,
+) -> np.ndarray:
+    """The entries of the rows asked for, each with its cell among those that its rank asked for."""
+    size = 0
+    for row in asked:
+        size += starts[row + 1] - starts[row]
+    post, size, first = np.empty(size, np.int64), 0, 0
+    for rank, rows in enumerate(rows_by_rank):
+        before = size
+        for index in range(rows):
+            row = np.uintp(asked[first + index])
+            for entry in range(np.uintp(starts[row]), np.uintp(starts[1:][row])):
+                post[np.uintp(size)] = entries[entry] + (index * width << 32)
+                size += 1
+        entries_by_rank[rank], first = size - before, first + rows
+    return post
+
+
+@kernel
+def _enter(
+    old: np.ndarray,
+    new: np.ndarray,
+    entries_by_rank: np.ndarray,
+    rows_by_rank: np.ndarray,
+    bits: np.ndarray,
+) -> None:
+    """Clear the old entries and set the new, whose cells then count from the table's start."""
+    cells, first, shift = bits.reshape(bits.size), 0, 0
+    for entry in old:
+        cells[np.uintp(entry >> 32)] = 0
+    for rank, count in enumerate(entries_by_rank):
+        for k in range(np.uintp(first), np.uintp(first + count)):
+            new[k] += shift << 32
+            cells[np.uintp(new[k] >> 32)] = np.uint32(new[k])
+        first, shift = first + count, shift + rows_by_rank[rank] * bits.shape[1]
 
 
 @inner

@@ -23,7 +23,7 @@ from aiparse_hpc.tagging.viterbi import viterbi
 
 
 class Autoencoder:
-    """Attributes that occur `too_rare` times or fewer get no weights."""
+    """Attributes that occur `too_rare` times or fewer get no weights. Under L1 most are zero."""
 
     def __init__(
         self,
@@ -32,6 +32,7 @@ class Autoencoder:
         templates: Templates,
         theta: Emissions,
         too_rare: float = 0,
+        is_sparse: bool = False,
     ) -> None:
         self._theta, classes = theta, theta.classes
         self._world, self._classes, self._tokens = world, classes, corpus.tokens
@@ -47,6 +48,7 @@ class Autoencoder:
         used = self._attributes.renumbered(self._kept, len(edges) + np.arange(len(self._kept)))
         self.weight_shards = Shards(world, len(edges) + len(self._kept))
         self._route = Route(self.weight_shards, np.append(edges, used), self.width)
+        self._bring = self._route.fetch_sparse if is_sparse else self._route.fetch
         self._edge_slots = self._route.slots[: len(edges)]
         slots = self._route.slots[len(edges) :].reshape(used.shape)
         self._features = Rows(slots, self._route.table, self._route.counts)
@@ -108,7 +110,7 @@ class Autoencoder:
 
     def _fetch(self, weights: np.ndarray) -> np.ndarray:
         """Bring in the rows that this rank uses, and return the transition weights."""
-        return self._route.fetch(weights)[self._edge_slots, : self._classes]
+        return self._bring(weights)[self._edge_slots, : self._classes]
 
     def _expect(
         self, weights: np.ndarray, free: bool, clamp: bool, count_words: bool = False

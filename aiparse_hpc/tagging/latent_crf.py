@@ -48,7 +48,7 @@ class LatentCrf(Inducer):
         l1, l2 = settings.penalties(corpus.tokens)
         # An attribute's gradient is below its count, so L1 holds a rarer one at zero for ever.
         too_rare = 0 if self._is_random else l1
-        self._crf = crf = Autoencoder(world, corpus, self._templates, self._theta, too_rare)
+        self._crf = crf = Autoencoder(world, corpus, self._templates, self._theta, too_rare, l1 > 0)
         self._optimiser = Optimiser(crf.weight_shards, crf.width, l1, l2, settings.history)
         self._weights = crf.weight_shards.zeros(crf.width)
         self._is_edge = crf.weight_shards.own_rows <= classes

@@ -134,7 +134,8 @@ class CrfSettings(FeatureSettings):
     """The penalty's factor, against a loss that is a sum over sentences. By default 1 for `l1`, and
     for `l2` a fifth of the square root of the number of tokens."""
     iterations: int = Field(25, ge=0)
-    """The limit on outer iterations, each an EM update and a run of the optimiser."""
+    """The limit on outer iterations, each an EM update and a run of the optimiser. It is 5 for a
+    run that sets neither `start` nor any `hmm` key."""
     tolerance: float = Field(0, ge=0)
     """Training ends once the objective changes by less than this fraction."""
     optimiser_iterations: int = Field(4, ge=1)

@@ -12,7 +12,7 @@ import numpy as np
 
 from aiparse_hpc import __version__
 from aiparse_hpc.corpus.corpus import strings
-from aiparse_hpc.errors import InputError
+from aiparse_hpc.errors import AiparseError, InputError
 from aiparse_hpc.files import replacing
 from aiparse_hpc.stage import Arrays
 from aiparse_hpc.training.history import History
@@ -50,15 +50,19 @@ def write(path: Path, saved: Saved, previous: Path | None = None) -> None:
 
 
 def write_both(model: Path, checkpoint: Path, saved: Saved, previous: Path) -> None:
-    """A checkpoint and then its model file. Adding the state to a copy spares a second image."""
+    """A model file and its checkpoint, from one image. The checkpoint appears first."""
     image, checksum = _image(saved, {})
-    without_state = image.getvalue()
-    with h5py.File(image, "r+", libver=_VERSIONS) as file:
-        _write_arrays(file, {f"state/{k}": array for k, array in saved.state.items()}, checksum)
-    with replacing(checkpoint, previous) as stream:
-        stream.write(image.getbuffer())
-    with replacing(model) as stream:
-        stream.write(without_state)
+    state = {f"state/{name}": array for name, array in saved.state.items()}
+    try:
+        with replacing(model) as stream:
+            stream.write(image.getbuffer())
+            with h5py.File(image, "r+", libver=_VERSIONS) as file:
+                _write_arrays(file, state, checksum)
+            with replacing(checkpoint, previous) as other:
+                other.write(image.getbuffer())
+    except AiparseError:
+        write(checkpoint, saved, previous)  # There may be room for the one that saves the work.
+        raise
 
 
 def _image(saved: Saved, state: Arrays) -> tuple[io.BytesIO, int]:

@@ -133,7 +133,7 @@ def _templates(settings: LearningSettings, sources: dict[str, str]) -> list[str]
 
 
 def _schedule(settings: LearningSettings, train: Corpus, seed: int) -> Schedule:
-    bits = bits_for(train.tokens, 24 if settings.is_original else 21 + settings.order)
+    bits = bits_for(train.tokens, 24 if settings.is_original else 22)
     return Schedule(
         epochs=settings.epochs,
         seed=seed,

@@ -125,12 +125,10 @@ class InductionRecipe(Recipe[InductionRun]):
     def extra_files(self, last: Stage, data: Data) -> dict[str, str]:
         if not (model := last.model()):
             return {}
-        lines = zip(
-            self._empty_lines.tolist(),
-            format_sentences(data["data.train"], model["labels"]),
-            strict=True,
-        )
-        return {"train.labels": join_lines("\n" * gap + line for gap, line in lines)}
+        lines = format_sentences(data["data.train"], model["labels"])
+        for sentence in np.flatnonzero(self._empty_lines):
+            lines[sentence] = "\n" * self._empty_lines[sentence] + lines[sentence]
+        return {"train.labels": join_lines(lines)}
 
     def predictor(self, trained: Trained) -> Predictor:
         from aiparse_hpc.tagging.taggers import Tagger

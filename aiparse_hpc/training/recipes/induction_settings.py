@@ -23,7 +23,7 @@ SECTIONS = {
     "pyp-hmm": "pyp",
     "clusters": "clusters",
 }
-_DEFAULT_STARTS = {"latent-crf": ["hmm"], "feature-hmm": ["clusters"], "pyp-hmm": ["clusters"]}
+_FROM_CLUSTERS = ("latent-crf", "feature-hmm", "pyp-hmm")
 # The sampler keeps a count for every class trigram.
 _MOST_PYP_CLASSES = 255
 
@@ -53,7 +53,8 @@ class InductionRun(RunSettings):
     """The number of classes to induce."""
     start: Annotated[list[AnyCase[InducerName]], BeforeValidator(_stage_names)] | None = None
     """The models to train first, each starting the next, or `random`. By default `hmm` and
-    `clusters` start at random, `latent-crf` from `hmm`, and the others from `clusters`."""
+    `clusters` start at random, and the others from `clusters`; but `latent-crf` starts from `hmm`
+    if the run sets any `hmm` key."""
     truecase: bool | None = None
     """Lower the capitals that only mark a sentence's start, or emphasis. On except for `hmm`."""
     hmm: HmmSettings = Field(default_factory=HmmSettings)
@@ -68,7 +69,13 @@ class InductionRun(RunSettings):
     def _fill_in(cls, given: Any) -> Any:
         """Stored settings name these, so that a later default cannot change them."""
         model = str(given.get("model")).lower()
-        return {"start": _DEFAULT_STARTS.get(model, []), "truecase": model != "hmm", **given}
+        start = ["clusters"] * (model in _FROM_CLUSTERS)
+        if model == "latent-crf" and "hmm" in given:
+            start = ["hmm"]
+        elif model == "latent-crf" and "start" not in given:
+            # Clusters are a good start, from which more iterations only lead away.
+            given = given | {"crf": {"iterations": 5, **given.get("crf", {})}}
+        return {"start": start, "truecase": model != "hmm", **given}
 
     @property
     def chain(self) -> list[str]:
