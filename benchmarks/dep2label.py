@@ -15,7 +15,8 @@ from aiparse_hpc.dependency.encodings.encoders import encode
 from aiparse_hpc.dependency.encodings.names import ENCODINGS
 
 PAPER, SENTENCES = JOBS / "dep2label-paper.yaml", 1000
-SHORT_EPOCHS = {ENGLISH: 3, "la_circse": 30}
+# Epochs and ranks.
+SHORT = {ENGLISH: (3, 2), "la_circse": (30, None)}
 
 
 def files(treebank):
@@ -130,9 +131,9 @@ def encodings(scratch):
     rows = []
     for encoding in ENCODINGS[:6]:
         cells = []
-        for treebank, epochs in SHORT_EPOCHS.items():
+        for treebank, (epochs, count) in SHORT.items():
             choice = f"encoding={encoding}", f"epochs={epochs}"
-            train(scratch / "short", "model=dep2label", *files(treebank), *choice, ranks=2)
+            train(scratch / "short", "model=dep2label", *files(treebank), *choice, ranks=count)
             cells.append("{uas:.1f} / {las:.1f}".format(**metrics(scratch / "short")["scores"]))
         rows.append((f"`{encoding}`: dev UAS / LAS on English, then on Latin", "; ".join(cells)))
     return rows

@@ -12,6 +12,8 @@ from pathlib import Path
 from harness import JOBS, data, main, metrics, train
 
 from aiparse_hpc.corpus.reading import read_blocks
+from aiparse_hpc.parallel.launcher import cores
+from aiparse_hpc.training.settings import CheckpointSettings
 
 COPIES, RENAMED_SHARE = 5, 0.385
 RANKS_PER_NODE, BYTES_PER_SECOND, LATENCY = 16, 10e9, 2e-6
@@ -61,12 +63,15 @@ def family_megabytes(pid):
 
 
 def train_watching_memory(folder, settings, ranks):
+    # Checkpoints go by the clock, which runs faster for ranks that share a core.
+    interval = CheckpointSettings().every * max(1, ranks / len(cores()))
     command = [
         "mpirun",
         "-np",
         ranks,
         "aiparse-train",
         *settings,
+        f"checkpoint.every={interval}",
         f"output={folder}",
         "--overwrite",
     ]

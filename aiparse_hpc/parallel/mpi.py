@@ -126,10 +126,22 @@ class MpiWorld(World):
     def exchange(
         self, rows: np.ndarray, counts: np.ndarray, into: np.ndarray, expected: np.ndarray
     ) -> np.ndarray:
+        self._meet()
+        return self._swap(rows, counts, into, expected)
+
+    def deliver(self, values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        expected = np.empty_like(counts)
+        self._await_others([self._comm.Ialltoall(counts, expected)])
+        self.meter.sent(counts.nbytes, self._rounds)
+        into = np.empty(expected.sum(), values.dtype)
+        return self._swap(values, counts, into, expected), expected
+
+    def _swap(
+        self, rows: np.ndarray, counts: np.ndarray, into: np.ndarray, expected: np.ndarray
+    ) -> np.ndarray:
         width = math.prod(rows.shape[1:])
         outgoing, incoming = [rows, counts * width], [into, expected * width]
         own = int(counts[self.rank])
-        self._meet()
         self._transfer(
             lambda: [self._comm.Ialltoallv(outgoing, incoming)],
             (len(rows) - own) * width * rows.itemsize,

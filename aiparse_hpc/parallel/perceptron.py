@@ -1,7 +1,7 @@
 """Averaged online learning of hashed weights, in batches whose sentences the ranks share.
 
-Each rank decodes its part of a batch and lists the table slots to raise and to lower. Every rank
-then applies the whole list, so all hold the same weights, however many they are.
+Each rank decodes its part of a batch and lists the table slots to raise and to lower. A slot's
+owner applies its updates and sends the result, so all hold the same table, however many they are.
 """
 
 import math
@@ -119,7 +119,9 @@ class PerceptronStage(Stage):
         size = folds * ((1 << max(schedule.bits, overhang.bit_length())) + overhang)
         self.table = aligned_zeros((size,), np.int16)
         self.best = aligned_zeros((size,), np.int16)
-        self._sums = aligned_zeros((size, 4))
+        self._share = -(-size // world.size)
+        self._own = slice(world.rank * self._share, (world.rank + 1) * self._share)
+        self._sums = aligned_zeros((len(self.table[self._own]), 4))
         self._batches = -(-len(costs) // schedule.batch)
         self._steps = self._errors = 0
         self._best_scores: Scores = {}
@@ -153,13 +155,31 @@ class PerceptronStage(Stage):
         for number in range(done, min(done + _BATCHES_PER_STEP, self._batches)):
             batch = order[number * size : (number + 1) * size]
             updates, wrong = self._mistakes_by_fold(batch)
-            updates = join_shares(self.world, updates)
-            age = float32(self._steps**self.schedule.averaging)
-            _apply(self.table, self._sums, updates, age, float32(self.schedule.damping))
+            self._update(join_shares(self.world, updates))
             errors += wrong
             self._steps += 1
         self._errors += int(self.world.sum(np.array([errors]))[0])
         return None if self._steps % self._batches else self._end_epoch()
+
+    def _update(self, updates: np.ndarray) -> None:
+        world, schedule, table = self.world, self.schedule, self.table
+        rates = float32(self._steps**schedule.averaging), float32(schedule.damping)
+        if world.size == 1:
+            _apply(table, self._sums, updates, *rates)
+            return
+        ends, ordered = np.zeros(world.size + 1, np.int64), np.empty_like(updates)
+        _sort_by_owner(updates, 2 * self._share, ends, ordered)
+        mine = ordered[ends[world.rank] : ends[world.rank + 1]] - np.int32(2 * self._own.start)
+        _apply(table[self._own], self._sums, mine, *rates)
+        _put(table, ordered, world.concatenate(table[self._own].take(mine >> 1), np.diff(ends)))
+
+    def _weights(self, lag: float, prune: float) -> np.ndarray:
+        """A table from all ranks' sums."""
+        shares = aligned_zeros((self.world.size, self._share), np.int16)
+        table = shares.ravel()[: len(self.table)]
+        _average(self._sums, float32(lag), float32(prune), table[self._own])
+        self.world.fill_in(shares)
+        return table
 
     def _mistakes_by_fold(self, batch: np.ndarray) -> tuple[np.ndarray, int]:
         mine = batch[share_of(self.world, self._costs[batch])]
@@ -174,13 +194,8 @@ class PerceptronStage(Stage):
         return np.concatenate(updates), sum(wrong for _, wrong in found)
 
     def _end_epoch(self) -> Record:
-        world, size = self.world, len(self.table)
-        shares = aligned_zeros((world.size, -(-size // world.size)), np.int16)
-        table, first = shares.ravel()[:size], world.rank * shares.shape[1]
-        mine = slice(first, first + shares.shape[1])
         lag = 1 / self._steps**self.schedule.averaging if self.schedule.averaging else 0.0
-        _average(self._sums[mine], float32(lag), float32(self.schedule.prune), table[mine])
-        world.fill_in(shares)
+        table = self._weights(lag, self.schedule.prune)
         scores = self.evaluate(mean_of(table, self.folds))
         if not scores or scores[self.criterion] >= self._best_scores.get(self.criterion, 0):
             self.best, self._best_scores = table, scores
@@ -194,20 +209,20 @@ class PerceptronStage(Stage):
         return pack(self.best) if self.world.is_root else {}
 
     def state(self) -> Arrays:
-        if not self.world.is_root:
-            return {}
         touched = self._sums[:, _SQUARES] != 0
         return {
-            "touched": np.packbits(touched),
-            "sums": np.compress(touched, self._sums, 0),
+            "touched": np.packbits(self.world.gather_rows(touched)),
+            "sums": self.world.gather_rows(np.compress(touched, self._sums, 0)),
             "counters": np.array([self._steps, self._errors]),
         } | {f"best/{name}": np.array([score]) for name, score in self._best_scores.items()}
 
     def restore(self, model: Arrays, state: Arrays) -> None:
         model, state = self.world.broadcast((model, state))
         self.best = unpack(model)
-        self._sums[np.unpackbits(state["touched"]).view(bool)] = state["sums"]
-        _average(self._sums, float32(0), float32(0), self.table)
+        touched = np.unpackbits(state["touched"]).view(bool)
+        mine, first = touched[self._own], np.count_nonzero(touched[: self._own.start])
+        self._sums[mine] = state["sums"][first:][: np.count_nonzero(mine)]
+        self.table[:] = self._weights(0, 0)
         self._steps, self._errors = state["counters"].tolist()
         self._best_scores = {
             name.removeprefix("best/"): float(score[0])
@@ -219,6 +234,26 @@ class PerceptronStage(Stage):
 @inner
 def _rounded(weight: float) -> int:
     return int(np.rint(min(max(weight * float32(UNIT), float32(-_LARGEST)), float32(_LARGEST))))
+
+
+@inner
+def _sort_by_owner(updates: np.ndarray, span: int, ends: np.ndarray, ordered: np.ndarray) -> None:
+    """Rank r's updates, from `span * r` on, become `ordered[ends[r] : ends[r + 1]]`."""
+    for update in updates:
+        ends[1:][np.uint32(update) // np.uint32(span)] += 1
+    before = 0
+    for rank in range(1, len(ends)):
+        ends[rank], before = before, before + ends[rank]
+    for update in updates:
+        rank = np.uint32(update) // np.uint32(span)
+        ordered[np.uintp(ends[1:][rank])] = update
+        ends[1:][rank] += 1
+
+
+@inner
+def _put(table: np.ndarray, updates: np.ndarray, values: np.ndarray) -> None:
+    for k, update in enumerate(updates):
+        table[np.uint32(update >> 1)] = values[k]
 
 
 @inner

@@ -98,11 +98,8 @@ class Route:
         _assign_slots(used.ravel(), shards.depth, first_slots * _USES_PER_SLOT, self.slots.ravel())
 
         self._wanted = np.diff(first_slots[shards.bounds])
-        ones = np.ones(world.size, np.int64)
-        self._served = world.exchange(self._wanted, ones, np.empty_like(ones), ones)
         places = np.repeat(np.arange(len(uses), dtype=np.int32), slots_per_place)
-        asked = np.empty(self._served.sum(), np.int32)
-        asked = world.exchange(places, self._wanted, asked, self._served)
+        asked, self._served = world.deliver(places, self._wanted)
         self._asked = asked - np.int32(shards.bounds[world.rank])
         self._order = np.argsort(self._asked, kind="stable")
         self._firsts = offsets_of(np.bincount(self._asked, minlength=len(shards.own_rows)))
@@ -127,9 +124,7 @@ class Route:
         starts, served = np.empty(len(own) + 1, np.int64), np.empty_like(self._served)
         _list_entries(own.view(np.uint32), starts, self._entries)
         post = _address(self._entries, starts, self._asked, self._served, own.shape[1], served)
-        ones = np.ones_like(served)
-        wanted = world.exchange(served, ones, np.empty_like(ones), ones)
-        arrived = world.exchange(post, served, np.empty(wanted.sum(), np.int64), wanted)
+        arrived, wanted = world.deliver(post, served)
         _enter(self._arrived, arrived, wanted, self._wanted, self.table.view(np.uint32))
         self._arrived = arrived
         return self.table

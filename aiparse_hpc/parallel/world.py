@@ -53,6 +53,10 @@ class World:
         """
         return rows
 
+    def deliver(self, values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`exchange`, where no rank knows what to expect. Also returns the counts that arrive."""
+        return values, counts
+
     def broadcast(self, value: T | None) -> T:
         """The root's value, on every rank."""
         return value  # type: ignore[return-value]
