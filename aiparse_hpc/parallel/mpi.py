@@ -26,6 +26,8 @@ _SHORT_BYTES = 1 << 16
 # How long a rank polls before it sleeps: waiting on a core of its own, and during a transfer.
 _SPIN_SECONDS, _TRANSFER_SECONDS = 0.02, 0.2
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 0.0003, 0.005
+_DATA, _FAILURE = range(2)
+_ABORT_SECONDS = 30
 
 
 def connect() -> World:
@@ -177,7 +179,7 @@ class MpiWorld(World):
 
         def start() -> list[Any]:
             return [
-                post(part, rank)
+                post(part, rank, _DATA)
                 for post, buffers in ((self._comm.Irecv, incoming), (self._comm.Isend, outgoing))
                 for rank, buffer in buffers.items()
                 for part in _slices(buffer)
@@ -196,6 +198,16 @@ class MpiWorld(World):
             comm = self._comm.Split(self.rank % teams, self.rank)
         return MpiWorld(self._mpi, comm, self._crowded, self.meter) if comm.size > 1 else World()
 
+    def _wait_for_turn_to_fail(self) -> None:
+        """If many ranks fail alike, the lowest speaks. It says so, as an abort can take seconds."""
+        turn = time.monotonic() + 0.5 * math.log2(1 + self.rank)
+        while not self._comm.Iprobe(tag=_FAILURE) and time.monotonic() < turn:
+            time.sleep(_LONGEST_SLEEP)
+        if self._comm.Iprobe(tag=_FAILURE):
+            time.sleep(_ABORT_SECONDS)
+        others = (rank for rank in range(self.size) if rank != self.rank)
+        self._mpi.Request.Testall([self._comm.Isend(b"", rank, _FAILURE) for rank in others])
+
     @contextlib.contextmanager
     def ending_together(self) -> Iterator[None]:
         try:
@@ -204,8 +216,7 @@ class MpiWorld(World):
         except BaseException as error:
             if isinstance(error, AiparseError) and error.on_all_ranks:
                 raise
-            # If many ranks fail alike, the lowest speaks and its abort silences the rest.
-            time.sleep(0.5 * math.log2(1 + self.rank))
+            self._wait_for_turn_to_fail()
             explained = isinstance(error, AiparseError)
             message = f"{error}\n" if explained else traceback.format_exc()
             print(f"error on rank {self.rank}: {message}", end="", file=sys.stderr, flush=True)

@@ -245,9 +245,9 @@ def _sort_by_owner(updates: np.ndarray, span: int, ends: np.ndarray, ordered: np
     for rank in range(1, len(ends)):
         ends[rank], before = before, before + ends[rank]
     for update in updates:
-        rank = np.uint32(update) // np.uint32(span)
-        ordered[np.uintp(ends[1:][rank])] = update
-        ends[1:][rank] += 1
+        owner = np.uint32(update) // np.uint32(span)
+        ordered[np.uintp(ends[1:][owner])] = update
+        ends[1:][owner] += 1
 
 
 @inner
