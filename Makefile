@@ -20,10 +20,11 @@ lint: $(VENV)/.has-mpich,test
 	$(IN_VENV) mypy
 
 # An environment without the mpich wheel, which would shadow the site's MPI. Load that module first.
+# The check only reports, since a login node may refuse to start ranks.
 cluster:
 	$(PYTHON) -m venv .venv-cluster
 	.venv-cluster/bin/python -m pip install --quiet --editable ".[plot]"
-	PATH="$(CURDIR)/.venv-cluster/bin:$$PATH" aiparse doctor --no-compile
+	-PATH="$(CURDIR)/.venv-cluster/bin:$$PATH" aiparse doctor --no-compile
 
 benchmark-tools: $(VENV)/.has-mpich,benchmark
 
