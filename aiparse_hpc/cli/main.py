@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import time
 from importlib import import_module
 from typing import NoReturn
 
@@ -17,6 +18,7 @@ COMMANDS = (
     *("init", "check", "train", "predict", "eval", "inspect", "plot"),
     *("doctor", "submit", "sweep", "fetch", "convert", "embed", "enrich", "encode", "decode"),
 )
+_SECONDS_TO_SPEAK = 3
 
 
 def _command(name: str) -> click.Command:
@@ -41,7 +43,7 @@ def _run(command: click.Command, name: str) -> NoReturn:
     default_to_one_thread()
     # Imports and readers make millions of objects that stay; collecting early only costs time.
     gc.set_threshold(1_000_000)
-    status, speaks = 0, is_first_copy()
+    status, speaks, together = 0, is_first_copy(), False
     try:
         with explaining_system_errors():
             status = command.main(
@@ -52,11 +54,14 @@ def _run(command: click.Command, name: str) -> NoReturn:
         if speaks:
             error.show()
     except AiparseError as error:
-        status = error.exit_status
+        status, together = error.exit_status, error.on_all_ranks
         if speaks:
             print(error if isinstance(error, Stopped) else f"error: {error}", file=sys.stderr)
     except click.Abort:
         status = 128 + signal.SIGINT
+    if status and not speaks and not together:
+        # Open MPI ends all copies when one fails, and no MPI_Finalize holds this one back.
+        time.sleep(_SECONDS_TO_SPEAK)
     gc.freeze()  # Spares the interpreter a last collection on its way out.
     sys.exit(status if isinstance(status, int) else os.EX_OK)
 
