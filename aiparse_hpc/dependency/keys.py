@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.casts import uint64
+from aiparse_hpc.compiled.casts import int64
+from aiparse_hpc.compiled.hashing import LANES, hash_lanes
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.windows import WINDOW
 from aiparse_hpc.dependency.atoms import Text
@@ -19,29 +20,38 @@ from aiparse_hpc.dependency.context import (
     fill_tree,
     fill_words,
 )
-from aiparse_hpc.dependency.pairs import PAIRS
-from aiparse_hpc.dependency.templates import ARC, Features
+from aiparse_hpc.dependency.templates import Features
 
-_ATOMS, _PAIRS = len(ATOMS), len(PAIRS)
-_PAIR_SALT = 0x9E3779B1
+_ATOMS = len(ATOMS)
+Words = tuple[int, int, int, int]
 
 
 class Sentence(NamedTuple):
-    """Space for any one sentence of a text. `shares` is indexed [position, role, template]."""
+    """Space for any one sentence of a text. `shares` is indexed [position, role, template].
+
+    What is indexed by template has room to spare, since templates are hashed LANES at a time.
+    """
 
     atoms: np.ndarray
     places: np.ndarray
     shares: np.ndarray
     pair: np.ndarray
+    pair_of_template: np.ndarray
+    slots: np.ndarray
     by_label: np.ndarray
 
 
 def space_for(features: Features, longest: int) -> Sentence:
+    templates = len(features.pairs)
+    pairs = np.zeros(templates + LANES, np.uint32)
+    pairs[:templates] = features.pairs
     return Sentence(
         np.zeros((longest + 2 + 2 * REACH, _ATOMS), np.uint32),
         np.zeros((longest + 2, PLACES), np.int64),
-        np.zeros((longest + 2, 4, len(features.pairs)), np.uint32),
-        np.zeros(_PAIRS, np.uint32),
+        np.zeros((longest + 2 + LANES // 4, 4, templates), np.uint32),
+        np.zeros(LANES, np.uint32),
+        pairs,
+        np.zeros((1, templates + LANES), np.uint32),
         np.zeros(WINDOW, np.int32),
     )
 
@@ -69,13 +79,29 @@ def describe(features: Features, text: Text, guide: np.ndarray, s: int, into: Se
 
 
 @inlined
-def slot_of(
-    features: Features, sentence: Sentence, t: int, kind: int, words: tuple[int, int, int, int]
+def write_slots(
+    features: Features,
+    sentence: Sentence,
+    kind: int,
+    words: Words,
+    flips: tuple[int, ...],
+    slots: np.ndarray,
+    at: int,
 ) -> int:
-    """Template t's slot for a part. `sentence.pair` must describe the part's arc."""
-    shares = sentence.shares
-    key = shares[uint64(words[0]), 0, t] + shares[uint64(words[1]), 1, t]
-    if kind != ARC or features.guided:
-        key += shares[uint64(words[2]), 2, t] + shares[uint64(words[3]), 3, t]
-    key += sentence.pair[features.pairs[t]] * np.uint32(_PAIR_SALT)
-    return uint64(np.uint32(key) >> np.uint32(features.shift))
+    """A part's slots, from column `at` on, and how many. Row r has them XORed with `flips[r]`.
+
+    `sentence.pair` must describe the part's arc.
+    """
+    first, stop = int64(features.bounds[kind]), int64(features.bounds[kind + 1])
+    shares, pair, pairs = sentence.shares, sentence.pair, sentence.pair_of_template
+    t, at = first, int64(at)
+    while t < stop:
+        hash_lanes(shares, words, pair, pairs, t, features.shift, flips, slots, at + t - first)
+        t += LANES
+    return stop - first
+
+
+@inlined
+def find_slots(features: Features, sentence: Sentence, kind: int, words: Words) -> int:
+    """Put a part's slots in `sentence.slots[0]`, and count them."""
+    return write_slots(features, sentence, kind, words, (0,), sentence.slots, 0)

@@ -7,20 +7,19 @@ from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.windows import WINDOW, add_window, whole_windows
 from aiparse_hpc.corpus.corpus import MISSING, Corpus, strings
 from aiparse_hpc.dependency.atoms import Text, encode
-from aiparse_hpc.dependency.keys import Sentence, describe, slot_of, space_for
+from aiparse_hpc.dependency.keys import Sentence, describe, find_slots, space_for
 from aiparse_hpc.dependency.pairs import fill_pair, neighbours
 from aiparse_hpc.dependency.templates import ARC, Features, compile_templates, usable
 from aiparse_hpc.parallel.perceptron import (
-    UNIT,
     PerceptronStage,
     Schedule,
     batch_for,
     bits_for,
-    join_shares,
-    my_sentences,
     shift_for,
     unpack,
 )
+from aiparse_hpc.parallel.sharding import join_shares, my_sentences
+from aiparse_hpc.parallel.weights import UNIT
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Scores
 
@@ -77,10 +76,9 @@ class Labeller:
         lengths = text.offsets[sentences + 1] - text.offsets[sentences]
         space = space_for(self.features, lengths.max(initial=0))
         chosen = np.empty(lengths.sum(), np.int32)
-        slots = np.empty(len(self.features.pairs), np.int64)
-        updates = np.empty(2 * len(slots) * len(chosen) if len(gold) else 0, np.int32)
+        updates = np.empty(2 * len(self.features.pairs) * len(chosen) if len(gold) else 0, np.int32)
         problem = (text, np.asarray(heads, np.int32), gold, _MARGIN, sentences)
-        scratch = (space, slots, self.barred[0].copy())
+        scratch = (space, self.barred[0].copy())
         used = _choose(table, self.features, self.barred, *problem, *scratch, chosen, updates)
         return chosen, updates[:used]
 
@@ -170,7 +168,6 @@ def _choose(
     margin: int,
     sentences: np.ndarray,
     space: Sentence,
-    slots: np.ndarray,
     sums: np.ndarray,
     chosen: np.ndarray,
     updates: np.ndarray,
@@ -183,8 +180,9 @@ def _choose(
             head = int64(heads[token])
             fill_pair(space.atoms, space.places, head, child, True, space.pair)
             inside, outside = neighbours(space.places, n, head, child)
-            for t in range(len(slots)):
-                slots[t] = slot_of(features, space, t, ARC, (head, child, inside, outside))
+            slots = space.slots[
+                0, : find_slots(features, space, ARC, (head, child, inside, outside))
+            ]
             for label in range(len(sums)):
                 sums[label] = barred[min(head, 1), label]
             for at in range(0, len(sums), WINDOW):

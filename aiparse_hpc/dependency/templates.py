@@ -43,7 +43,8 @@ class Features(NamedTuple):
     by_length: bool
     # Whether every word between counts, or only the first with each tag.
     all_between: bool
-    rich_pairs: bool
+    # The last kind that needs more than the cheap pair properties, or -1.
+    last_rich: int
     guided: bool
 
 
@@ -90,16 +91,17 @@ def compile_templates(templates: Sequence[str], shift: int, by_length: bool) -> 
             cells.append([slot, number, *found, *[ATOMS.index("one")] * (3 - len(found))])
             salts += hashlib.blake2b(f"{slot} {template}".encode(), digest_size=12).digest()
     pairs = [PAIRS.index(pair_of(template)) for template in templates]
+    kinds = list(map(kind_of, templates))
     names = set(re.findall(r"\w+", " ".join(templates)))
     return Features(
         cells=np.array(cells, np.uint16),
         salts=np.frombuffer(salts, "<u4").reshape(-1, 3) | 1,
         pairs=np.array(pairs, np.uint8),
-        bounds=np.searchsorted(list(map(kind_of, templates)), range(KINDS + 1)).astype(np.uint64),
+        bounds=np.searchsorted(kinds, range(KINDS + 1)).astype(np.uint64),
         shift=shift,
         by_length=by_length,
         all_between=PAIRS.index("offsets") in pairs,
-        rich_pairs=max(pairs) >= CHEAP_PAIRS,
+        last_rich=max(np.compress(np.array(pairs) >= CHEAP_PAIRS, kinds).tolist(), default=-1),
         guided=not names.isdisjoint([*TREE_ATOMS, "guide", "i", "o"]),
     )
 

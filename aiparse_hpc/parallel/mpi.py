@@ -165,6 +165,19 @@ class MpiWorld(World):
         received = self._send_objects({} if self.is_root else {0: value})
         return [value, *received] if self.is_root else []
 
+    def gather_rows(self, rows: np.ndarray) -> np.ndarray:
+        mine, counts = np.ascontiguousarray(rows), np.zeros(self.size, np.int64)
+        counts[self.rank] = len(mine)
+        counts = self.sum(counts)
+        whole = np.empty((counts.sum() if self.is_root else 0, *rows.shape[1:]), rows.dtype)
+        shares = np.split(whole, np.cumsum(counts)[:-1])
+        if self.is_root:
+            shares[0][...] = mine
+            self._post({rank: _bytes(shares[rank]) for rank in range(1, self.size)}, {})
+        else:
+            self._post({}, {0: _bytes(mine)})
+        return whole
+
     def scatter(self, values: Sequence[T]) -> T:
         received = self._send_objects(dict(enumerate(values[1:], 1)) if self.is_root else {})
         return values[0] if self.is_root else received[0]
@@ -176,6 +189,12 @@ class MpiWorld(World):
         expected = np.empty_like(sizes)
         self._await_others([self._comm.Ialltoall(sizes, expected)])
         incoming = {rank: np.empty(size, np.uint8) for rank, size in enumerate(expected) if size}
+        self.meter.sent(0, self._rounds)
+        self._post(incoming, outgoing)
+        return [pickle.loads(buffer.data) for buffer in incoming.values()]
+
+    def _post(self, incoming: dict[int, np.ndarray], outgoing: dict[int, np.ndarray]) -> None:
+        """Receive and send bytes, by rank, among ranks that have met."""
 
         def start() -> list[Any]:
             return [
@@ -185,8 +204,7 @@ class MpiWorld(World):
                 for part in _slices(buffer)
             ]
 
-        self._transfer(start, int(sizes.sum()), len(outgoing) + self._rounds)
-        return [pickle.loads(buffer.data) for buffer in incoming.values()]
+        self._transfer(start, sum(map(len, outgoing.values())), len(outgoing))
 
     def split(self, teams: int) -> World:
         if teams == 1:
@@ -226,6 +244,10 @@ class MpiWorld(World):
 
 def _pack(value: Any) -> np.ndarray:
     return np.frombuffer(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), np.uint8)
+
+
+def _bytes(array: np.ndarray) -> np.ndarray:
+    return array.reshape(-1).view(np.uint8)
 
 
 def _slices(buffer: np.ndarray) -> list[np.ndarray]:

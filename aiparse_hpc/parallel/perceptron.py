@@ -1,7 +1,7 @@
 """Averaged online learning of hashed weights, in batches whose sentences the ranks share.
 
-Each rank decodes its part of a batch and lists the table slots to raise and to lower. A slot's
-owner applies its updates and sends the result, so all hold the same table, however many they are.
+Each rank decodes its part of a batch and lists the table slots to raise and to lower. The order
+of these updates does not matter, so neither does the way in which the batch is divided.
 """
 
 import math
@@ -11,21 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
-from aiparse_hpc.compiled.casts import float32
-from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.compiled.windows import prefetch
-from aiparse_hpc.parallel.sharding import balanced_bounds
+from aiparse_hpc.parallel.sharding import Pace
+from aiparse_hpc.parallel.weights import SharedWeights
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Record, Scores, Stage
 
-# Scoring reads weights as int16 multiples of 1 / UNIT: the table is small and its sums are exact.
-UNIT = 128
-_LARGEST = 32767
-# Per slot: the weight, the batch's gradient, the sum of squared gradients, and the sum of each
-# change times a power of its step number, from which the average follows.
-_WEIGHT, _GRADIENT, _SQUARES, _LAG = range(4)
 _BATCHES_PER_STEP = 50
-_AHEAD = 48
 
 
 @dataclass(frozen=True)
@@ -78,23 +69,6 @@ def shift_for(table: np.ndarray) -> int:
     return 33 - len(table).bit_length()
 
 
-def share_of(world: World, costs: np.ndarray) -> slice:
-    if world.size == 1:
-        return slice(0, len(costs))
-    return slice(*balanced_bounds(costs, world.size)[world.rank : world.rank + 2].tolist())
-
-
-def my_sentences(world: World, costs: np.ndarray) -> np.ndarray:
-    return np.arange(len(costs))[share_of(world, costs)]
-
-
-def join_shares(world: World, rows: np.ndarray) -> np.ndarray:
-    """Every rank's rows, in rank order, on every rank."""
-    counts = np.zeros(world.size, np.int64)
-    counts[world.rank] = len(rows)
-    return world.concatenate(rows, world.sum(counts))
-
-
 class PerceptronStage(Stage):
     """The objective is the share of an epoch's tokens that were decoded wrongly.
 
@@ -117,11 +91,10 @@ class PerceptronStage(Stage):
         self.world, self.schedule, self._costs, self._tokens = world, schedule, costs, tokens
         self.folds = folds
         size = folds * ((1 << max(schedule.bits, overhang.bit_length())) + overhang)
-        self.table = aligned_zeros((size,), np.int16)
+        self._weights = SharedWeights(world, size)
+        self.table = self._weights.table
         self.best = aligned_zeros((size,), np.int16)
-        self._share = -(-size // world.size)
-        self._own = slice(world.rank * self._share, (world.rank + 1) * self._share)
-        self._sums = aligned_zeros((len(self.table[self._own]), 4))
+        self._pace = Pace(world)
         self._batches = -(-len(costs) // schedule.batch)
         self._steps = self._errors = 0
         self._best_scores: Scores = {}
@@ -154,35 +127,16 @@ class PerceptronStage(Stage):
         size, errors = self.schedule.batch, 0
         for number in range(done, min(done + _BATCHES_PER_STEP, self._batches)):
             batch = order[number * size : (number + 1) * size]
-            updates, wrong = self._mistakes_by_fold(batch)
-            self._update(join_shares(self.world, updates))
+            with self._pace.share(self._costs[batch]) as mine:
+                updates, wrong = self._mistakes_by_fold(batch[mine])
+            age = self._steps**self.schedule.averaging
+            self._weights.update(updates, age, self.schedule.damping)
             errors += wrong
             self._steps += 1
         self._errors += int(self.world.sum(np.array([errors]))[0])
         return None if self._steps % self._batches else self._end_epoch()
 
-    def _update(self, updates: np.ndarray) -> None:
-        world, schedule, table = self.world, self.schedule, self.table
-        rates = float32(self._steps**schedule.averaging), float32(schedule.damping)
-        if world.size == 1:
-            _apply(table, self._sums, updates, *rates)
-            return
-        ends, ordered = np.zeros(world.size + 1, np.int64), np.empty_like(updates)
-        _sort_by_owner(updates, 2 * self._share, ends, ordered)
-        mine = ordered[ends[world.rank] : ends[world.rank + 1]] - np.int32(2 * self._own.start)
-        _apply(table[self._own], self._sums, mine, *rates)
-        _put(table, ordered, world.concatenate(table[self._own].take(mine >> 1), np.diff(ends)))
-
-    def _weights(self, lag: float, prune: float) -> np.ndarray:
-        """A table from all ranks' sums."""
-        shares = aligned_zeros((self.world.size, self._share), np.int16)
-        table = shares.ravel()[: len(self.table)]
-        _average(self._sums, float32(lag), float32(prune), table[self._own])
-        self.world.fill_in(shares)
-        return table
-
-    def _mistakes_by_fold(self, batch: np.ndarray) -> tuple[np.ndarray, int]:
-        mine = batch[share_of(self.world, self._costs[batch])]
+    def _mistakes_by_fold(self, mine: np.ndarray) -> tuple[np.ndarray, int]:
         if self.folds == 1:
             return self.mistakes(self.table, mine, self._steps)
         found = [
@@ -195,7 +149,7 @@ class PerceptronStage(Stage):
 
     def _end_epoch(self) -> Record:
         lag = 1 / self._steps**self.schedule.averaging if self.schedule.averaging else 0.0
-        table = self._weights(lag, self.schedule.prune)
+        table = self._weights.average(lag, self.schedule.prune)
         scores = self.evaluate(mean_of(table, self.folds))
         if not scores or scores[self.criterion] >= self._best_scores.get(self.criterion, 0):
             self.best, self._best_scores = table, scores
@@ -209,76 +163,16 @@ class PerceptronStage(Stage):
         return pack(self.best) if self.world.is_root else {}
 
     def state(self) -> Arrays:
-        touched = self._sums[:, _SQUARES] != 0
-        return {
-            "touched": np.packbits(self.world.gather_rows(touched)),
-            "sums": self.world.gather_rows(np.compress(touched, self._sums, 0)),
-            "counters": np.array([self._steps, self._errors]),
-        } | {f"best/{name}": np.array([score]) for name, score in self._best_scores.items()}
+        best = {f"best/{name}": np.array([score]) for name, score in self._best_scores.items()}
+        return self._weights.state() | {"counters": np.array([self._steps, self._errors])} | best
 
     def restore(self, model: Arrays, state: Arrays) -> None:
         model, state = self.world.broadcast((model, state))
         self.best = unpack(model)
-        touched = np.unpackbits(state["touched"]).view(bool)
-        mine, first = touched[self._own], np.count_nonzero(touched[: self._own.start])
-        self._sums[mine] = state["sums"][first:][: np.count_nonzero(mine)]
-        self.table[:] = self._weights(0, 0)
+        self._weights.restore(state)
         self._steps, self._errors = state["counters"].tolist()
         self._best_scores = {
             name.removeprefix("best/"): float(score[0])
             for name, score in state.items()
             if name.startswith("best/")
         }
-
-
-@inner
-def _rounded(weight: float) -> int:
-    return int(np.rint(min(max(weight * float32(UNIT), float32(-_LARGEST)), float32(_LARGEST))))
-
-
-@inner
-def _sort_by_owner(updates: np.ndarray, span: int, ends: np.ndarray, ordered: np.ndarray) -> None:
-    """Rank r's updates, from `span * r` on, become `ordered[ends[r] : ends[r + 1]]`."""
-    for update in updates:
-        ends[1:][np.uint32(update) // np.uint32(span)] += 1
-    before = 0
-    for rank in range(1, len(ends)):
-        ends[rank], before = before, before + ends[rank]
-    for update in updates:
-        owner = np.uint32(update) // np.uint32(span)
-        ordered[np.uintp(ends[1:][owner])] = update
-        ends[1:][owner] += 1
-
-
-@inner
-def _put(table: np.ndarray, updates: np.ndarray, values: np.ndarray) -> None:
-    for k, update in enumerate(updates):
-        table[np.uint32(update >> 1)] = values[k]
-
-
-@inner
-def _apply(
-    table: np.ndarray, sums: np.ndarray, updates: np.ndarray, age: float, damping: float
-) -> None:
-    last = len(updates) - 1
-    for k, update in enumerate(updates):
-        prefetch(sums, updates[min(k + _AHEAD, last)] >> 1)
-        sums[np.uint32(update >> 1), _GRADIENT] += float32(1 - 2 * (update & 1))
-    for k, update in enumerate(updates):
-        ahead, slot = updates[min(k + _AHEAD, last)] >> 1, np.uint32(update >> 1)
-        prefetch(sums, ahead)
-        prefetch(table, ahead)
-        change = sums[slot, _GRADIENT]
-        sums[slot, _GRADIENT] = 0
-        sums[slot, _SQUARES] += change * change
-        change /= np.sqrt(float32(1) + damping * sums[slot, _SQUARES])
-        sums[slot, _WEIGHT] += change
-        sums[slot, _LAG] += age * change
-        table[slot] = _rounded(sums[slot, _WEIGHT])
-
-
-@inner
-def _average(sums: np.ndarray, lag: float, prune: float, table: np.ndarray) -> None:
-    for slot in range(len(table)):
-        weight = sums[slot, _WEIGHT] - lag * sums[slot, _LAG]
-        table[slot] = _rounded(weight) if abs(weight) > prune else 0

@@ -80,7 +80,7 @@ class World:
 
     def gather_rows(self, rows: np.ndarray) -> np.ndarray:
         """Every rank's rows, in rank order, on the root; no rows elsewhere."""
-        return np.concatenate(self.gather(rows) or [rows[:0]])
+        return rows
 
     def gather_everywhere(self, value: T) -> list[T]:
         return self.broadcast(self.gather(value))

@@ -14,18 +14,17 @@ from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.windows import WINDOW, add_window, whole_windows
 from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of, strings
 from aiparse_hpc.parallel.perceptron import (
-    UNIT,
     PerceptronStage,
     Schedule,
     batch_for,
     bits_for,
-    join_shares,
     mean_of,
-    my_sentences,
     pack,
     shift_for,
     unpack,
 )
+from aiparse_hpc.parallel.sharding import join_shares, my_sentences
+from aiparse_hpc.parallel.weights import UNIT
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Predictor, Scores
 from aiparse_hpc.tagging.features import Attributes, Templates

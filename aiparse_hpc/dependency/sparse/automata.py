@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.casts import float32, uint64
+from aiparse_hpc.compiled.casts import int64, uint64
 from aiparse_hpc.compiled.jit import inlined, inner, kernel
 from aiparse_hpc.dependency.keys import Sentence
-from aiparse_hpc.dependency.sparse.parts import arc_score, part_score
+from aiparse_hpc.dependency.sparse.lookups import Lookups, settle
+from aiparse_hpc.dependency.sparse.parts import add_arc, add_part, label_and_margin
 from aiparse_hpc.dependency.templates import GRAND, GRAND_SIBLING, SIBLING, Features
 
 
@@ -21,6 +22,7 @@ class Automata(NamedTuple):
 
     Arc x attaches the word `child[x]` to its candidate number `choice[x]`. A word has `options`
     candidates. `steps[step_row(...), k]` is a step's score if the head takes its candidate k.
+    Its last column, and a last row for each arc, collect what several steps have in common.
     """
 
     first: np.ndarray
@@ -60,7 +62,8 @@ def arrange(candidates: np.ndarray) -> Automata:
             x = first[a] + filled[a] if head < word else first[a + 1] - 1 - filled[a]
             child[x], choice[x] = word, k
             filled[a] += 1
-    return Automata(first, child, choice, options, rows, np.zeros((rows[-1], most), np.float32))
+    steps = np.zeros((rows[-1] + first[-1], most + 1), np.float32)
+    return Automata(first, child, choice, options, rows, steps)
 
 
 @inner
@@ -68,32 +71,51 @@ def score_steps(
     table: np.ndarray,
     features: Features,
     sentence: Sentence,
+    lookups: Lookups,
     candidates: np.ndarray,
     gold: np.ndarray,
     margin: int,
     automata: Automata,
 ) -> None:
-    n, steps = len(candidates), automata.steps
-    none = n + 1
+    n, steps, width = len(candidates), automata.steps, automata.steps.shape[1]
+    none, scoring = n + 1, (table, features, sentence, lookups, n)
     for a in range(1, 2 * n + 2):
         head, side, first = a >> 1, a & 1, automata.first[a]
         arcs, options = automata.first[a + 1] - first, automata.options[head]
         # The root takes one child, and closing it has no score.
         for j in range(1, arcs + 1 + min(head, 1)):
             child = automata.child[first + j - 1] if j <= arcs else none
-            base = step_row(automata, a, 0, j)
+            arc = automata.rows[-1] + first + j - 1
             if j <= arcs:
-                arc = arc_score(table, features, sentence, n, head, child, gold, margin)
+                add_arc(*scoring, head, child, steps, arc * width + width - 1)
                 for k in range(options):
                     words = (head, child, none, candidates[head - 1, k] if head else none)
-                    grand = part_score(table, features, sentence, n, GRAND, words, side)
-                    steps[base, k] = arc + grand
-            # Step 0 comes last: until then it holds what all steps into j have in common.
-            for i in range(j - 1 if head else 0, -1, -1):
+                    add_part(*scoring, GRAND, words, side, steps, arc * width + k)
+            for i in range(j if head else 1):
                 third = automata.child[first + i - 1] if i else none
-                words = (head, child, third, none)
-                sibling = part_score(table, features, sentence, n, SIBLING, words, side)
+                at = int64(step_row(automata, a, i, j)) * width
+                add_part(*scoring, SIBLING, (head, child, third, none), side, steps, at + width - 1)
                 for k in range(options):
                     words = (head, child, third, candidates[head - 1, k] if head else none)
-                    both = part_score(table, features, sentence, n, GRAND_SIBLING, words, side)
-                    steps[base + uint64(i), k] = steps[base, k] + float32(sibling + both)
+                    add_part(*scoring, GRAND_SIBLING, words, side, steps, at + k)
+            if j <= arcs:  # By now the labels' weights have arrived.
+                rest = label_and_margin(table, features, sentence, head, child, gold, margin)
+                steps[arc, width - 1] += rest
+    settle(table, features.by_length, lookups, steps)
+    _add_common_parts(automata)
+
+
+@inner
+def _add_common_parts(automata: Automata) -> None:
+    steps, last = automata.steps, uint64(automata.steps.shape[1] - 1)
+    for a in range(1, len(automata.first) - 1):
+        first, options = automata.first[a], uint64(automata.options[a >> 1])
+        arcs = automata.first[a + 1] - first
+        for j in range(1, arcs + 2):
+            # The root's empty left side has a row of zeros, which serves the closing steps.
+            arc = uint64(automata.rows[-1] + first + j - 1 if j <= arcs else 0)
+            for i in range(j):
+                row = step_row(automata, a, i, j)
+                common = steps[arc, last] + steps[row, last]
+                for k in range(options):
+                    steps[row, k] += steps[arc, k] + common

@@ -15,14 +15,22 @@ def best_projective(automata: Automata, chosen: np.ndarray) -> None:
     """Set `chosen[word]` to the number of each word's candidate. A projective tree must exist."""
     n, most = len(automata.options) - 1, automata.steps.shape[1]
     # [head, k, end + side]: the head's whole side reaches to `end`, given its candidate k.
-    complete = np.empty((n + 1, most, n + 2), np.float32)
+    complete = np.full((n + 1, most, n + 2), -np.inf, np.float32)
     # [arc, k]: the head's side up to the arc's child, given the head's candidate k.
     incomplete = np.empty((n * most, most), np.float32)
-    for width in range(n):
-        for a in range(2, 2 * n + 2):
+    open_sides, count = np.empty(2 * n, np.int64), 0
+    for a in range(2, 2 * n + 2):
+        head, arcs = a >> 1, automata.first[a + 1] - automata.first[a]
+        row = step_row(automata, a, 0, arcs + 1)
+        for k in range(automata.options[head]):
+            complete[head, k, head + (a & 1)] = automata.steps[row, k]
+        open_sides[count], count = a, count + (arcs > 0)
+    for width in range(1, n):
+        sides, count = count, 0
+        for a in open_sides[:sides]:
             end = (a >> 1) + (2 * (a & 1) - 1) * width
-            if 1 <= end <= n:
-                _fill(automata, complete, incomplete, a, end)
+            _fill(automata, complete, incomplete, a, end)
+            open_sides[count], count = a, count + (1 < end < n)
     _trace(
         automata,
         complete,
@@ -56,15 +64,12 @@ def _inner_half(
     return best, split + 1 - side
 
 
-@inner
+@inlined
 def _fill(
     automata: Automata, complete: np.ndarray, incomplete: np.ndarray, a: int, end: int
 ) -> None:
     head, side, first, steps = a >> 1, a & 1, automata.first[a], automata.steps
     arcs, options, column = automata.first[a + 1] - first, automata.options[head], end + side
-    for k in range(options):
-        childless = steps[step_row(automata, a, 0, arcs + 1), k]
-        complete[head, k, column] = childless if end == head else -np.inf
     for j in range(1, arcs + 1):
         x = first + j - 1
         child = automata.child[x]

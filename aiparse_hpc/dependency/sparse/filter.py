@@ -12,16 +12,15 @@ from aiparse_hpc.dependency.sparse.level import Graph, Level
 from aiparse_hpc.dependency.sparse.settings import LearningSettings
 from aiparse_hpc.dependency.templates import usable
 from aiparse_hpc.parallel.perceptron import (
-    UNIT,
     PerceptronStage,
     Schedule,
     batch_for,
     bits_for,
-    join_shares,
     mean_of,
-    my_sentences,
     unpack,
 )
+from aiparse_hpc.parallel.sharding import join_shares, my_sentences
+from aiparse_hpc.parallel.weights import UNIT
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Scores
 

@@ -7,7 +7,8 @@ from aiparse_hpc.dependency.atoms import Text
 from aiparse_hpc.dependency.eisner import eisner
 from aiparse_hpc.dependency.keys import Sentence, describe
 from aiparse_hpc.dependency.mst import mst
-from aiparse_hpc.dependency.sparse.parts import HEAD, arc_score, fill_labels
+from aiparse_hpc.dependency.sparse.lookups import Lookups, settle
+from aiparse_hpc.dependency.sparse.parts import HEAD, add_arc, fill_labels, label_and_margin
 from aiparse_hpc.dependency.templates import Features
 
 EISNER, MST, EACH_WORD = range(3)
@@ -25,6 +26,7 @@ def parse_arcs(
     margin: int,
     decoder: int,
     sentence: Sentence,
+    lookups: Lookups,
     found: np.ndarray,
     kept: np.ndarray,
     gap: int,
@@ -40,7 +42,8 @@ def parse_arcs(
         n, start = describe(features, text, guide, s, sentence), text.offsets[s]
         scores = np.empty((n + 1, n + 1), np.float32)
         right, heads = gold[start : start + n], np.empty(n, np.int32)
-        _score(table, features, sentence, candidates[start : start + n], right, margin, scores)
+        possible = candidates[start : start + n]
+        _score(table, features, sentence, lookups, possible, right, margin, scores)
         if decoder == EISNER:
             eisner(scores, heads)
         elif decoder == MST:
@@ -62,6 +65,7 @@ def _score(
     table: np.ndarray,
     features: Features,
     sentence: Sentence,
+    lookups: Lookups,
     candidates: np.ndarray,
     gold: np.ndarray,
     margin: int,
@@ -75,9 +79,11 @@ def _score(
         for k in range(listed or n + 1):
             head = candidates[child - 1, k] if listed else k
             if head >= 0 and head != child:
-                scores[head, child] = arc_score(
-                    table, features, sentence, n, head, child, gold, margin
-                )
+                scores[head, child], at = 0, head * (n + 1) + child
+                add_arc(table, features, sentence, lookups, n, head, child, scores, at)
+                rest = label_and_margin(table, features, sentence, head, child, gold, margin)
+                scores[head, child] += rest
+    settle(table, features.by_length, lookups, scores)
 
 
 @inner

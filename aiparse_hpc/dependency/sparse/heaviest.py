@@ -16,7 +16,7 @@ from aiparse_hpc.dependency.sparse.level import Graph, Level
 from aiparse_hpc.dependency.sparse.parts import DIRECTIONS
 from aiparse_hpc.dependency.sparse.updates import BY_LENGTH, KIND, PART_LABEL, SENTENCE, SIDE
 from aiparse_hpc.dependency.templates import LABELLED, ROLES, pair_of, terms_of
-from aiparse_hpc.parallel.perceptron import UNIT
+from aiparse_hpc.parallel.weights import UNIT
 
 _LISTED, _VOTES, _SAMPLED_TOKENS = 100, 5, 25_000
 _ROLE_NAMES = {

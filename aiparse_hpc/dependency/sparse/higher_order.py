@@ -8,6 +8,7 @@ from aiparse_hpc.dependency.keys import Sentence, describe
 from aiparse_hpc.dependency.sparse.automata import arrange, score_steps
 from aiparse_hpc.dependency.sparse.chart import best_projective
 from aiparse_hpc.dependency.sparse.climbing import climb
+from aiparse_hpc.dependency.sparse.lookups import Lookups
 from aiparse_hpc.dependency.sparse.parts import HEAD, fill_labels
 from aiparse_hpc.dependency.templates import Features
 
@@ -24,6 +25,7 @@ def parse_parts(
     margin: int,
     projective: bool,
     sentence: Sentence,
+    lookups: Lookups,
     found: np.ndarray,
 ) -> None:
     """Fill `found` for each word of the sentences. The arguments are those of `parse_arcs`."""
@@ -33,7 +35,7 @@ def parse_parts(
         possible = candidates[start : start + n]
         automata = arrange(possible)
         right = gold[start : start + n]
-        score_steps(table, features, sentence, possible, right, margin, automata)
+        score_steps(table, features, sentence, lookups, possible, right, margin, automata)
         chosen = np.zeros(n + 1, np.int64)
         best_projective(automata, chosen)
         if not projective:

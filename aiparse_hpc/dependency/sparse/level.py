@@ -8,6 +8,7 @@ from aiparse_hpc.dependency.atoms import Text
 from aiparse_hpc.dependency.keys import Sentence, space_for
 from aiparse_hpc.dependency.sparse.first_order import EACH_WORD, EISNER, MST, parse_arcs
 from aiparse_hpc.dependency.sparse.higher_order import parse_parts
+from aiparse_hpc.dependency.sparse.lookups import lookups_for
 from aiparse_hpc.dependency.sparse.updates import KIND, PART_COLUMNS, list_parts, list_updates
 from aiparse_hpc.dependency.templates import ARC, KINDS, SIBLING, Features, compile_templates
 from aiparse_hpc.parallel.perceptron import shift_for
@@ -77,7 +78,8 @@ class Level:
             return self._parse_arcs(graph, sentences, decoder, gold, margin)[0]
         space, found = self._space(graph, sentences)
         arguments = (graph.text, graph.guide, graph.candidates, sentences, gold, margin)
-        parse_parts(self.table, self.features, *arguments, decoder == "eisner", space, found)
+        scratch = (space, lookups_for(self.features))
+        parse_parts(self.table, self.features, *arguments, decoder == "eisner", *scratch, found)
         return found
 
     def mistakes(
@@ -137,6 +139,6 @@ class Level:
         space, found = self._space(graph, sentences)
         kept = np.empty((len(found), most), np.int32)
         problem = (graph.text, graph.guide, graph.candidates, sentences, gold, margin)
-        search = _DECODERS[decoder]
-        scores = parse_arcs(self.table, self.features, *problem, search, space, found, kept, gap)
+        search, scratch = _DECODERS[decoder], (space, lookups_for(self.features))
+        scores = parse_arcs(self.table, self.features, *problem, search, *scratch, found, kept, gap)
         return found, kept, scores

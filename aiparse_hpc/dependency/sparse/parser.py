@@ -9,7 +9,8 @@ from aiparse_hpc.dependency.labeller import Labeller
 from aiparse_hpc.dependency.sparse.filter import Filter
 from aiparse_hpc.dependency.sparse.level import Graph, Level
 from aiparse_hpc.dependency.sparse.parts import HEAD
-from aiparse_hpc.parallel.perceptron import UNIT, unpack
+from aiparse_hpc.parallel.perceptron import unpack
+from aiparse_hpc.parallel.weights import UNIT
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Predictor
 

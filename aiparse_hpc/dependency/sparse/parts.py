@@ -6,12 +6,13 @@ or a word between. Position n + 1 stands for none; as a child, it closes one sid
 
 import numpy as np
 
-from aiparse_hpc.compiled.casts import int64, uint64
+from aiparse_hpc.compiled.casts import float32, int64
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.compiled.windows import WINDOW, add_window
+from aiparse_hpc.compiled.windows import WINDOW, add_window, prefetch
 from aiparse_hpc.dependency.context import SAME_BEFORE
-from aiparse_hpc.dependency.keys import Sentence, slot_of
+from aiparse_hpc.dependency.keys import Sentence, Words, find_slots, write_slots
 from aiparse_hpc.dependency.pairs import fill_offsets, fill_pair, length_class, neighbours
+from aiparse_hpc.dependency.sparse.lookups import SLOTS, Lookups, close_part
 from aiparse_hpc.dependency.templates import (
     ARC,
     BETWEEN,
@@ -22,7 +23,6 @@ from aiparse_hpc.dependency.templates import (
     Features,
 )
 
-Words = tuple[int, int, int, int]
 # The columns of a tree. Labels are below WINDOW; they help to choose heads, and are then dropped.
 HEAD, LABEL = 0, 1
 DIRECTIONS = 4
@@ -44,33 +44,33 @@ def prepare(
     if kind == BETWEEN:
         fill_offsets(head, third, child, sentence.pair)
     elif kind != GRAND_SIBLING:
-        other = grand if kind == GRAND else near
-        fill_pair(sentence.atoms, sentence.places, other, child, features.rich_pairs, sentence.pair)
+        other, rich = grand if kind == GRAND else near, kind <= features.last_rich
+        fill_pair(sentence.atoms, sentence.places, other, child, rich, sentence.pair)
     by_length = (
         DIRECTIONS + 7 * direction + length_class(abs(near - (child if child <= n else head)))
     )
-    return (head, child, third, grand), uint64(direction), uint64(by_length)
+    return (head, child, third, grand), direction * features.by_length, by_length
 
 
 @inlined
-def part_score(
+def add_part(
     table: np.ndarray,
     features: Features,
     sentence: Sentence,
+    lookups: Lookups,
     n: int,
     kind: int,
     words: Words,
     side: int,
-) -> int:
+    scores: np.ndarray,
+    target: int,
+) -> None:
+    """Add a part's score to `scores.flat[target]`, by the time that the lookups are settled."""
     words, by_direction, by_length = prepare(features, sentence, n, kind, words, side)
-    total = 0
-    for t in range(features.bounds[kind], features.bounds[kind + 1]):
-        slot = slot_of(features, sentence, t, kind, words)
-        if features.by_length:
-            total += table[slot ^ by_direction] + table[slot ^ by_length]
-        else:
-            total += table[slot]
-    return total
+    flips, at = (by_direction, by_length), lookups.used[SLOTS]
+    count = write_slots(features, sentence, kind, words, flips, lookups.slots, at)
+    if count:
+        close_part(table, features.by_length, lookups, count, scores, target)
 
 
 @inlined
@@ -79,35 +79,65 @@ def counts_between(features: Features, sentence: Sentence, word: int, low: int) 
 
 
 @inlined
-def arc_score(
+def add_arc(
     table: np.ndarray,
     features: Features,
     sentence: Sentence,
+    lookups: Lookups,
     n: int,
+    head: int,
+    child: int,
+    scores: np.ndarray,
+    target: int,
+) -> None:
+    """`add_part` for an arc and the words between. `label_and_margin` completes its score."""
+    side, low, bounds = int64(head < child), min(head, child), features.bounds
+    add_part(table, features, sentence, lookups, n, ARC, (head, child, 0, 0), side, scores, target)
+    _fetch_labels(table, features, sentence, head, child)
+    if bounds[BETWEEN] < bounds[BETWEEN + 1]:
+        for word in range(low + 1, max(head, child)):
+            if counts_between(features, sentence, word, low):
+                part = (head, child, word, 0)
+                add_part(table, features, sentence, lookups, n, BETWEEN, part, side, scores, target)
+
+
+@inlined
+def label_and_margin(
+    table: np.ndarray,
+    features: Features,
+    sentence: Sentence,
     head: int,
     child: int,
     gold: np.ndarray,
     margin: int,
-) -> int:
-    """All that depends on one arc. The `gold` tree's arcs lose `margin`."""
-    side, low, bounds = int64(head < child), min(head, child), features.bounds
-    total = part_score(table, features, sentence, n, ARC, (head, child, 0, 0), side)
-    if bounds[BETWEEN] < bounds[BETWEEN + 1]:
-        for word in range(low + 1, max(head, child)):
-            if counts_between(features, sentence, word, low):
-                words = (head, child, word, 0)
-                total += part_score(table, features, sentence, n, BETWEEN, words, side)
-    if bounds[LABELLED] < bounds[LABELLED + 1]:
-        total += _best_label(table, features, sentence, head, child, gold, margin)[0]
+) -> float:
+    """The best label's score for the arc last added. The `gold` tree's arcs lose `margin`."""
+    total = 0
+    if _label_templates(features):
+        total = _best_label(table, features, sentence, head, child, gold, margin)[0]
         margin //= 2  # The other half goes to the gold label.
-    return total - margin if margin and gold[child - 1, HEAD] == head else total
+    return float32(total - margin if margin and gold[child - 1, HEAD] == head else total)
 
 
 @inlined
-def label_slot(features: Features, sentence: Sentence, t: int, head: int, child: int) -> int:
-    """Where template t's weights for the labels start."""
-    slot = slot_of(features, sentence, t, ARC, (head, child, 0, 0))
-    return int64(slot) + WINDOW * (head < child)
+def label_offset(head: int, child: int) -> int:
+    """How far past a template's slot its weights for the labels start."""
+    return WINDOW * (head < child)
+
+
+@inlined
+def _label_templates(features: Features) -> int:
+    return features.bounds[LABELLED + 1] - features.bounds[LABELLED]
+
+
+@inlined
+def _fetch_labels(
+    table: np.ndarray, features: Features, sentence: Sentence, head: int, child: int
+) -> None:
+    """Prepare for `_best_label`. `sentence.pair` must describe the arc."""
+    for slot in sentence.slots[0, : find_slots(features, sentence, LABELLED, (head, child, 0, 0))]:
+        prefetch(table, slot + label_offset(head, child))
+        prefetch(table, slot + label_offset(head, child) + WINDOW - 1)
 
 
 @inner
@@ -120,12 +150,12 @@ def _best_label(
     gold: np.ndarray,
     margin: int,
 ) -> tuple[int, int]:
-    """Its score and its number. `sentence.pair` must describe the arc."""
+    """Its score and its number."""
     sums = sentence.by_label
     for label in range(WINDOW):
         sums[label] = 0
-    for t in range(features.bounds[LABELLED], features.bounds[LABELLED + 1]):
-        add_window(sums, 0, table, label_slot(features, sentence, t, head, child))
+    for slot in sentence.slots[0, : _label_templates(features)]:
+        add_window(sums, 0, table, slot + label_offset(head, child))
     if margin and gold[child - 1, HEAD] == head:
         sums[gold[child - 1, LABEL]] -= margin // 2
     best = sums[0] * WINDOW
@@ -144,10 +174,11 @@ def fill_labels(
     tree: np.ndarray,
 ) -> None:
     """In training, note the label under which each arc of the tree was scored."""
-    if len(gold) and features.bounds[LABELLED] < features.bounds[LABELLED + 1]:
+    if len(gold) and _label_templates(features):
         for child in range(1, len(tree) + 1):
             head = int64(tree[child - 1, HEAD])
             fill_pair(sentence.atoms, sentence.places, head, child, True, sentence.pair)
+            _fetch_labels(table, features, sentence, head, child)
             tree[child - 1, LABEL] = _best_label(
                 table, features, sentence, head, child, gold, margin
             )[1]

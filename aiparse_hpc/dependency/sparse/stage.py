@@ -18,15 +18,9 @@ from aiparse_hpc.dependency.sparse.level import Graph, Level
 from aiparse_hpc.dependency.sparse.parts import HEAD
 from aiparse_hpc.dependency.sparse.settings import LearningSettings
 from aiparse_hpc.dependency.templates import subset, usable
-from aiparse_hpc.parallel.perceptron import (
-    UNIT,
-    PerceptronStage,
-    Schedule,
-    batch_for,
-    bits_for,
-    join_shares,
-    my_sentences,
-)
+from aiparse_hpc.parallel.perceptron import PerceptronStage, Schedule, batch_for, bits_for
+from aiparse_hpc.parallel.sharding import join_shares, my_sentences
+from aiparse_hpc.parallel.weights import UNIT
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Scores
 

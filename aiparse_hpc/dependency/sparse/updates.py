@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from aiparse_hpc.compiled.casts import int64
+from aiparse_hpc.compiled.casts import uint64
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.dependency.atoms import Text
-from aiparse_hpc.dependency.keys import Sentence, describe, slot_of
-from aiparse_hpc.dependency.sparse.parts import HEAD, LABEL, counts_between, label_slot, prepare
+from aiparse_hpc.dependency.keys import Sentence, describe, find_slots
+from aiparse_hpc.dependency.sparse.parts import HEAD, LABEL, counts_between, label_offset, prepare
 from aiparse_hpc.dependency.templates import (
     BETWEEN,
     GRAND,
@@ -123,15 +123,12 @@ def list_updates(
         if kind != BETWEEN or counts_between(features, sentence, part[2], min(part[0], part[1])):
             words, by_direction, by_length = prepare(features, sentence, n, kind, words, part[SIDE])
             part[2], part[3], part[BY_LENGTH] = words[2], words[3], by_length
-            lowered, label = part[LOWERED], part[PART_LABEL]
-            for t in range(features.bounds[kind], features.bounds[kind + 1]):
-                slot = int64(slot_of(features, sentence, t, kind, words))
-                if kind == LABELLED:
-                    slot = label_slot(features, sentence, t, words[0], words[1]) + label
-                elif features.by_length:
-                    updates[used] = 2 * (slot ^ int64(by_length)) + lowered
-                    slot ^= int64(by_direction)
+            lowered, label = part[LOWERED], part[PART_LABEL] + label_offset(words[0], words[1])
+            for slot in sentence.slots[0, : find_slots(features, sentence, kind, words)]:
+                if kind != LABELLED and features.by_length:
+                    updates[uint64(used)] = 2 * (slot ^ by_length) + lowered
                     used += 1
-                updates[used] = 2 * slot + lowered
+                place = slot + label if kind == LABELLED else slot ^ by_direction
+                updates[uint64(used)] = 2 * place + lowered
                 used += 1
         ends[k] = used
