@@ -168,6 +168,11 @@ def test_bad_input_is_reported_once_under_mpi(arguments):
         assert "Traceback" not in result.stderr
 
 
+def test_a_slow_first_copy_still_gives_the_reason_under_mpi():
+    late = '[ "${PMI_RANK:-$OMPI_COMM_WORLD_RANK}" = 0 ] && sleep 2; exec aiparse-train --overwrit'
+    assert "--overwrit" in run("sh", "-c", late, ranks=2, status=2).stderr
+
+
 def test_damage_anywhere_is_noticed_or_harmless(arguments, folder, tmp_path):
     model = aiparse_hpc.train(None, arguments, quiet=True)
     image, chance, noticed = (folder / "model.h5").read_bytes(), random.Random(0), 0
