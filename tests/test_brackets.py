@@ -138,7 +138,8 @@ def test_convert_to_dependencies_in_sections(tmp_path):
     for name in ("wsj/02/wsj_0201.mrg", "wsj/03/wsj_0301.mrg", "wsj/04/wsj_0401.mrg"):
         write(tmp_path, name, AS_DISTRIBUTED)
     write(tmp_path, "wsj/02/MERGE.LOG", "merged (all) files")
-    run("aiparse", "convert", "wsj", "--sections", "02-03", "-o", "out/", cwd=tmp_path)
+    result = run("aiparse", "convert", "wsj", "--sections", "02-03", "-o", "out/", cwd=tmp_path)
+    assert "converted 4 sentences, 22 tokens" in result.stderr
     files = sorted(tmp_path.glob("out/*/*"))
     assert [file.name for file in files] == ["wsj_0201.dp", "wsj_0301.dp"]
     assert heads(files[1].read_text()) == [2, 3, 0, 3, 4, 7, 5, 7, 3, 0, 1]

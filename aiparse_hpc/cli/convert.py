@@ -1,4 +1,3 @@
-import functools
 from pathlib import Path
 
 import click
@@ -56,6 +55,7 @@ def command(
     from aiparse_hpc.conversion import treebanks
     from aiparse_hpc.corpus.brackets import without_notes
     from aiparse_hpc.corpus.paths import find_files, parse_sections
+    from aiparse_hpc.corpus.tagged import read_tagged
     from aiparse_hpc.files import write_outputs
 
     to, target = to or _format_of(output), Path(output)
@@ -69,17 +69,20 @@ def command(
         raise click.BadParameter(str(error), param_hint="--sections") from None
     files = without_notes(files, sources, encoding)
     if to == "text":
-        texts = treebanks.to_text(files, target, tags, encoding)
-    elif to == "trees":
-        texts = {target: treebanks.to_lines(treebanks.read_trees(files, encoding))}
+        corpus = read_tagged(files, tags, encoding)
+        texts = treebanks.to_text(corpus, target)
     else:
-        source, say = (
-            treebanks.read_trees(files, encoding),
-            functools.partial(click.echo, err=True),
-        )
-        parsed = treebanks.to_conll(source, language, heads, encoding, say)
-        whole = to == "conll"
-        texts = (
-            {target: "".join(parsed)} if whole else treebanks.in_sections(source, parsed, target)
-        )
+        source = treebanks.read_trees(files, encoding)
+        corpus = source.trees.corpus
+        if to == "trees":
+            texts = {target: treebanks.to_lines(source)}
+        else:
+            parsed = treebanks.to_conll(source, language, heads, encoding, options.say)
+            whole = to == "conll"
+            texts = (
+                {target: "".join(parsed)}
+                if whole
+                else treebanks.in_sections(source, parsed, target)
+            )
     write_outputs(texts, [*files, *filter(None, [heads])], make_folders=to == "sections")
+    options.say(f"converted {len(corpus):,} sentences, {corpus.tokens:,} tokens")

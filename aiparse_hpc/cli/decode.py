@@ -42,4 +42,4 @@ def command(
     with output_stream(output, [source, *filter(None, [conll])]) as stream:
         text, summary = decode_file(source, encodings[0], conll, tags, decoder, encodings[1])
         stream.write(text)
-    click.echo(summary, err=True)
+    options.say(summary)

@@ -39,4 +39,4 @@ def command(
         corpus = read_source(files, encoding=encoding).corpus
         vectors = compute_vectors(corpus, dimensions or COMPUTED_DIMENSIONS, min_count)
         stream.writelines(map(str.encode, format_vectors(vectors)))
-    click.echo("{:,} vectors of {} numbers".format(*vectors.values.shape), err=True)
+    options.say("{:,} vectors of {} numbers".format(*vectors.values.shape))

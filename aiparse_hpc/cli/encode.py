@@ -40,4 +40,4 @@ def command(
         chosen = None if unlabelled else encoding
         text, summary = encode_files(files, chosen, tags, layout, encodings[1])
         stream.write(text.encode())
-    click.echo(summary, err=True)
+    options.say(summary)

@@ -53,4 +53,4 @@ def command(
     tokens = enrich(pairs, vectors, embeddings, encoding)
     files = "1 file" if len(pairs) == 1 else f"{len(pairs):,} files"
     missing = f"; {vectors.missing:,} had no row of their own" if vectors.missing else ""
-    click.echo(f"enriched {tokens:,} tokens in {files}{missing}", err=True)
+    options.say(f"enriched {tokens:,} tokens in {files}{missing}")

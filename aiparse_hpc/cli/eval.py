@@ -35,10 +35,10 @@ def command(
     scores = compare_files(gold, predicted, tags, encoding, prm)
     if not isinstance(scores, dict):
         for fault in scores.faults:
-            click.echo(f"left out: {fault}", err=True)
+            options.say(f"left out: {fault}")
         if report:
             click.echo(scores.report())
-            click.echo(f"Bracketing FMeasure       = {scores.scores()['f1']:6.2f}", err=True)
+            options.say(f"Bracketing FMeasure       = {scores.scores()['f1']:6.2f}")
             return
         scores = scores.scores()
     elif report:

@@ -1,29 +1,22 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from aiparse_hpc.corpus.paths import check_encoding
 from aiparse_hpc.dependency.encodings.names import ENCODINGS, canonical
 
 PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
 COUNT = click.IntRange(min=1)
 
 
-def _check_encoding(ctx: click.Context, param: click.Parameter, name: str) -> str:
-    try:
-        "a".encode(name)
-    except (LookupError, UnicodeError):
-        raise click.BadParameter(f"{name} is not a text encoding that Python knows") from None
-    return name
-
-
 encoding = click.option(
     "--encoding",
     default="utf-8",
-    callback=_check_encoding,
+    type=check_encoding,
     metavar="NAME",
     help="The encoding of the input, if not UTF-8.",
 )
@@ -47,8 +40,8 @@ def tree_encoding(default: str) -> Callable[[Any], Any]:
                 trees = canonical(name)
                 continue
             try:
-                characters = _check_encoding(ctx, param, name)
-            except click.BadParameter as error:
+                characters = check_encoding(name)
+            except ValueError as error:
                 raise click.BadParameter(f"{error}, nor one of {', '.join(ENCODINGS)}") from None
         return trees, characters
 
@@ -65,7 +58,12 @@ def tree_encoding(default: str) -> Callable[[Any], Any]:
     )
 
 
-def split_run(arguments: tuple[str, ...]) -> tuple[str | None, tuple[str, ...]]:
+def say(remark: str) -> None:
+    """Standard output is for results alone."""
+    click.echo(remark, err=True)
+
+
+def split_run(arguments: Sequence[str]) -> tuple[str | None, Sequence[str]]:
     """The run file, if the first argument is one, and the overrides."""
     if arguments and ("=" not in arguments[0] or Path(arguments[0]).suffix in (".yaml", ".yml")):
         return arguments[0], arguments[1:]

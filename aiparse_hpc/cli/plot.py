@@ -57,11 +57,11 @@ def command(
         except InputError as error:
             if kinds or kind == available[0]:
                 raise
-            click.echo(f"no {kind}: {error}", err=True)
+            options.say(f"no {kind}: {error}")
         else:
             _save(figure, output if to_file else output / f"{kind}.png", inputs)
     if to_file and not kinds and available[1:]:
-        click.echo(f"these are the curves; --kind also takes {', '.join(available[1:])}", err=True)
+        options.say(f"these are the curves; --kind also takes {', '.join(available[1:])}")
 
 
 def _save(figure: "Figure", path: Path, inputs: list[Path]) -> None:
@@ -71,5 +71,5 @@ def _save(figure: "Figure", path: Path, inputs: list[Path]) -> None:
     with output_stream(path, inputs) as stream, warnings.catch_warnings(record=True) as caught:
         figure.savefig(stream, format=path.suffix[1:].lower(), dpi=150)
     if any("Glyph" in str(warning.message) for warning in caught):
-        click.echo("some letters are in no installed font; install Noto Sans for them", err=True)
+        options.say("some letters are in no installed font; install Noto Sans for them")
     click.echo(path)

@@ -29,4 +29,4 @@ def command(
     with world.ending_together():
         loaded = world.on_root(lambda: load(model, overrides))
         for what, count in predict_file(world, loaded, source, output, encoding).items():
-            click.echo(f"{what}: {round(count, 2):,}", err=True)
+            options.say(f"{what}: {round(count, 2):,}")

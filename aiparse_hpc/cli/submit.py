@@ -103,15 +103,16 @@ def command(
     if inside:
         request = Request(name="", seconds=seconds or 0, **resources)
         return job.run_job(request, inside, *options.split_run(arguments))
-    words = [*arguments, *variables.words(variables.ARGS), *[job.OVERWRITE] * overwrite]
-    settings = load_settings(*options.split_run(tuple(w for w in words if w != job.OVERWRITE)))
-    seconds = seconds or submitting.time_for([settings])
-    request = Request(name=name or settings.output.name, seconds=seconds, **resources)
-    script = submitting.script_for(request, [words])
+    words, again = variables.with_arguments(arguments)
+    settings = load_settings(*options.split_run(words))
+    name = name or settings.output.name
+    script = submitting.script_for(
+        [(words, settings)], overwrite or again, seconds, name=name, **resources
+    )
     if dry_run:
         click.echo(os.fsencode(script), nl=False)
         return 0
     submitting.check_inputs(settings)
-    number, path = submitting.submit(request.scheduler, request.name, script)
+    number, path = submitting.submit(resources["scheduler"], name, script)
     click.echo(f"submitted {path} as job {number}; the run folder is {settings.output}")
     return 0

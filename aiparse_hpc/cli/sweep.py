@@ -7,7 +7,7 @@ import click
 
 from aiparse_hpc.cli import options
 from aiparse_hpc.cli.submit import SCHEDULER, request_options
-from aiparse_hpc.errors import AiparseError, InputError, Stopped
+from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.launcher import cores, launched_copies
 
 if TYPE_CHECKING:
@@ -52,13 +52,10 @@ def command(
     \b
       aiparse sweep jobs/demo.yaml classes=12,20,45 crf.strength=0.1,1 --seeds 3
     """
-    from aiparse_hpc.cluster import variables
+    from aiparse_hpc.cluster import sweeping, variables
     from aiparse_hpc.cluster.grid import expand
-    from aiparse_hpc.cluster.job import OVERWRITE
     from aiparse_hpc.cluster.submitting import check_inputs
-    from aiparse_hpc.cluster.sweeping import is_finished
-    from aiparse_hpc.report.comparison import comparison_table, read_reference
-    from aiparse_hpc.training.lease import is_in_use
+    from aiparse_hpc.report.comparison import comparison_table, groups_of, read_reference
 
     given = any(value not in (None, 1) for value in request.values())
     if launched_copies() or (given and not request["scheduler"]):
@@ -68,80 +65,45 @@ def command(
         )
     if jobs and request["scheduler"]:
         raise click.UsageError("--jobs is for this machine; the scheduler decides for an array")
-    arguments = (*arguments, *variables.words(variables.ARGS))
-    overwrite, arguments = (
-        overwrite or OVERWRITE in arguments,
-        tuple(w for w in arguments if w != OVERWRITE),
-    )
-    run_files = [word for word in arguments if options.split_run((word,))[0]]
-    points = expand(run_files, [w for w in arguments if w not in run_files], seeds, output)
+    words, again = variables.with_arguments(arguments)
+    overwrite, status = (overwrite or again) and not only_table, 0
+    run_files = [word for word in words if options.split_run([word])[0]]
+    points = expand(run_files, [word for word in words if word not in run_files], seeds, output)
     figures = read_reference(reference) if reference else {}
     for point in [] if dry_run else points:
         check_inputs(point.settings)
-    status = 0
     if only_table or dry_run or request["scheduler"]:
-        left = [
-            point for point in points if (overwrite and not only_table) or not is_finished(point)
-        ]
-        if request["scheduler"] and left and not only_table:
-            if idle := [point for point in left if not is_in_use(point.settings.output)]:
-                _submit(idle, overwrite, dry_run, request)
-            if len(idle) < len(left):
-                click.echo(f"{len(left) - len(idle)} of the runs are training now", err=True)
+        left = [point for point in points if overwrite or not sweeping.is_finished(point)]
+        if request["scheduler"] and not only_table:
+            _submit(left, overwrite, dry_run, request)
         elif dry_run:
             click.echo("".join(f"{point.settings.output}\n" for point in left), nl=False)
         if dry_run:
             return 0
     else:
-        left, status = _train(points, jobs, overwrite)
+        left, status = sweeping.train_all(points, jobs or len(cores()), overwrite, options.say)
+    unfinished = {point.settings.output for point in left}
+    groups = groups_of([(p.name, p.varied, p.settings.output) for p in points], unfinished)
     chosen = [name.strip() for name in scores.split(",") if name.strip()]
-    table = comparison_table(_groups(points, left), figures, chosen)
+    table = comparison_table(groups, figures, chosen)
     click.echo(json.dumps(table.records(), indent=1) if as_json else table)
     return status
 
 
-def _train(points: list["Point"], jobs: int | None, overwrite: bool) -> tuple[list["Point"], int]:
-    """The runs that are not finished, and the exit status."""
-    from aiparse_hpc.cluster.sweeping import train_all
+def _submit(points: list["Point"], overwrite: bool, dry_run: bool, request: dict[str, Any]) -> None:
+    from aiparse_hpc.cluster.submitting import script_for, submit
+    from aiparse_hpc.training.lease import is_in_use
 
-    left, failures = {point.settings.output: point for point in points}, []
-    for count, (point, outcome) in enumerate(train_all(points, jobs or len(cores()), overwrite), 1):
-        click.echo(f"[{count}/{len(points)}] {point.settings.output.name}: {outcome}", err=True)
-        if not isinstance(outcome, AiparseError):
-            del left[point.settings.output]
-        elif not isinstance(outcome, Stopped):
-            failures.append(outcome.exit_status)
-    return list(left.values()), max(failures, default=Stopped.exit_status if left else 0)
-
-
-def _submit(points: list["Point"], overwrite: bool, dry_run: bool, fields: dict[str, Any]) -> None:
-    from aiparse_hpc.cluster import submitting
-    from aiparse_hpc.cluster.job import OVERWRITE
-    from aiparse_hpc.cluster.script import Request
-
-    fields["seconds"] = fields["seconds"] or submitting.time_for(
-        [point.settings for point in points]
-    )
-    request = Request(name=points[0].settings.output.parent.name, **fields)
-    runs = [[*point.arguments, *[OVERWRITE] * overwrite] for point in points]
-    script = submitting.script_for(request, runs)
+    idle = [(p.arguments, p.settings) for p in points if not is_in_use(p.settings.output)]
+    if len(idle) < len(points):
+        options.say(f"{len(points) - len(idle)} of the runs are training now")
+    if not idle:
+        return
+    name = points[0].settings.output.parent.name
+    script = script_for(idle, overwrite, name=name, **request)
     if dry_run:
         click.echo(os.fsencode(script), nl=False)
         return
-    number, path = submitting.submit(request.scheduler, request.name, script)
-    click.echo(f"submitted {path} as job {number}, for {len(points)} of the runs", err=True)
-    click.echo("the same command with --table shows the results so far", err=True)
-
-
-def _groups(points: list["Point"], unfinished: list["Point"]) -> list[Any]:
-    from aiparse_hpc.report.comparison import Group, figures_of
-    from aiparse_hpc.training.folder import read_metrics
-
-    groups: dict[tuple[str, ...], Group] = {}
-    left = {point.settings.output for point in unfinished}
-    for point in points:
-        metrics = {} if point.settings.output in left else read_metrics(point.settings.output)
-        figures = figures_of(metrics["scores"], [*metrics["stages"].values()]) if metrics else None
-        key = (point.name, *point.varied.values())
-        groups.setdefault(key, Group(point.name, point.varied)).runs.append(figures)
-    return list(groups.values())
+    number, path = submit(request["scheduler"], name, script)
+    options.say(f"submitted {path} as job {number}, for {len(idle)} of the runs")
+    options.say("the same command with --table shows the results so far")

@@ -17,7 +17,6 @@ from aiparse_hpc.training.folder import read_metrics
 from aiparse_hpc.training.runfile import load_settings
 from aiparse_hpc.training.stopping import SIGNALS
 
-OVERWRITE = "--overwrite"
 # scancel and qdel send TERM, and a cancelled job must stay cancelled.
 _REASONS_TO_GO_ON = ("walltime", "SIGUSR1")
 
@@ -26,17 +25,16 @@ def run_job(request: Request, script: Path, run_file: str | None, overrides: Seq
     """Returns the job's exit status."""
     began = time.monotonic()
     in_batch = allocation.is_batch_job(script)
-    given = [*overrides, *variables.words(variables.ARGS)]
+    arguments, overwrite = variables.with_arguments(overrides)
     continued = os.environ.get(variables.CONTINUED) or os.environ.get("SLURM_RESTART_COUNT")
-    afresh = OVERWRITE in given and not continued
-    arguments = [word for word in given if word != OVERWRITE]
+    afresh = overwrite and not continued
     settings = load_settings(run_file, arguments)
     limit = allocation.time_limit(request.seconds) if in_batch else request.seconds
     if in_batch:
         # The reserve covers this script's start, the launcher's, and the resubmission.
         left = max(1.0, limit - min(120, 0.25 * limit) - (time.monotonic() - began))
         arguments.append(f"walltime={min(left, settings.walltime or left):g}")
-    arguments = [*[OVERWRITE] * afresh, *filter(None, [run_file]), *arguments]
+    arguments = [*[variables.OVERWRITE] * afresh, *filter(None, [run_file]), *arguments]
 
     before = read_metrics(settings.output)
     status, cancelled = _train(allocation.ranks(request.ranks, in_batch), arguments)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from aiparse_hpc.cluster import variables
 from aiparse_hpc.cluster.script import Request, job_name, render, script_suffix, site_folder
@@ -29,11 +30,6 @@ exec "$2" "${AIPARSE_SUBMIT_OPTIONS[@]}" "${@:3}"
 """
 
 
-def time_for(runs: Sequence[RunSettings]) -> float:
-    """The time to ask for when the user names none."""
-    return max(_LEAST_SECONDS, *(run.walltime or _DEFAULT_SECONDS for run in runs))
-
-
 def check_inputs(settings: RunSettings) -> None:
     """A missing file should be found before the wait in the queue."""
     given = flatten(settings.model_dump())
@@ -52,11 +48,19 @@ def check_inputs(settings: RunSettings) -> None:
                 raise InputError(f"{key}: {error}. Name your own data with {key}=PATH") from None
 
 
-def script_for(request: Request, runs: Sequence[Sequence[str]]) -> str:
-    """Each run is the arguments of `aiparse-train`, as seen from the current folder."""
+def script_for(
+    runs: Sequence[tuple[Sequence[str], RunSettings]],
+    overwrite: bool,
+    seconds: float | None,
+    **fields: Any,
+) -> str:
+    """A job for each run's arguments and settings. `fields` are the rest of a `Request`."""
+    needed = max(_LEAST_SECONDS, *(run.walltime or _DEFAULT_SECONDS for _, run in runs))
+    request = Request(seconds=seconds or needed, **fields)
     if request.ranks % request.nodes:
         raise InputError(f"{request.ranks} ranks do not divide evenly among {request.nodes} nodes")
-    return render(request, list(map(shlex.join, runs)), bin_folder=str(variables.bin_folder()))
+    lines = [shlex.join([*words, *[variables.OVERWRITE] * overwrite]) for words, _ in runs]
+    return render(request, lines, bin_folder=str(variables.bin_folder()))
 
 
 def submit(scheduler: str, name: str, script: str, options: Sequence[str] = ()) -> tuple[str, Path]:

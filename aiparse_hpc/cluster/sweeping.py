@@ -4,11 +4,11 @@ import contextlib
 import multiprocessing
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 
 from aiparse_hpc.cluster.grid import Point
-from aiparse_hpc.errors import AiparseError
+from aiparse_hpc.errors import AiparseError, Stopped
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.folder import MODEL, read_metrics
@@ -37,6 +37,20 @@ def is_finished(point: Point) -> bool:
 
 
 def train_all(
+    points: Sequence[Point], workers: int, overwrite: bool, say: Callable[[str], None]
+) -> tuple[list[Point], int]:
+    """Returns the runs that are not finished, and the exit status."""
+    left, failures = {point.settings.output: point for point in points}, []
+    for count, (point, outcome) in enumerate(_outcomes(points, workers, overwrite), 1):
+        say(f"[{count}/{len(points)}] {point.settings.output.name}: {outcome}")
+        if not isinstance(outcome, AiparseError):
+            del left[point.settings.output]
+        elif not isinstance(outcome, Stopped):
+            failures.append(outcome.exit_status)
+    return list(left.values()), max(failures, default=Stopped.exit_status if left else 0)
+
+
+def _outcomes(
     points: Sequence[Point], workers: int, overwrite: bool
 ) -> Iterator[tuple[Point, str | AiparseError]]:
     """Each run as it ends, with what happened. After a signal, the running ones checkpoint.

@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -13,6 +13,7 @@ ARGS, RANKS, LAUNCHER = "AIPARSE_ARGS", "AIPARSE_RANKS", "AIPARSE_LAUNCHER"
 TASK, BIN = "AIPARSE_TASK", "AIPARSE_BIN"
 # Set in a PBS job that continues another. Slurm keeps its own count of requeues.
 CONTINUED = "AIPARSE_CONTINUED"
+OVERWRITE = "--overwrite"
 _ENCODED = "url:"
 
 
@@ -35,6 +36,12 @@ def words(name: str) -> list[str]:
         return shlex.split(read(name))
     except ValueError as error:
         raise InputError(f"{name}={read(name)}: {str(error).lower()}") from None
+
+
+def with_arguments(given: Sequence[str]) -> tuple[list[str], bool]:
+    """`given` and AIPARSE_ARGS without --overwrite, and whether that was among them."""
+    joined = [*given, *words(ARGS)]
+    return [word for word in joined if word != OVERWRITE], OVERWRITE in joined
 
 
 def qsub_options(values: Mapping[str, str]) -> list[str]:

@@ -8,16 +8,16 @@ from aiparse_hpc.constituency.labels import Labels
 from aiparse_hpc.constituency.rooting import rooted
 from aiparse_hpc.corpus.brackets import BracketSource, read_brackets
 from aiparse_hpc.corpus.conll import as_conll
+from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.lines import join_lines, read_whole
-from aiparse_hpc.corpus.tagged import as_text, read_tagged
+from aiparse_hpc.corpus.tagged import as_text
 from aiparse_hpc.errors import InputError
 
 Texts = dict[Path, str]
 _SECTION_SENTENCES = 2000
 
 
-def to_text(files: Sequence[Path], output: Path, tags: str | None, encoding: str) -> Texts:
-    corpus = read_tagged(files, tags, encoding)
+def to_text(corpus: Corpus, output: Path) -> Texts:
     packed = ".gz" if output.suffix == ".gz" else ""
     stem = str(output).removesuffix(packed).removesuffix(".eng").removesuffix(".pos")
     columns = {".eng": "form", ".pos": "xpos"}

@@ -76,3 +76,11 @@ def _files_below(folder: Path) -> list[Path]:
     if not files:
         raise InputError(f"{folder} holds no files")
     return sorted(files)
+
+
+def check_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, UnicodeError):
+        raise ValueError(f"{name} is not a text encoding that Python knows") from None
+    return name

@@ -4,7 +4,7 @@ import csv
 import math
 import re
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 from aiparse_hpc.corpus.lines import read_lines
 from aiparse_hpc.errors import InputError, nearest
 from aiparse_hpc.report.tables import Spread, Table
+from aiparse_hpc.training.folder import read_metrics
 
 Figures = dict[str, float]
 # Figures by run name.
@@ -35,6 +36,18 @@ def figures_of(scores: Mapping[str, float], history: Sequence[Mapping[str, Any]]
     """Final scores, the last objective, and the seconds of all steps."""
     last = {"objective": history[-1].get("objective", math.nan)} if history else {}
     return {**scores, **last, "seconds": sum(row["seconds"] for row in history)}
+
+
+def groups_of(
+    runs: Iterable[tuple[str, Mapping[str, str], Path]], unfinished: Container[Path]
+) -> list[Group]:
+    """Each of a sweep's runs has a name, its varied settings and a folder."""
+    groups: dict[tuple[str, ...], Group] = {}
+    for name, varied, folder in runs:
+        metrics = {} if folder in unfinished else read_metrics(folder)
+        figures = figures_of(metrics["scores"], [*metrics["stages"].values()]) if metrics else None
+        groups.setdefault((name, *varied.values()), Group(name, varied)).runs.append(figures)
+    return list(groups.values())
 
 
 def comparison_table(

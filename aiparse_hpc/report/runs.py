@@ -1,15 +1,14 @@
 """A run as a reader finds it: finished, stopped, or still short of its first checkpoint."""
 
-import contextlib
 import csv
 import os
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from aiparse_hpc.errors import InputError
+from aiparse_hpc.training import lease
 from aiparse_hpc.training.folder import CHECKPOINT, HISTORY, METRICS, MODEL, PREVIOUS, read_metrics
 from aiparse_hpc.training.history import History
 from aiparse_hpc.training.model import Model, load
@@ -33,11 +32,7 @@ class Run:
 
     def silence(self) -> float:
         """Seconds since a job last touched the folder. A live one does so every second."""
-        times = []
-        for path in [self.path / METRICS, *self.path.glob(".lease.*")]:
-            with contextlib.suppress(OSError):
-                times.append(path.stat().st_mtime)
-        return time.time() - max(times, default=time.time())
+        return lease.silence(self.path, self.path / METRICS)
 
 
 def open_run(source: RunLike) -> Run:

@@ -8,6 +8,7 @@ once. Taking over means creating the next numbered file, which only one contende
 import contextlib
 import fcntl
 import json
+import math
 import os
 import secrets
 import socket
@@ -29,7 +30,7 @@ class Lease:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         while True:
-            older = self._files()
+            older = _leases(folder)
             if older:
                 _wait_until_dead(older[-1])
             self._path = folder / f"{_PREFIX}{_number(older[-1]) + 1 if older else 1}"
@@ -54,9 +55,6 @@ class Lease:
         for path in older:
             path.unlink(missing_ok=True)
 
-    def _files(self) -> list[Path]:
-        return sorted(self._folder.glob(f"{_PREFIX}[0-9]*"), key=_number)
-
     def _beat(self) -> None:
         # In place and at a fixed length, so that it goes on working on a full disk.
         self._holder["beat"] = time.monotonic_ns()
@@ -71,7 +69,7 @@ class Lease:
     @property
     def held(self) -> bool:
         ours = _read(self._path).get("token") == self._holder["token"]
-        return ours and self._files()[-1:] == [self._path]
+        return ours and _leases(self._folder)[-1:] == [self._path]
 
     def check(self) -> None:
         """Call before writing: a job that was suspended for long may have been taken for dead."""
@@ -86,12 +84,22 @@ class Lease:
         os.close(self._descriptor)
 
 
+def silence(folder: Path, *others: Path) -> float:
+    """Seconds by this host's clock since the last beat, or since one of the `others` changed."""
+    times = [-math.inf]
+    for path in [*others, *_leases(folder)]:
+        with contextlib.suppress(OSError):
+            times.append(path.stat().st_mtime)
+    return time.time() - max(times)
+
+
 def is_in_use(folder: Path) -> bool:
-    """A quick guess by the clock, which takes and changes nothing."""
-    with contextlib.suppress(OSError):
-        beats = (path.stat().st_mtime for path in folder.glob(f"{_PREFIX}[0-9]*"))
-        return any(time.time() - beat < SILENCE_SECONDS for beat in beats)
-    return False
+    """A quick guess, which takes and changes nothing."""
+    return silence(folder) < SILENCE_SECONDS
+
+
+def _leases(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"{_PREFIX}[0-9]*"), key=_number)
 
 
 def _number(path: Path) -> int:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from aiparse_hpc.corpus.paths import parse_sections
+from aiparse_hpc.corpus.paths import check_encoding, parse_sections
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
 # Made absolute as they are read. Resuming compares the files' contents, not these names.
@@ -32,14 +32,6 @@ def parse_duration(value: Any) -> float:
         return float(text[:-1]) * _UNIT_SECONDS[text[-1]] if text[-1:].isalpha() else float(text)
     except (KeyError, ValueError):
         raise ValueError("give a duration as HH:MM:SS, as seconds, or as 90m or 48h") from None
-
-
-def check_encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except (LookupError, UnicodeError):
-        raise ValueError("this is not a text encoding that Python knows") from None
-    return name
 
 
 def _sections(value: Any) -> list[int]:
