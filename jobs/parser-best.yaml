@@ -7,8 +7,9 @@ data:
   train: ../data/UD_English-EWT/en_ewt-ud-train.conllu
   dev: ../data/UD_English-EWT/en_ewt-ud-dev.conllu
 order: 2
-epochs: 10
-margin: 220
-dropout: 0.35
-prune: 2
-filter: {epochs: 3, candidates: 10, gap: 2.2}
+epochs: 12
+margin: 800
+damping: 0.03
+dropout: 0.25
+prune: 6
+filter: {epochs: 3, candidates: 14, gap: 2.2}

@@ -92,7 +92,8 @@ def _write_array(file: h5py.File, name: str, array: np.ndarray) -> None:
     if array.dtype == object:
         file.create_dataset(name, array.shape, h5py.string_dtype())[...] = array
     elif array.ndim and array.size:
-        rows = min(len(array), max(1, _CHUNK_BYTES // array[0].nbytes))
+        # Chunks of even size, since the last takes its full room in the file.
+        rows = -(-len(array) // -(-array.nbytes // _CHUNK_BYTES))
         file.create_dataset(name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True)
     else:
         file.create_dataset(name, data=array)

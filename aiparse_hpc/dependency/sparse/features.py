@@ -12,7 +12,11 @@ h.tag c.fine c-1.fine
 # A second-order model repays a better choice of arcs.
 _FINER_FILTER = """
 h.lemma c.lemma, h.fine c.word head_rank, h.lemma c.fine, h.tag c.tag c-1.word,
-h.tag h+1.word c.tag, h.tag c-2.tag c-1.tag c.tag, h.tag h.feats c.tag, h.tag c.tag c.feats
+h.tag h+1.word c.tag, h.tag c-2.tag c-1.tag c.tag, h.tag h.feats c.tag, h.tag c.tag c.feats,
+h.word c.word, h.tag c.tag c+1.word, h-1.word h.tag c.tag, h.tag h+1.tag h+2.tag c.tag,
+h-2.tag h-1.tag h.tag c.tag, h.tag c.tag c+1.tag c+2.tag, h.fine c.fine separators,
+h.outline c.outline h.tag, h.tag c.word separators, h.fine h+1.fine c.fine, h.fine c.fine c+1.fine,
+h.suffix2 c.suffix2
 """
 # After McDonald et al. (2005), with morphology and with the function words that the filter found.
 _ARCS = """
@@ -54,9 +58,24 @@ g.tag h.lemma c.word, g.fine h.fine c.word, g.tag g.morph h.tag h.morph c.tag c.
 g.tag h.tag c.tag separators, g.tag g+1.tag h.tag c.tag, g-1.tag g.tag h.tag c.tag,
 g.tag h.tag c.tag c+1.tag, g.tag h.tag c-1.tag c.tag, g.tag h.tag s.tag c.tag,
 g.tag h.tag s.word c.tag, g.tag h.fine s.fine c.fine, h.tag s.tag s.marker c.tag c.marker,
-g.tag h.tag h.marker c.tag c.marker
+g.tag h.tag h.marker c.tag c.marker, s.fine c.fine, s.lemma c.lemma h.tag, h.lemma s.lemma c.tag,
+h.lemma s.tag c.lemma, h.fine s.tag c.tag c.feats, h.feats h.tag s.tag c.tag,
+h.tag s.tag s.feats c.tag, s.outline c.outline h.tag, h.tag s.tag c.tag brackets,
+h.tag s.tag c.tag agreement, h.tag s.fine s+1.fine c.fine, h.tag s.fine c-1.fine c.fine,
+h.tag s.tag c-1.word c.tag, h.tag s.tag s+1.word c.tag, h.tag s.tag c.tag c+1.word,
+h.tag h+1.tag s.tag c.tag, h-1.tag h.tag s.tag c.tag, h.lemma s.tag s.marker c.tag c.marker,
+h.tag s.tag s.conjunction c.tag c.conjunction, h.tag s.tag c.tag ranks, h.tag s.tag c.tag c.first,
+h.tag s.tag s.last c.tag, h.tag s.tag s.after c.tag c.before, h.tag s.tag c.tag c.left_tags,
+h.tag s.tag s.left_tags c.tag, g.fine c.fine, g.lemma h.lemma c.tag, g.lemma h.tag c.lemma,
+g.tag h.tag c.tag c.feats, g.tag g.feats h.tag c.tag, g.tag h.tag h.feats c.tag,
+g.tag h.tag h+1.tag c.tag, g.tag h-1.tag h.tag c.tag, g.tag h.tag c.tag ranks,
+g.tag h.tag c.tag brackets, g.tag h.tag c.tag likeness, g.outline h.outline c.word,
+g.tag h.tag h.conjunction c.tag c.conjunction, g.tag g.marker h.tag c.word,
+g.tag h.tag c.tag c+1.word, g.tag h.tag c-1.word c.tag, g.tag h.tag h.first c.tag,
+g.fine h.tag h.auxiliary c.tag, g.tag h.tag c.tag agreement, g.lemma h.tag c.tag c.marker,
+g.tag h.lemma c.tag c.marker
 """
-# The label ties these together, so each can be simple.
+# The label ties these together, so most can be simple.
 _LABELLED = """
 c.word label, h.lemma label, c.lemma c.tag label, h.fine c.fine label, h.tag c.tag length label,
 c.tag c.feats label, h.tag h.feats label, h.lemma c.tag label, h.tag c.word label,
@@ -64,7 +83,23 @@ c-1.fine c.fine label, c.fine c+1.fine label, h-1.fine h.fine label, h.fine h+1.
 c-1.word c.tag label, c+1.word c.tag label, h-1.word h.tag label, h+1.word h.tag label,
 separators label, ranks label, agreement label, likeness label, c.marker c.tag label,
 c.conjunction c.tag label, h.marker h.tag label, c.suffix2 label, h.suffix2 label,
-c.left_tags label, h.left_tags label, h.auxiliary label, c.first label
+c.left_tags label, h.left_tags label, h.auxiliary label, c.first label, h.lemma c.lemma label,
+h.lemma c.marker label, h.tag c.tag c.marker label, h.fine c.word label, c.right_tags label,
+h.right_tags label, c.before c.tag label, c.after c.tag label, h.before h.tag label,
+h.after h.tag label, c.auxiliary label, h.first label, c.last label, c-2.tag c-1.tag c.tag label,
+c.tag c+1.tag c+2.tag label, h-2.tag h-1.tag h.tag label, h.tag h+1.tag h+2.tag label,
+c.outline label, h.outline label, brackets label, h.tag c.tag head_rank label,
+h.tag c.tag separators label, h.word label, c.suffix3 label, h.suffix3 label, c-2.word label,
+h-2.word label, c+2.word label, h+2.word label, c.above_tag c.tag label, h.above_tag h.tag label,
+h.conjunction label, h.tag h+1.tag c-1.tag c.tag label, h-1.tag h.tag c.tag c+1.tag label,
+h.tag h+1.tag c.tag c+1.tag label, h-1.tag h.tag c-1.tag c.tag label, h.lemma c.fine label,
+h.fine c.lemma label, h.morph c.morph c.tag label, c.lemma c.marker label,
+h.marker c.marker c.tag label, h.auxiliary c.auxiliary c.tag label, h.tag h.left_tags c.tag label,
+h.tag h.right_tags c.tag label, h.tag c.tag c.left_tags label, h.tag c.tag likeness label,
+h.tag c.tag agreement label, c.word separators label, c.word head_rank label, c-1.word c.word label,
+c.word c+1.word label, h.word h+1.word label, h-1.word h.word label, c.prefix3 label,
+c.suffix1 c.tag label, h.tag c.tag c.conjunction label, h.tag c.tag c.first_tag label,
+h.fine h.feats c.tag label, c.above c.tag label, h.above h.tag label
 """
 
 FILTERS = {1: _FILTER, 2: f"{_FILTER},{_FINER_FILTER}"}
