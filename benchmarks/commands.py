@@ -24,7 +24,7 @@ SMALL = 100
 RUNS = dict.fromkeys(MODELS, ("trees.conllu", "trees.conllu", "epochs=1")) | {
     "hmm": ("text.eng", "text.eng", "hmm.restarts=1"),
     "latent-crf": ("text.eng", "text.eng", "crf.iterations=2"),
-    "feature-hmm": ("text.eng", "text.eng", "feature_hmm.iterations=10"),
+    "feature-hmm": ("text.eng", "text.eng", "feature_hmm.iterations=2"),
     "pyp-hmm": ("text.eng", "text.eng", "pyp.iterations=2"),
     "clusters": ("text.eng", "text.eng", "seed=1"),
     "charniak": ("trees.mrg", "words.eng", "seed=1"),

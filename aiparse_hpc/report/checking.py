@@ -1,8 +1,9 @@
 """What `aiparse check` does: read as training would, and write nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from pathlib import Path
 
 from aiparse_hpc.corpus.alignment import check_aligned
@@ -12,7 +13,7 @@ from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE
 from aiparse_hpc.corpus.formats import sniff
 from aiparse_hpc.corpus.lines import Block, read_lines
 from aiparse_hpc.corpus.paths import find_files
-from aiparse_hpc.corpus.reading import Source, sentence_blocks, source_of
+from aiparse_hpc.corpus.reading import SentenceBlock, Source, sentence_blocks, source_of
 from aiparse_hpc.corpus.tagged import read_two_columns
 from aiparse_hpc.corpus.vector_files import NUMERIC, read_rows, source_vectors
 from aiparse_hpc.dependency.inputs import LONGEST_PARSED
@@ -57,23 +58,30 @@ def _holds_vectors(opening: list[Block]) -> bool:
     return 2 * sum(len(row) > 2 and not row[0] and all(row[2:]) for row in numeric) > len(rows)
 
 
+def _look_for_trees(blocks: Iterator[SentenceBlock]) -> tuple[bool, Iterator[SentenceBlock]]:
+    """Text that is yet to be parsed has no heads at all. Returns all the blocks again.
+
+    Only copies are read, for a block would keep its large index of fields.
+    """
+    ahead, again = tee(blocks)
+    heads = (replace(b).column("head") for b in ahead if isinstance(b, ConllBlock))
+    return any(column.values and not column.is_missing for column in heads), map(replace, again)
+
+
 def _check(path: Path, encoding: str, texts: dict[str, Source]) -> str:
     kind, stream = sniff(path, read_lines(path, encoding))
-    lines = list(islice(stream, 1))
-    if kind != "conll" and _holds_vectors(lines):
-        shapes = [rows.values.shape for rows in read_rows(chain(lines, stream), path)]
+    opening = list(islice(stream, 1))
+    lines = chain(opening, stream)
+    if kind != "conll" and _holds_vectors(opening):
+        shapes = [rows.values.shape for rows in read_rows(lines, path)]
         return f"{sum(count for count, _ in shapes):,} vectors of {shapes[0][1]} numbers"
-    lines += stream
     if kind == "brackets":
         if not len(trees := parse_brackets([lines]).trees):
             raise InputError(f"{path}: no trees found")
         return f"brackets, {len(trees):,} trees"
     if kind == "columns":
         return f"words and tags in columns, {len(read_two_columns(lines)):,} sentences"
-    blocks = list(sentence_blocks(kind, lines))
-    # Text that is yet to be parsed has no heads at all.
-    heads = (b.column("head") for b in blocks if isinstance(b, ConllBlock))
-    has_trees = any(column.values and not column.is_missing for column in heads)
+    has_trees, blocks = _look_for_trees(sentence_blocks(kind, lines))
     columns = [name for name in COLUMNS[1:] if name != "head" or has_trees]
     longest = LONGEST_PARSED if has_trees else LONGEST_SENTENCE
     source = source_of([(path, blocks)], columns if kind == "conll" else ["form"], longest=longest)
