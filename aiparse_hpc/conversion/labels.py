@@ -1,13 +1,13 @@
 """What `aiparse encode` and `aiparse decode` write."""
 
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from aiparse_hpc.corpus.alignment import check_same_text
-from aiparse_hpc.corpus.conll import ConllBlock, as_conll
+from aiparse_hpc.corpus.conll import ConllBlock, as_conll, block_of_words
 from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, strings
 from aiparse_hpc.corpus.encoded import (
     MARKER,
@@ -32,6 +32,7 @@ from aiparse_hpc.dependency.encodings.names import (
 from aiparse_hpc.dependency.inputs import LONGEST_PARSED
 from aiparse_hpc.errors import InputError, refuse
 
+_BLOCK_SENTENCES = 2000
 _TAG_COLUMNS = ("upos", "xpos")
 
 
@@ -85,7 +86,7 @@ def decode_file(
     blocks, columns = [], [corpus["tag"]]
     if conll:
         blocks = list(read_blocks(conll, charset))
-        original = source_of([(conll, blocks)], ["form", *_TAG_COLUMNS])
+        original = source_of([(conll, map(replace, blocks))], ["form", *_TAG_COLUMNS])
         check_same_text(original, file.source)
         if tags or corpus["tag"].is_missing:
             columns = [original.corpus[name] for name in ([tags] if tags else _TAG_COLUMNS)]
@@ -109,9 +110,12 @@ def decode_file(
     summary = f"{encoding}: {len(corpus):,} trees, of which {mended.sum():,} needed mending"
     trees = {"head": heads, "deprel": names[numbers]}
     if not conll:
-        return as_conll(corpus).render(corpus, {tags or "upos": column.tokens()} | trees), summary
+        trees[tags or "upos"] = column.tokens()
+        words = corpus.by_sentence(corpus["form"].tokens())
+        starts = range(0, len(words), _BLOCK_SENTENCES)
+        blocks = [block_of_words(words[start : start + _BLOCK_SENTENCES]) for start in starts]
     texts, start = [], 0
-    for block in blocks:
+    for block in map(replace, blocks):  # A copy's index of fields is freed after use.
         part = block.parse(["form"]).corpus
         texts.append(block.render(part, {k: v[start:][: part.tokens] for k, v in trees.items()}))
         start += part.tokens
@@ -141,7 +145,7 @@ def _parse_labels(
     file: EncodedFile, encoding: Encoding | None, tags: Column
 ) -> tuple[Encoding, Column, Column]:
     """The encoding, if not given the one that fits most labels, and their links and relations."""
-    labels, known = Column.of(chain.from_iterable(file.labels)), _longest_first(tags)
+    labels, known = file.labels, _longest_first(tags)
     attempts = []
     for name in [encoding] if encoding else ("tag-relative", *ENCODINGS):
         pairs = [split_label(v, known if name == "tag-relative" else None) for v in labels.values]
@@ -153,7 +157,7 @@ def _parse_labels(
     refuse(
         [
             f"{file.source.files[0]}:{file.lines[token]}: "
-            f"{file.labels[token][0]!r} is not a label of the encoding {encoding}"
+            f"{labels.values[labels.ids[3 * token]]!r} is not a label of the encoding {encoding}"
             for token in np.flatnonzero(~(fitting | is_marker)[labels.ids[::3]])
         ]
     )

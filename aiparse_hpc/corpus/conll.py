@@ -101,9 +101,13 @@ class ConllBlock(Block):
 
 
 def as_conll(corpus: Corpus) -> ConllBlock:
-    """The words of a corpus in otherwise empty columns."""
+    return block_of_words(corpus.by_sentence(corpus["form"].tokens()))
+
+
+def block_of_words(sentences: Iterable[Iterable[str]]) -> ConllBlock:
+    """The other columns are empty."""
     lines = []
-    for sentence in corpus.by_sentence(corpus["form"].tokens()):
+    for sentence in sentences:
         lines += [f"{number}\t{form}" + "\t_" * 8 for number, form in enumerate(sentence, 1)]
         lines.append("")
     return ConllBlock.of("", lines)

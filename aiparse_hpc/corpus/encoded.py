@@ -4,15 +4,15 @@ The layout of 2019 joins a label's fields with `_`. That of 2020 uses `{}`, and 
 in two marker lines.
 """
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, offsets_of
 from aiparse_hpc.corpus.lines import join_lines, read_lines
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.errors import InputError, refuse
@@ -27,10 +27,10 @@ _LEAST_PROBABILITY = 1e-30
 
 @dataclass(frozen=True)
 class EncodedFile:
-    """`source` has the columns "form" and "tag". The arrays are by token."""
+    """`source` has the columns "form" and "tag". Each token has three labels and three scores."""
 
     source: Source
-    labels: list[list[str]]
+    labels: Column
     scores: np.ndarray
     lines: list[int]
 
@@ -69,37 +69,48 @@ def format_encoded(corpus: Corpus, tags: np.ndarray, labels: np.ndarray, layout:
 
 
 def read_encoded(path: Path, encoding: str) -> EncodedFile:
-    forms, tags, labels, scores, lines, lengths, problems = [], [], [], [], [], [0], []
-    source = str(path)
-    for source, number, fields in _rows(path, encoding):
-        if not fields:
-            lengths += [0] * (lengths[-1] > 0)
-            continue
-        scored = [_PROBABILITY.fullmatch(field) for field in fields[-3:]] if fields[3:] else []
-        best = [(match[1], float(match[2])) for match in scored if match]
-        if len(fields) < 2 or not all(fields) or len(fields) > 3 != len(best) or len(fields) > 5:
-            problems.append(
-                f"{source}:{number}: expected a word, its tag and its label between tabs, "
-                "or a word and its three best labels, each with its probability"
-            )
-            continue
-        best = best or [(fields[-1], 1.0), *[(fields[-1], 0.0)] * 2]
-        forms.append(fields[0])
-        tags.append(fields[1].removeprefix(_TAG_MARK) if len(fields) % 2 else MISSING)
-        best.sort(key=lambda pair: -pair[1])
-        labels.append([label for label, _ in best])
-        scores += [math.log(max(chance, _LEAST_PROBABILITY)) for _, chance in best]
-        lines.append(number)
-        lengths[-1] += 1
-    refuse(problems)
+    forms, rests, lines, lengths, source = [], [], [], [0], str(path)
+    for source, number, fields in _rows(path, encoding):  # noqa: B007
+        if fields:
+            forms.append(fields[0])
+            rests.append("\t".join(fields[1:]))
+            lines.append(number)
+            lengths[-1] += 1
+        elif lengths[-1]:
+            lengths.append(0)
     if not forms:
         raise InputError(f"{source}: no sentences found")
-    offsets = offsets_of(list(filter(None, lengths)))
-    corpus = Corpus(offsets, Corpus.of(form=[forms], tag=[tags]).columns)
-    found = Source(
-        corpus, False, [source], np.zeros(len(corpus), int), np.array(lines)[offsets[:-1]]
+    form, rest = Column.of(forms), Column.of(rests)
+    parsed = [_tag_and_labels(text.split("\t")) for text in rest.values]
+    is_bad = np.array([not found for found in parsed])[rest.ids] | (form.tokens() == "")
+    refuse(
+        [
+            f"{source}:{lines[token]}: expected a word, its tag and its label between tabs, "
+            "or a word and its three best labels, each with its probability"
+            for token in np.flatnonzero(is_bad)
+        ]
     )
-    return EncodedFile(found, labels, np.array(scores, np.float32).reshape(-1, 3), lines)
+    tags, labels, chances = zip(*filter(None, parsed), strict=True)
+    offsets = offsets_of(list(filter(None, lengths)))
+    corpus = Corpus(offsets, {"form": form, "tag": column_of(tags, rest.ids)})
+    firsts = np.array(lines)[offsets[:-1]]
+    return EncodedFile(
+        Source(corpus, False, [source], np.zeros(len(corpus), int), firsts),
+        column_of(list(chain.from_iterable(labels)), (3 * rest.ids[:, None] + range(3)).ravel()),
+        np.log(np.maximum(chances, _LEAST_PROBABILITY)).astype(np.float32)[rest.ids],
+        lines,
+    )
+
+
+def _tag_and_labels(fields: list[str]) -> tuple[str, list[str], list[float]] | None:
+    """What follows a word: its tag, three labels from the best down, and their probabilities."""
+    scored = [_PROBABILITY.fullmatch(field) for field in fields[-3:]] if fields[2:] else []
+    best = [(match[1], float(match[2])) for match in scored if match]
+    if not all(fields) or len(fields) > 4 or (fields[2:] and len(best) < 3):
+        return None
+    best = sorted(best, key=lambda pair: -pair[1]) or [(fields[-1], p) for p in (1.0, 0.0, 0.0)]
+    tag = MISSING if len(fields) % 2 else fields[0].removeprefix(_TAG_MARK)
+    return tag, [label for label, _ in best], [chance for _, chance in best]
 
 
 def _rows(path: Path, encoding: str) -> Iterator[tuple[str, int, list[str]]]:
