@@ -7,7 +7,7 @@ however many they are.
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
-from aiparse_hpc.compiled.casts import float32, uint64
+from aiparse_hpc.compiled.casts import float32, int64, uint64
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.windows import prefetch
 from aiparse_hpc.parallel.sharding import join_shares
@@ -20,7 +20,7 @@ _LARGEST = 32767
 # Per slot: the weight, the sum of squared gradients, the sum of each change times its age, from
 # which the average follows, and the batch's gradient.
 _WEIGHT, _SQUARES, _LAG, _GRADIENT = range(4)
-_AHEAD = 48
+_AHEAD, _TALLIES = 48, 8
 
 
 class SharedWeights:
@@ -34,9 +34,10 @@ class SharedWeights:
         """One step, from all ranks' updates: 2 * slot to raise, 2 * slot + 1 to lower, as int32."""
         world = self._world
         if world.size > 1:
-            (counts, ends), ordered = np.zeros((2, world.size), np.int64), np.empty_like(updates)
-            _sort_by_owner(updates, 2 * self._share, counts, ends, ordered)
-            updates = world.deliver(ordered, counts)[0]
+            counts, ends = np.zeros((2, world.size * _TALLIES), np.int64)
+            ordered = np.empty_like(updates)
+            _sort_by_owner(updates, 0.5 / self._share, counts, ends, ordered)
+            updates = world.deliver(ordered, counts.reshape(world.size, -1).sum(1))[0]
         changes = np.empty((len(updates), 2), np.int32)
         count = _apply(
             self._sums, self._own.start, updates, float32(age), float32(damping), changes
@@ -73,18 +74,23 @@ def _rounded(weight: float) -> int:
 
 
 @inner
+def _tally(update: int, scale: float, k: int) -> int:
+    """The owner's tallies take turns, so that no step waits for the last. Dividing is slower."""
+    return uint64(int64((update + 0.5) * scale) * _TALLIES + (k & _TALLIES - 1))
+
+
+@inner
 def _sort_by_owner(
-    updates: np.ndarray, span: int, counts: np.ndarray, ends: np.ndarray, ordered: np.ndarray
+    updates: np.ndarray, scale: float, counts: np.ndarray, ends: np.ndarray, ordered: np.ndarray
 ) -> None:
-    """Rank r owns the updates from `span * r` on."""
-    for update in updates:
-        counts[np.uint32(update) // np.uint32(span)] += 1
-    for rank in range(1, len(ends)):
-        ends[rank] = ends[rank - 1] + counts[rank - 1]
-    for update in updates:
-        owner = np.uint32(update) // np.uint32(span)
-        ordered[uint64(ends[owner])] = update
-        ends[owner] += 1
+    for k, update in enumerate(updates):
+        counts[_tally(update, scale, k)] += 1
+    for tally in range(1, len(ends)):
+        ends[tally] = ends[tally - 1] + counts[tally - 1]
+    for k, update in enumerate(updates):
+        tally = _tally(update, scale, k)
+        ordered[uint64(ends[tally])] = update
+        ends[tally] += 1
 
 
 @inner

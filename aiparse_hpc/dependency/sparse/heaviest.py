@@ -18,7 +18,7 @@ from aiparse_hpc.dependency.sparse.updates import BY_LENGTH, KIND, PART_LABEL, S
 from aiparse_hpc.dependency.templates import LABELLED, ROLES, pair_of, terms_of
 from aiparse_hpc.parallel.weights import UNIT
 
-_LISTED, _VOTES, _SAMPLED_TOKENS = 100, 5, 25_000
+_LISTED, _SOUGHT, _VOTES, _SAMPLED_TOKENS = 100, 5000, 5, 25_000
 _ROLE_NAMES = {
     **{"h": "head", "c": "child", "b": "between", "s": "sibling"},
     **{"g": "grandparent", "i": "inner", "o": "outer"},
@@ -43,13 +43,10 @@ def heaviest_features(
     parts = level.parts(graph, sample, gold)
     slots, ends, _ = level.updates(graph, sample, parts)
     slots >>= 1
-    seen = np.zeros_like(level.table)
-    seen[slots] = level.table[slots]
-    top = np.flatnonzero(seen >= _threshold(seen))
-    top = top[np.argsort(-seen[top], stable=True)[:_LISTED]]
-    listed = np.zeros(len(seen), bool)
-    listed[top] = True
-    places = np.flatnonzero(listed[slots])
+    places = np.flatnonzero((level.table >= _threshold(level.table))[slots])
+    seen = np.unique(slots[places])
+    top = seen[np.argsort(-level.table[seen], stable=True)[:_LISTED]]
+    places = places[np.isin(slots[places], top)]
     owners, found = np.searchsorted(ends, places, "right"), slots[places]
     ranks = places - np.append(0, ends)[owners]
     namer, names = _Namer(level, templates, graph, columns_of(corpus, sources), labels), []
@@ -58,11 +55,11 @@ def heaviest_features(
         voters = among[:: -(-len(among) // _VOTES)]
         votes = Counter(namer.name(parts[owners[k]], ranks[k]) for k in voters)
         names.append(votes.most_common(1)[0][0])
-    return names, (seen[top] / UNIT).astype(np.float32)
+    return names, (level.table[top] / UNIT).astype(np.float32)
 
 
 def _threshold(weights: np.ndarray) -> int:
-    positive = np.sort(np.compress(weights > 0, weights))[-_LISTED:]
+    positive = np.sort(np.compress(weights > 0, weights))[-_SOUGHT:]
     return int(positive[0]) if len(positive) else 1
 
 
