@@ -12,9 +12,11 @@ from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.reading import read_source
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.tagging import exchange
+from aiparse_hpc.tagging.clusters import Clusters
 from aiparse_hpc.tagging.hyperparameters import Seating
 from aiparse_hpc.tagging.pitman_yor import PitmanYorHmm
-from aiparse_hpc.tagging.settings import PypSettings
+from aiparse_hpc.tagging.regrouping import merging_costs
+from aiparse_hpc.tagging.settings import ClusterSettings, PypSettings
 from aiparse_hpc.tagging.type_sampler import sweep
 from aiparse_hpc.tagging.voting import vote
 
@@ -100,15 +102,20 @@ def test_hyperparameters_are_drawn_from_their_posterior():
     np.testing.assert_allclose(np.mean(draws, axis=0), means, atol=0.03)
 
 
-@pytest.mark.parametrize("saturation", [0, 3])
-def test_an_exchange_move_picks_the_class_of_least_loss(sample, saturation):
+@pytest.fixture(params=[0, 3], ids="saturation {}".format)
+def clustering(request, sample):
+    """A text, its tables and four random classes."""
     corpus = read_source([sample / "synthetic.eng"], limit=40).corpus
     corpus = Corpus.join([corpus, Corpus.of(form=[["the", "the", "the", "boat"]])])
     random, words = np.random.default_rng(0), len(corpus["form"].values)
-    text = exchange.text_of(corpus, random.integers(-1, 3, (words, 2)) * [1, 4], saturation)
-    tables = exchange.Tables.of(text, 4, 0.7)
+    text = exchange.text_of(corpus, random.integers(-1, 3, (words, 2)) * [1, 4], request.param)
     classes = np.append(random.integers(4, size=words), 4).astype(np.int32)
-    counts = exchange.count(text, classes)
+    return text, exchange.Tables.of(text, 4, 0.7), classes
+
+
+def test_an_exchange_move_picks_the_class_of_least_loss(clustering):
+    text, tables, classes = clustering
+    counts, words = exchange.count(text, classes), len(classes) - 1
     for word in range(words):
         losses = []
         for k in range(4):
@@ -117,6 +124,26 @@ def test_an_exchange_move_picks_the_class_of_least_loss(sample, saturation):
         exchange.sweep(text, counts, tables, classes, np.array([word]), 4)
         assert losses[classes[word]] == pytest.approx(min(losses), abs=1e-6)
         assert exchange.loss(counts, tables) == pytest.approx(min(losses), abs=1e-6)
+
+
+def test_a_merge_costs_what_recounting_says(clustering):
+    text, tables, classes = clustering
+    counts = exchange.count(text, classes)
+    costs = merging_costs(counts, tables)
+    for b, a in itertools.combinations(range(4), 2):
+        merged = exchange.count(text, np.where(classes == a, b, classes))
+        rise = exchange.loss(merged, tables) - exchange.loss(counts, tables)
+        assert costs[a, b] == pytest.approx(rise, abs=1e-6)
+
+
+@pytest.mark.parametrize(("classes", "share"), [(1, 1), (12, 0.25), (12, 1), (400, 0.1)])
+def test_regrouping_never_raises_the_loss(sample, classes, share):
+    corpus = read_source([sample / "synthetic.eng"], limit=100).corpus
+    stage = Clusters(World(), corpus, classes, 1, ClusterSettings(regroup=share), {})
+    losses = [stage.improve().objective for _ in range(12)]
+    assert losses == sorted(losses, reverse=True)
+    assert classes != 12 or losses[-1] < losses[1]
+    assert stage.parameters()["word_classes"].max() < classes
 
 
 def test_voting_sees_through_renamed_classes():

@@ -1,13 +1,17 @@
 """The `clusters` model: one class per word, by the exchange algorithm with a spelling model."""
 
+import math
+from functools import partial
+
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays
-from aiparse_hpc.tagging.exchange import Tables, count, loss, sweep, text_of
+from aiparse_hpc.tagging.exchange import Counts, Tables, count, loss, sweep, text_of
 from aiparse_hpc.tagging.features import Attributes, Templates
 from aiparse_hpc.tagging.handover import hard_model, word_classes_of
+from aiparse_hpc.tagging.regrouping import PASSES, regrouped
 from aiparse_hpc.tagging.restarts import Restart, Restarts
 from aiparse_hpc.tagging.settings import ClusterSettings
 from aiparse_hpc.tagging.voting import vote
@@ -15,6 +19,7 @@ from aiparse_hpc.tagging.voting import vote
 _SPELLING = Templates(("suffix", "coarse_shape", "capital", "digit"), affix_lengths=(1, 2))
 # The first sweep takes in the vocabulary by instalments, each this much larger than the last.
 _GROWTH = 1.5
+_SWEEPS_BEFORE_REGROUPING = 2
 
 
 class Clusters(Restarts):
@@ -33,6 +38,7 @@ class Clusters(Restarts):
     ) -> None:
         super().__init__(world, corpus, classes, seed, settings)
         self._votes = settings.vote and settings.restarts > 1
+        self.splits = math.ceil(settings.regroup * classes)
         self.given = world.broadcast(word_classes_of(start, corpus, classes) if start else None)
         if not self.numbers:
             return
@@ -55,24 +61,33 @@ class Clusters(Restarts):
 
 
 class _Exchange(Restart):
+    _classes: np.ndarray
+    _counts: Counts
+
     def __init__(self, owner: Clusters, number: int) -> None:
         self._owner, self._number = owner, number
         word_classes = owner.given
         if word_classes is None:
             # Frequent words found the classes, and all others wait in the last.
             word_classes = np.full(len(owner.text.frequency), owner.classes - 1, np.int32)
-            founders = self._order(0)[: owner.classes - 1]
+            founders = self._order(self._random(0))[: owner.classes - 1]
             word_classes[founders] = np.arange(len(founders))
         self.restore({"word_classes": word_classes})
 
-    def _order(self, iteration: int) -> np.ndarray:
+    def _random(self, iteration: int) -> np.random.Generator:
+        return self._owner.random("clusters", self._number, iteration)
+
+    def _order(self, random: np.random.Generator) -> np.ndarray:
         """By frequency, roughly: the noise is what makes restarts differ."""
         frequency = self._owner.text.frequency
-        random = self._owner.random("clusters", self._number, iteration)
         return np.argsort(-frequency * random.uniform(1, 3, len(frequency)))
 
     def advance(self, iteration: int) -> tuple[float, int]:
-        owner, order = self._owner, self._order(iteration + 1)
+        owner, random = self._owner, self._random(iteration + 1)
+        if owner.splits and iteration >= _SWEEPS_BEFORE_REGROUPING:
+            self._regroup(random)
+            return self.loss(), PASSES
+        order = self._order(random)
         state = (owner.text, self._counts, owner.tables, self._classes)
         if iteration == 0 and owner.given is None:
             words = 2 * owner.classes
@@ -81,6 +96,13 @@ class _Exchange(Restart):
                 words = int(words * _GROWTH)
         sweep(*state, order, owner.classes)
         return self.loss(), 1
+
+    def _regroup(self, random: np.random.Generator) -> None:
+        owner, order = self._owner, partial(self._order, random)
+        classes = regrouped(owner.text, owner.tables, self._classes, owner.splits, random, order)
+        counts = count(owner.text, classes)
+        if loss(counts, owner.tables) < self.loss():
+            self._classes, self._counts = classes, counts
 
     def loss(self) -> float:
         return loss(self._counts, self._owner.tables)

@@ -12,8 +12,8 @@ from aiparse_hpc.compiled.jit import inlined, inner, kernel
 from aiparse_hpc.corpus.corpus import Corpus, offsets_of
 
 # Pseudo-counts of a class bigram, and of a spelling attribute in a class.
-_BIGRAM_PRIOR = 1.0
-_SPELLING_PRIOR = 0.25
+_BIGRAM_PRIOR = 0.2
+_SPELLING_PRIOR = 1.0
 
 
 class Neighbours(NamedTuple):
