@@ -28,7 +28,9 @@ class InputError(AiparseError):
     def __str__(self) -> str:
         count, listed = len(self.problems), self.problems[: self._shown]
         if count > len(listed):
-            listed.append(f"and {count - len(listed):,} more, which `aiparse check` lists")
+            listed.append(
+                f"and {count - len(listed):,} more; `aiparse check` lists all of a corpus"
+            )
         return "\n  ".join([f"{count:,} problems:"] * (count > 1) + listed)
 
 

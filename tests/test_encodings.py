@@ -194,7 +194,8 @@ def test_the_commands_write_and_read_the_original_files(example, name, layout, l
     assert [line for line in encoded.stdout.splitlines() if line[:1] not in "-"] == rows
     assert encoded.stdout.startswith("-BOS-\t-BOS-\t-BOS-{}-BOS-") == (layout == 2020)
     assert "0 trees (0.0%) cannot be represented" in encoded.stderr
-    assert run("aiparse", "decode", "-", stdin=encoded.stdout).stdout == example.read_text()
+    for text in (encoded.stdout, encoded.stdout.replace("\t", " \t ")):
+        assert run("aiparse", "decode", "-", stdin=text).stdout == example.read_text()
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

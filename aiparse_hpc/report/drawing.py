@@ -41,7 +41,9 @@ def require_matplotlib() -> None:
     try:
         import matplotlib  # noqa: F401
     except ImportError:
-        raise InputError("plots need Matplotlib: pip install 'aiparse_hpc[plot]'") from None
+        raise InputError(
+            "plots need the `plot` extra; install it with `pip install matplotlib`"
+        ) from None
 
 
 @contextlib.contextmanager
