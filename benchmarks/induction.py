@@ -18,7 +18,7 @@ def accuracy(scores):
 
 
 def warm_up(scratch):
-    train(scratch / "warm", RUN18, *ON_EWT, "data.limit=20", "hmm.restarts=1")
+    train(scratch / "warm", RUN18, *ON_EWT, "data.limit=20", "hmm.restarts=1", ranks=2)
 
 
 def hmm(scratch):

@@ -130,7 +130,7 @@ def quadratic(scratch: Path) -> list[Row]:
 
 
 def ranks(scratch: Path) -> list[Row]:
-    one_pass(scratch, "poly")
+    train(scratch / "ranks", *set_up("poly", "data.limit=100"), ranks=2)
     seconds = []
     for count in (None, 2):
         cost = train(scratch / "ranks", *set_up("poly", "data.limit=5000"), ranks=count)

@@ -71,12 +71,8 @@ class Shards:
 
     def gather(self, own: np.ndarray) -> np.ndarray:
         """The whole table on the root; no rows elsewhere."""
-        whole = np.empty((self.depth * self.world.is_root, STRIPES, *own.shape[1:]), own.dtype)
-        bounds = self.bounds // self.depth
-        for rank, part in enumerate(self.world.gather(own)):
-            stripes = part.reshape(-1, self.depth, *own.shape[1:])
-            whole[:, bounds[rank] : bounds[rank + 1]] = stripes.swapaxes(0, 1)
-        return whole.reshape(-1, *own.shape[1:])[: self.rows]
+        stripes = self.world.gather_rows(own).reshape(-1, self.depth, *own.shape[1:])
+        return stripes.swapaxes(0, 1).copy().reshape(-1, *own.shape[1:])[: self.rows]
 
 
 class Route:
@@ -108,7 +104,7 @@ class Route:
         self.counts = aligned_zeros(self.table.shape, np.int32)
         self._post = self.table[:-1] if world.size == 1 else aligned_zeros((len(asked), width))
         self._entries = np.empty(len(shards.own_rows) * width + 1, np.int64)
-        self._arrived = np.zeros(0, np.int64)
+        self._arrived = self._listed = np.zeros(0, np.int64)
 
     def fetch(self, own: np.ndarray) -> np.ndarray:
         """Bring `table` up to date with the owners' tables, and return it."""
@@ -123,6 +119,11 @@ class Route:
             return self.fetch(own)
         starts, served = np.empty(len(own) + 1, np.int64), np.empty_like(self._served)
         _list_entries(own.view(np.uint32), starts, self._entries)
+        # The steps of an iteration often start from the same table.
+        listed = np.concatenate([starts, self._entries[: starts[-1]]])
+        changed, self._listed = not np.array_equal(listed, self._listed), listed
+        if not world.sum(np.array([int(changed)]))[0]:
+            return self.table
         post = _address(self._entries, starts, self._asked, self._served, own.shape[1], served)
         arrived, wanted = world.deliver(post, served)
         _enter(self._arrived, arrived, wanted, self._wanted, self.table.view(np.uint32))
