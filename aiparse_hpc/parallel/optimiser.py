@@ -45,14 +45,24 @@ class Optimiser:
         _stripe_dots(self._shards.by_stripe(a), self._shards.by_stripe(b), sums)
         return float(self._shards.total(sums)[0])
 
-    def minimise(self, objective: Objective, x: np.ndarray, iterations: int, tries: int) -> Minimum:
-        """Improve `x` in place. A line search halves its step, for `tries` evaluations at most."""
+    def minimise(
+        self,
+        objective: Objective,
+        x: np.ndarray,
+        iterations: int,
+        tries: int,
+        loss_alone: Callable[[np.ndarray], float] | None = None,
+    ) -> Minimum:
+        """Improve `x` in place. A line search halves its step, for `tries` evaluations at most.
+
+        The last iteration has no use for a gradient, so it calls `loss_alone` if there is one.
+        """
         self._direction.fill(0)
         value = self._move(x, 0.0)[0] + objective(x, self._gradient)
         evaluations, failures = 1, 0
         kept: list[int] = []  # The pairs in use, oldest first.
         reach = 1.0  # The length of a step taken with no history.
-        for _ in range(iterations):
+        for left in reversed(range(iterations)):
             had_history = bool(kept)
             slope, length = self._choose_direction(x, kept)
             if not slope < 0:
@@ -61,11 +71,17 @@ class Optimiser:
             step = 1.0 if kept else reach / length
             for _ in range(tries):
                 penalty, expected = self._move(x, step)
-                trial_value = penalty + objective(self._trial, self._trial_gradient)
+                if loss_alone and not left:
+                    trial_value = penalty + loss_alone(self._trial)
+                else:
+                    trial_value = penalty + objective(self._trial, self._trial_gradient)
                 evaluations += 1
                 if trial_value <= value + _SUFFICIENT_DECREASE * expected:
                     value = trial_value
-                    self._accept(x, kept)
+                    if left:
+                        self._accept(x, kept)
+                    else:
+                        x[:] = self._trial
                     break
                 step /= 2
             else:

@@ -75,6 +75,12 @@ class Autoencoder:
         self._collect(gradient, free - clamped)
         return value - self._theta.log_offset
 
+    def loss_alone(self, weights: np.ndarray) -> float:
+        """Spares the ranks the exchange of their counts."""
+        value = self._expect(weights, free=True, clamp=True)[0]
+        self._route.counts.fill(0)
+        return value - self._theta.log_offset
+
     def log_z(self, weights: np.ndarray, expectations: np.ndarray) -> float:
         """Also gives the features' expectations under p(y | x)."""
         value, free, _ = self._expect(weights, free=True, clamp=False)

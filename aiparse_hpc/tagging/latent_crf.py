@@ -69,11 +69,9 @@ class LatentCrf(Inducer):
         return Record(result.value, result.evaluations)
 
     def _iterate(self) -> Minimum:
-        settings = self._settings
-        self._crf.update_theta(self._weights)
-        return self._optimiser.minimise(
-            self._crf.loss, self._weights, settings.optimiser_iterations, settings.line_search
-        )
+        crf, limits = self._crf, (self._settings.optimiser_iterations, self._settings.line_search)
+        crf.update_theta(self._weights)
+        return self._optimiser.minimise(crf.loss, self._weights, *limits, crf.loss_alone)
 
     def _begin(self) -> Minimum:
         if self._is_random:
