@@ -5,6 +5,7 @@ python benchmarks/kernel_perceptron.py [polynomial rbf quadratic ranks budgets l
 
 import functools
 import gzip
+import sys
 from pathlib import Path
 
 from harness import JOBS, Cost, Row, data, history, main, measure, metrics, timed, train
@@ -130,14 +131,23 @@ def quadratic(scratch: Path) -> list[Row]:
 
 
 def ranks(scratch: Path) -> list[Row]:
-    train(scratch / "ranks", *set_up("poly", "data.limit=100"), ranks=2)
-    seconds = []
-    for count in (None, 2):
-        cost = train(scratch / "ranks", *set_up("poly", "data.limit=5000"), ranks=count)
-        seconds.append(np.array([cost.seconds, float(history(scratch / "ranks")[0]["seconds"])]))
-    whole, training = seconds[0] / seconds[1]
-    figure = f"{training:.2f}x the pass, {whole:.2f}x the whole command ({seconds[1][0]:.1f} s)"
-    return [("2 ranks against 1, 5,000 sentences", figure)]
+    """Medians of three. A process's first pass includes Numba's start-up, which does not divide."""
+    folder, settings = scratch / "ranks", set_up("poly", "data.limit=5000")
+    twice = (
+        "import aiparse_hpc, sys\n"
+        "for _ in range(2): aiparse_hpc.train(sys.argv[1], sys.argv[2:], overwrite=True)"
+    )
+
+    def seconds(count: int | None) -> np.ndarray:
+        whole = train(folder, *settings, ranks=count).seconds
+        first = float(history(folder)[0]["seconds"])
+        measure(sys.executable, "-c", twice, *settings, f"output={folder}", ranks=count)
+        return np.array([whole, first, float(history(folder)[0]["seconds"])])
+
+    train(folder, *settings, ranks=2)
+    ratios = np.median([seconds(None) / seconds(2) for _ in range(3)], axis=0)
+    figure = "{:.2f}x the whole command, {:.2f}x its pass, {:.2f}x a pass with the code loaded"
+    return [("2 ranks against 1, 5,000 sentences", figure.format(*ratios))]
 
 
 def budgets(scratch: Path) -> list[Row]:
