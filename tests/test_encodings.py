@@ -198,6 +198,12 @@ def test_the_commands_write_and_read_the_original_files(example, name, layout, l
         assert run("aiparse", "decode", "-", stdin=text).stdout == example.read_text()
 
 
+def test_a_word_that_is_a_space_survives():
+    text = "1\t \t_\tX\t_\t_\t0\troot\t_\t_\n\n"
+    encoded = run("aiparse", "encode", "-", stdin=text).stdout
+    assert run("aiparse", "decode", "-", stdin=encoded).stdout == text
+
+
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_odd_tags_and_relations_survive(example, tmp_path, encoding):
     text = (

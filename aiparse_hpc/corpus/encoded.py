@@ -119,6 +119,6 @@ def _rows(path: Path, encoding: str) -> Iterator[tuple[str, int, list[str]]]:
         for number, line in enumerate(block.lines, block.first_line):
             fields = line.split("\t" if "\t" in line else None)
             if " " in line:
-                fields = [field.strip(" ") for field in fields]
+                fields = [field.strip(" ") or field for field in fields]
             is_marker = line.startswith((_START, _END)) and fields[-1].startswith(fields[0])
             yield block.source, number, [] if is_marker else fields
