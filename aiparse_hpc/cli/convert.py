@@ -78,10 +78,9 @@ def command(
             texts = {target: treebanks.to_lines(source)}
         else:
             parsed = treebanks.to_conll(source, language, heads, encoding, options.say)
-            whole = to == "conll"
             texts = (
                 {target: "".join(parsed)}
-                if whole
+                if to == "conll"
                 else treebanks.in_sections(source, parsed, target)
             )
     write_outputs(texts, [*files, *filter(None, [heads])], make_folders=to == "sections")

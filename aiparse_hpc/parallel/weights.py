@@ -83,6 +83,7 @@ def _tally(update: int, scale: float, k: int) -> int:
 def _sort_by_owner(
     updates: np.ndarray, scale: float, counts: np.ndarray, ends: np.ndarray, ordered: np.ndarray
 ) -> None:
+    """An update times `scale`, rounded down, is the rank that owns it."""
     for k, update in enumerate(updates):
         counts[_tally(update, scale, k)] += 1
     for tally in range(1, len(ends)):

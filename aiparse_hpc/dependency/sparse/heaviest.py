@@ -18,6 +18,7 @@ from aiparse_hpc.dependency.sparse.updates import BY_LENGTH, KIND, PART_LABEL, S
 from aiparse_hpc.dependency.templates import LABELLED, ROLES, pair_of, terms_of
 from aiparse_hpc.parallel.weights import UNIT
 
+# The table's _SOUGHT heaviest slots are looked for in the sample, and the first _LISTED kept.
 _LISTED, _SOUGHT, _VOTES, _SAMPLED_TOKENS = 100, 5000, 5, 25_000
 _ROLE_NAMES = {
     **{"h": "head", "c": "child", "b": "between", "s": "sibling"},
