@@ -2,7 +2,10 @@
 
 import contextlib
 import os
+import re
 import shutil
+import stat
+import string
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +14,31 @@ from typing import BinaryIO
 from aiparse_hpc.errors import AiparseError, InputError
 
 PARTIAL = ".partial"
+_OPENING_BYTES = 1 << 16
+
+
+def expanded(path: str | os.PathLike[str], typed: bool = False) -> Path:
+    """A path with `~` and `$NAME` expanded, unless a file has that very name. `$$` is a `$`.
+
+    In a `typed` path the shell has had its turn, so a `$` within a name was quoted and stays.
+    """
+    text = os.fspath(path)
+    if os.path.isabs(text) and os.path.lexists(text):
+        return Path(text)
+    template = string.Template(re.sub(r"(?<=[^/])\$", "$$", text) if typed else text)
+    # An empty variable would turn $SCRATCH/run into /run.
+    unset = [name for name in template.get_identifiers() if not os.environ.get(name)]
+    if unset and not os.path.lexists(text):
+        raise InputError(f"the variable ${unset[0]} in {text} is not set; write $$ for a plain $")
+    result = os.path.expanduser(text if unset else template.safe_substitute(os.environ))
+    if result.startswith("~") and not os.path.lexists(result):
+        raise InputError(f"{text} names the home folder of a user who does not exist")
+    return Path(result)
+
+
+def opening_bytes(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(_OPENING_BYTES)
 
 
 @contextlib.contextmanager
@@ -58,19 +86,29 @@ def make_folder(folder: Path) -> None:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
 
 
+def _identity(path: Path, descriptor: int) -> tuple[int, int] | None:
+    """What tells a regular file from all others. `-` is the file behind the descriptor."""
+    try:
+        status = os.fstat(descriptor) if str(path) == "-" else path.stat()
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
 def refuse_overwriting(output: Path, inputs: list[Path]) -> None:
-    if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is an input and would be overwritten; choose another output")
+    if (written := _identity(output, 1)) and any(_identity(p, 0) == written for p in inputs):
+        name = "standard output" if str(output) == "-" else output
+        raise InputError(f"{name} is an input and would be overwritten; choose another output")
 
 
 @contextlib.contextmanager
 def output_stream(path: Path, inputs: list[Path]) -> Iterator[BinaryIO]:
     """A command's output: `-` is standard output, and a `.gz` name is compressed."""
+    refuse_overwriting(path, inputs)
     if str(path) in ("-", "/dev/stdout"):
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    refuse_overwriting(path, inputs)
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder")
     if not path.parent.is_dir():

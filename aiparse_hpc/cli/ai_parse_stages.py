@@ -15,6 +15,7 @@ from aiparse_hpc.errors import InputError, refuse
 from aiparse_hpc.files import output_stream
 from aiparse_hpc.parallel.world import current_world
 from aiparse_hpc.report.evaluation import evaluate
+from aiparse_hpc.training.checkpoint import read_header
 from aiparse_hpc.training.folder import MODEL, SNAPSHOTS, read_metrics
 from aiparse_hpc.training.history import format_scores
 from aiparse_hpc.training.model import Model, load
@@ -58,9 +59,15 @@ def train(
     world, folder, stopper = current_world(), Path(f"{name}.run"), Stopper()
     stopper.listen()
     run = ORIGINAL | {"data": data, "output": folder, "checkpoint": {"snapshots": dump}}
+    world.on_root(lambda: _refuse_stranger(Path(f"{name}.model")))
     ended = world.on_root(lambda: read_metrics(folder).get("status") == "finished")
     execute(run, given, overwrite or ended, stopper)
     world.on_root(lambda: _write_results(name, folder))
+
+
+def _refuse_stranger(path: Path) -> None:
+    if path.is_file() and read_header(path) is None:
+        raise InputError(f"{path} is no model of aiparse_hpc; move it away, or choose another name")
 
 
 def _write_results(name: str, folder: Path) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from aiparse_hpc import __version__
 from aiparse_hpc.corpus.corpus import strings
 from aiparse_hpc.errors import AiparseError, InputError
-from aiparse_hpc.files import replacing
+from aiparse_hpc.files import opening_bytes, replacing
 from aiparse_hpc.stage import Arrays
 from aiparse_hpc.training.history import History
 
@@ -23,6 +23,9 @@ _CHUNK_BYTES = 1 << 20
 # From version 1.10 on, the format has checksums on its own structures.
 _VERSIONS = ("v110", "v110")
 _JSON_ATTRIBUTES = ("settings", "data", "scores", "progress")
+_MARKS = (b"\x89HDF", FORMAT.encode(), b'["stage", "step", "objective"')
+# What h5py raises, depending on where a file is damaged.
+_DAMAGE = (OSError, KeyError, RuntimeError, TypeError, ValueError, OverflowError)
 
 
 class DamagedFile(InputError):
@@ -125,7 +128,7 @@ def read(path: Path) -> Saved:
             intact = file.attrs["text_checksum"] == checksum
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError, OverflowError):
+    except _DAMAGE:
         intact = False
     if not intact:
         raise DamagedFile(f"{path} is damaged, cut short, or not an HDF5 file")
@@ -140,6 +143,20 @@ def read(path: Path) -> Saved:
         state=group("state/"),
         **{name: json.loads(texts[name]) for name in _JSON_ATTRIBUTES},
     )
+
+
+def read_header(path: Path) -> dict[str, Any] | None:
+    """A file's progress and settings, empty if it is damaged, or None if it is not ours."""
+    try:
+        with path.open("rb") as stream, h5py.File(stream, "r") as file:
+            if str(file.attrs["format"]) != FORMAT:
+                return None
+            progress, settings = (json.loads(file.attrs[n]) for n in ("progress", "settings"))
+            return {**progress, "settings": settings}
+    except _DAMAGE:
+        # The attributes' values are written first, so they outlast a cut or other damage.
+        opening = opening_bytes(path)
+        return {} if all(mark in opening for mark in _MARKS) else None
 
 
 def _check_format(path: Path, file: h5py.File) -> None:

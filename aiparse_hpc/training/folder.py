@@ -3,6 +3,10 @@
 import contextlib
 import json
 import logging
+import os
+import re
+import time
+import zlib
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -12,8 +16,8 @@ from aiparse_hpc.errors import AiparseError, InputError
 from aiparse_hpc.files import PARTIAL, refuse_overwriting, write_text
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import DamagedFile, Saved
-from aiparse_hpc.training.history import FIXED_COLUMNS
 from aiparse_hpc.training.lease import Lease
+from aiparse_hpc.training.ownership import checksum, is_ours, own_metrics, read_json
 
 log = logging.getLogger(__name__)
 
@@ -25,19 +29,19 @@ HISTORY = "history.csv"
 LOG = "train.log"
 LABELS = "train.labels"
 SNAPSHOTS = "snapshots"
-# metrics.json goes first when a run is cleared, so that a half-cleared one never counts as done.
-_FILES = (METRICS, MODEL, PREVIOUS, CHECKPOINT, HISTORY, LOG, LABELS)
+# A run is cleared in this order: the labels while their checksum is still on record, and then
+# metrics.json, so that a half-cleared run never counts as done.
+_FILES = (LABELS, METRICS, MODEL, PREVIOUS, CHECKPOINT, HISTORY, LOG)
+_SNAPSHOT = re.compile(r"[-a-z0-9]+-[0-9]{3,}\.h5")
 
 
 def read_metrics(folder: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads((folder / METRICS).read_bytes()))
-    except (OSError, TypeError, ValueError):
-        return {}
+    return read_json(folder / METRICS)
 
 
 def _as_json(metrics: dict[str, Any]) -> str:
     """A line for each key. The encoder that indents is too slow for the timing of many ranks."""
+    metrics = metrics | {"format": checkpoint.FORMAT}
     lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in metrics.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
@@ -87,29 +91,36 @@ class RunFolder:
             raise InputError(f"output: cannot write to {path}: {reason}") from None
         for folder in (path, path / SNAPSHOTS):
             for leftover in folder.glob(f".*{PARTIAL}"):
-                if leftover.name[1:].rsplit(".", 2)[0] in _FILES or folder != path:
+                name = leftover.name[1:].rsplit(".", 2)[0]
+                if name in _FILES or _SNAPSHOT.fullmatch(name):
                     leftover.unlink(missing_ok=True)
 
-    def clear(self) -> None:
-        """Remove the run's own files, and nothing else that the folder may hold."""
-        for path in [
-            *(self.path / name for name in _FILES),
-            *self.path.glob(f"{SNAPSHOTS}/*-*.h5"),
-        ]:
-            path.unlink(missing_ok=True)
-
-    def refuse_strangers(self) -> None:
-        """Files with a run's names that no run wrote are the user's own."""
-        ours = read_metrics(self.path).get("status") in ("running", "finished", "stopped", "failed")
-        ours |= any((self.path / name).exists() for name in (MODEL, CHECKPOINT, PREVIOUS))
-        names = [name for name in (METRICS, HISTORY, LABELS) if (self.path / name).exists()]
-        if names == [HISTORY]:  # A run that was killed as it began.
-            ours |= (self.path / HISTORY).read_bytes().startswith(",".join(FIXED_COLUMNS).encode())
-        if names and not ours:
+    def claim(self, overwrite: bool, snapshots: bool) -> None:
+        """Refuse a folder where a run would replace a stranger's file; clear it if asked to."""
+        present = [self.path / name for name in _FILES if os.path.lexists(self.path / name)]
+        present += [p for p in self.path.glob(f"{SNAPSHOTS}/*") if _SNAPSHOT.fullmatch(p.name)]
+        headers = (checkpoint.read_header(p) for p in self.path.glob("*.h5") if p in present)
+        records = list(filter(None, [own_metrics(self.path / METRICS), *headers]))
+        ours = [path for path in present if is_ours(path, records)]
+        strangers = [p for p in present if p not in ours and (snapshots or p.parent == self.path)]
+        ruined = [p for p in strangers if records and p.name in (CHECKPOINT, PREVIOUS)]
+        if in_the_way := [path for path in strangers if path not in ruined]:
             raise InputError(
-                f"output: {self.path} is not a run folder, and training would replace its "
-                f"{names[0]}. Set another `output`, or pass --overwrite"
+                f"output: training in {self.path} would replace its "
+                f"{in_the_way[0].relative_to(self.path)}, which no run wrote. "
+                "Move that file away, or set another `output`"
             )
+        for path in ruined:
+            # Damage can wipe out a checkpoint's mark, and must not keep the run from resuming.
+            aside = path.rename(path.with_name(f"{path.name}.{time.time_ns()}.damaged"))
+            log.warning(f"{path} is damaged, and is kept as {aside.name}")
+        for path in ours if overwrite else ():
+            path.unlink()
+
+    def vouch_for_labels(self, saved: Saved) -> None:
+        """Keep on record that the labels of an earlier finish are ours."""
+        labels = self.path / LABELS
+        saved.progress["checksums"] = [checksum(labels)] if labels.exists() else []
 
     def latest(self) -> Saved | None:
         saved = read_latest(self.path)
@@ -130,6 +141,7 @@ class RunFolder:
 
     def write_results(self, saved: Saved, texts: dict[str, str]) -> None:
         self.lease.check()
+        saved.progress["checksums"] += [zlib.crc32(text.encode()) for text in texts.values()]
         checkpoint.write_both(
             self.path / MODEL, self.path / CHECKPOINT, saved, self.path / PREVIOUS
         )

@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from aiparse_hpc.training.recipe import Data, Recipe, StagePlan
 from aiparse_hpc.training.stopping import SIGNALS, Stopper
 
 _STATUS_SECONDS = 5.0
+# The next stage may run out of memory, so a finished one is saved, unless it is as quick as this.
+_UNSAVED_STAGE_SECONDS = 1.0
 
 
 @dataclass
@@ -83,7 +86,7 @@ class Loop:
             self._save(name, stage, RunFolder.write_snapshot)
         if last and stage.finished:
             return
-        reason, checkpoint_due = self._agree()
+        reason, checkpoint_due = self._agree(stage)
         if reason or checkpoint_due:
             self._save(name, stage, RunFolder.write_checkpoint)
             self._last_save = time.monotonic()
@@ -118,10 +121,11 @@ class Loop:
         }
         self.display.show_step(float(stage.progress), row)
 
-    def _agree(self) -> tuple[str, bool]:
+    def _agree(self, stage: Stage) -> tuple[str, bool]:
         """Why to stop, if any rank has a reason, and whether the root's clock asks for a save."""
         settings, stopper = self.recipe.settings, self.stopper
-        due = self.world.is_root and time.monotonic() - self._last_save >= settings.checkpoint.every
+        every = min(settings.checkpoint.every, _UNSAVED_STAGE_SECONDS if stage.finished else inf)
+        due = self.world.is_root and time.monotonic() - self._last_save >= every
         votes = [stopper.signal == number for number in SIGNALS]
         votes += [stopper.is_out_of_time(settings.walltime), due]
         *stops, checkpoint_due = self.world.sum(np.array(votes, np.int64))

@@ -72,12 +72,11 @@ class _Opening(contextlib.ExitStack):
         """Whether there is anything left to do."""
         self.folder = RunFolder(self._recipe.settings.output, _inputs(self.saved.settings))
         self.callback(self.folder.lease.release)
-        if self._overwrite:
-            self.folder.clear()
-        self.folder.refuse_strangers()
+        self.folder.claim(self._overwrite, self._recipe.settings.checkpoint.snapshots)
         self.saved.data = {key: value.fingerprint() for key, value in self._data.items()}
         start = starting_point(self.folder, self.saved, self._recipe)
         self.saved = start or self.saved
+        self.folder.vouch_for_labels(self.saved)
         return start is not None
 
 

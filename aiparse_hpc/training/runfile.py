@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from aiparse_hpc.corpus.lines import read_lines
 from aiparse_hpc.errors import InputError, nearest, refuse
+from aiparse_hpc.files import expanded
 from aiparse_hpc.training.recipe import MODELS, recipe_class
 from aiparse_hpc.training.settings import PATH_KEYS, RunSettings
 
@@ -20,6 +22,8 @@ Overrides = Sequence[str] | Mapping[str, Any]
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _COMMAND_LINE = "command line"
+# A no-break space where YAML wants a space, as text that is copied from a web page has.
+_PASTED_SPACE = re.compile(r"(?<![^\s:,-])\xa0|\xa0(?![^\s#])")
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,8 @@ def load_settings(run: Run, overrides: Overrides = ()) -> RunSettings:
     if run is None or isinstance(run, Mapping):
         entries, name = _with_parents(_from_mapping(run or {}, "settings"), Path(), ()), None
     else:
-        entries, name = _from_file(Path(run), ()), Path(run).stem
-    changes = _anchored(_from_overrides(overrides), Path())
+        entries, name = _from_file(expanded(run, typed=True), ()), Path(run).stem
+    changes = _anchored(_from_overrides(overrides), Path(), typed=True)
     if "model" in entries and "model" in changes:
         # Trying another model on a run file leaves out the sections of the first.
         old, new = (_schema(found).model_fields.keys() for found in (entries, changes))
@@ -81,6 +85,7 @@ def _from_file(path: Path, children: tuple[Path, ...]) -> _Entries:
     if path.resolve() in children:
         raise InputError(f"{path} extends itself")
     text = "\n".join(line for block in read_lines(path) for line in block.lines)
+    text = _PASTED_SPACE.sub(" ", text)
     try:
         root = yaml.compose(text, yaml.BaseLoader)
     except yaml.YAMLError as error:
@@ -97,7 +102,7 @@ def _with_parents(entries: _Entries, folder: Path, children: tuple[Path, ...]) -
     parent = entries.pop("extends", None)
     inherited = {}
     if parent and parent.value is not None:
-        path = folder / os.path.expanduser(str(parent.value))
+        path = folder / _expanded(parent.value, f"{parent.origin}: extends")
         if not path.is_file():
             raise InputError(f"{parent.origin}: extends: {path} does not exist")
         inherited = _from_file(path, children)
@@ -151,22 +156,30 @@ def _from_overrides(overrides: Overrides) -> _Entries:
     return entries
 
 
-def _anchored(entries: _Entries, folder: Path) -> _Entries:
+def _anchored(entries: _Entries, folder: Path, typed: bool = False) -> _Entries:
     """Make paths absolute, as seen from `folder`."""
 
-    def anchor(value: Any) -> Any:
+    def anchor(value: Any, where: str) -> Any:
         if isinstance(value, list | tuple):
-            return [anchor(item) for item in value]
+            return [anchor(item, where) for item in value]
         if isinstance(value, str | os.PathLike):
-            path = folder.resolve() / os.path.expanduser(value)
+            path = folder.resolve() / _expanded(value, where, typed)
             # Only the file system knows where `..` leads after a link.
             return str(path.resolve() if ".." in path.parts else path)
         return value
 
-    return {
-        key: _Entry(anchor(entry.value), entry.origin) if key in PATH_KEYS else entry
+    return entries | {
+        key: _Entry(anchor(entry.value, f"{entry.origin}: {key}"), entry.origin)
         for key, entry in entries.items()
+        if key in PATH_KEYS
     }
+
+
+def _expanded(value: Any, where: str, typed: bool = False) -> Path:
+    try:
+        return expanded(str(value), typed)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
 
 
 def _merged(base: _Entries, changes: _Entries) -> _Entries:
