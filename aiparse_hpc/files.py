@@ -14,6 +14,7 @@ from typing import BinaryIO
 from aiparse_hpc.errors import AiparseError, InputError
 
 PARTIAL = ".partial"
+COMPRESSED = (".gz", ".xz", ".bz2", ".zst")
 _OPENING_BYTES = 1 << 16
 
 
@@ -34,6 +35,11 @@ def expanded(path: str | os.PathLike[str], typed: bool = False) -> Path:
     if result.startswith("~") and not os.path.lexists(result):
         raise InputError(f"{text} names the home folder of a user who does not exist")
     return Path(result)
+
+
+def uncompressed(path: Path) -> Path:
+    """The name without an ending such as `.gz`."""
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
 
 
 def opening_bytes(path: Path) -> bytes:
@@ -103,7 +109,7 @@ def refuse_overwriting(output: Path, inputs: list[Path]) -> None:
 
 @contextlib.contextmanager
 def output_stream(path: Path, inputs: list[Path]) -> Iterator[BinaryIO]:
-    """A command's output: `-` is standard output, and a `.gz` name is compressed."""
+    """A command's output: `-` is standard output, and a name such as `.gz` compresses it."""
     refuse_overwriting(path, inputs)
     if str(path) in ("-", "/dev/stdout"):
         yield sys.stdout.buffer
@@ -118,11 +124,11 @@ def output_stream(path: Path, inputs: list[Path]) -> Iterator[BinaryIO]:
     # Renaming over a device or a pipe would destroy it.
     special = path.exists() and not path.is_file()
     with path.open("wb") if special else replacing(path) as stream:
-        if path.suffix.lower() == ".gz":
-            import gzip
+        if (suffix := path.suffix.lower()) in COMPRESSED:
+            from xopen import xopen
 
-            with gzip.GzipFile("", "wb", 4, stream, mtime=0) as packed:
-                yield packed  # type: ignore[misc]
+            with xopen(stream, "wb", compresslevel=4, threads=0, format=suffix[1:]) as packed:
+                yield packed
         else:
             yield stream
 

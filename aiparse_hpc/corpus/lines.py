@@ -1,23 +1,29 @@
 """A text file as blocks of lines, so that a file of any size can be streamed."""
 
 import contextlib
-import gzip
+import io
 import re
-import sys
-import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import IO, NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
 
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.errors import InputError, refuse
+from aiparse_hpc.errors import AiparseError, InputError, refuse
 
 BLOCK_CHARACTERS = 1 << 20
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+# How files begin that users take for their corpus, and what to do about each.
+_SIGNATURES = {
+    rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ]": "an archive; unpack it, and name the "
+    "files or the folder that it holds",
+    rb"version https://git-lfs\.": "a Git LFS pointer, not the data; fetch that with git lfs pull",
+    rb"%PDF-": "a PDF document; save its text as a plain file",
+    rb"\x89HDF\r": "an HDF5 file, such as a model, and not text",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class Block:
     source: str
     first_line: int
     text: str  # Every line ends with a newline.
+    # The text before its trailing blanks went, if it had any: a table's last cells may be empty.
+    untrimmed: str = field(default="", kw_only=True, repr=False)
 
     @classmethod
     def of(cls, source: str, lines: Iterable[str], first_line: int = 1) -> Self:
@@ -47,6 +55,8 @@ class Parsed(NamedTuple):
     corpus: Corpus
     lines: np.ndarray
     faults: list[tuple[int, str]]
+    # Whether the whole file is laid out wrongly, so that reading on would only repeat the fault.
+    is_hopeless: bool = False
 
     def checked(self) -> tuple[Corpus, np.ndarray]:
         refuse([message for _, message in self.faults])
@@ -60,31 +70,41 @@ def join_lines(lines: Iterable[str]) -> str:
 def read_lines(
     path: Path, encoding: str = "utf-8", characters: int = BLOCK_CHARACTERS
 ) -> Iterator[Block]:
-    """`-` is standard input, and a `.gz` name is decompressed."""
-    source = "standard input" if str(path) == "-" else str(path)
-    first_line = 1
+    first_line, source = 1, name_of(path)
+    with open_bytes(path) as binary:
+        stream = io.TextIOWrapper(binary, encoding, "surrogateescape")
+        while text := stream.read(characters) + stream.readline():
+            text, untrimmed = text if text[-1] == "\n" else text + "\n", ""
+            data = _decoded_bytes(text, source, first_line, encoding)
+            ends = np.flatnonzero(data == ord("\n"))
+            if "\ufeff" in text or np.isin(data[ends - 1], list(b" \t")).any():
+                untrimmed, lines = text, text.split("\n")
+                text = "\n".join([line.lstrip("\ufeff").rstrip(" \t") for line in lines])
+            yield Block(source, first_line, text, untrimmed=untrimmed)
+            first_line += len(ends)
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+@contextlib.contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    """A file's contents, decompressed. `-` is standard input."""
+    from xopen import xopen
+
     try:
-        with _open(path, encoding) as stream:
-            while text := stream.read(characters) + stream.readline():
-                text = text if text[-1] == "\n" else text + "\n"
-                data = _decoded_bytes(text, source, first_line, encoding)
-                ends = np.flatnonzero(data == ord("\n"))
-                if "\ufeff" in text or np.isin(data[ends - 1], list(b" \t")).any():
-                    lines = text.split("\n")
-                    text = "\n".join([line.lstrip("\ufeff").rstrip(" \t") for line in lines])
-                yield Block(source, first_line, text)
-                first_line += len(ends)
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        with xopen(str(path), "rb", threads=0) as stream:
+            opening = stream.peek(512)  # type: ignore[attr-defined]
+            for signature, what in _SIGNATURES.items():
+                if re.match(signature, opening, re.DOTALL):
+                    raise InputError(f"{name_of(path)} is {what}")
+            yield stream
+    except (AiparseError, MemoryError):
+        raise
+    except Exception as error:  # Each decompressor has an exception of its own.
         reason = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot read {source}: {reason}") from None
-
-
-def _open(path: Path, encoding: str) -> IO[str]:
-    if path.suffix.lower() == ".gz":
-        return gzip.open(path, "rt", encoding=encoding, errors="surrogateescape")
-    piped = str(path) == "-"
-    file = sys.stdin.fileno() if piped else path
-    return open(file, encoding=encoding, errors="surrogateescape", closefd=not piped)
+        raise InputError(f"cannot read {name_of(path)}: {reason}") from None
 
 
 def _decoded_bytes(text: str, source: str, first_line: int, encoding: str) -> np.ndarray:
@@ -92,8 +112,6 @@ def _decoded_bytes(text: str, source: str, first_line: int, encoding: str) -> np
     with contextlib.suppress(UnicodeEncodeError):
         if b"\0" not in (data := text.encode()):
             return np.frombuffer(data, np.uint8)
-    if text.startswith("\x1f\udc8b"):
-        raise InputError(f"{source} is compressed; unpack it, or end its name in .gz")
     line = first_line + _NOT_TEXT.split(text, maxsplit=1)[0].count("\n")
     raise InputError(
         f"{source}:{line}: this is not {encoding} text. Name the file's encoding with "
