@@ -126,7 +126,7 @@ def _read_block(
     block: SentenceBlock, number: int, columns: Sequence[str], room: int, longest: int, skip: bool
 ) -> tuple[Source, list[str]]:
     """The first `room` sentences, and their faults unless the faulty ones are skipped."""
-    corpus, lines, faults = block.parse(columns)
+    corpus, lines, faults, _ = block.parse(columns)
     faults += [(s, f"{block.where(lines[s])}: {why}") for s, why in corpus.too_long(longest)]
     wanted = np.ones(len(corpus), bool)
     wanted[[s for s, _ in faults]] = not skip
