@@ -1,6 +1,5 @@
 """Reading, converting and scoring bracketed trees."""
 
-import gzip
 import json
 
 import pytest
@@ -9,6 +8,8 @@ from hypothesis import strategies as st
 from support import run
 
 from aiparse_hpc import InputError
+from aiparse_hpc.constituency.rooting import rooted
+from aiparse_hpc.corpus.bracket_syntax import looks_like_trees
 from aiparse_hpc.corpus.brackets import parse_brackets, read_brackets
 from aiparse_hpc.corpus.lines import Block
 from aiparse_hpc.corpus.sentences import read_batches
@@ -89,10 +90,15 @@ def test_trees_agree_with_a_recursive_reading(forest, gap):
         ("( (S (A a)))\n( (S\n (A a))\n( (S (A a))))", "f:2: unbalanced"),
         ("(S (A a))\n\n(S\n(A a)))", "f:4: unbalanced.*too many"),
         ("(S (A a (B b))", "f:1: unbalanced.*after 'a'"),
-        ("(S (A a b))", "f:1: 'b' has no tag"),
+        ("(S (A a) b)", "f:1: 'b' has no tag"),
+        ("\n(S (NP the dog) (VP barks))", "^f:2: the words 'the dog' have no tags"),
+        ("(S (NP I) (VP saw (NP it)))\n" * 50, "^f:1: [^\n]*20 of the file's first 20 trees"),
+        ("(S (V (A 0=a) (C 2=c)) (B 1=b))\n" * 3, "^f holds discontinuous trees"),
+        ("(S (V (A 0) (C 2)) (B 1))\ta b c", "^f holds discontinuous trees"),
+        ("# one (\n/* two\nthree */\n(S (A a)", "f:4: unbalanced"),
         ("(S (A a))\nplain", "f:2: 'plain' has no tag"),
         ("\nplain text", "f:2: expected a bracketed tree"),
-        ("(S (-RRB- )))", "f:1: .* needs a word"),
+        ("(S (A a) (B) (C c))", "f:1: .* needs a word"),
         ("(A a)\n" + "(S " * 6000 + "(A a)" + ")" * 6000, "f:2: a tree of 6,000 levels"),
         ("(S " + "(A a)" * 5001 + ")", "f:1: a tree of 5,001 words"),
     ],
@@ -101,6 +107,80 @@ def test_trees_agree_with_a_recursive_reading(forest, gap):
 def test_faults_name_their_line(text, message):
     with pytest.raises(InputError, match=message):
         parse(text)
+
+
+PLAIN = "(S (N cats) (V nap))"
+DIALECTS = {
+    "comments": (f"# id = (1\n;; a)b\n% c\n// d\n/~*\n(e\n*~/\n{PLAIN}\n#end", [PLAIN]),
+    "features": ("(S##h=v## (N##lem=(|n=p## cats) (V##_## nap))", [PLAIN]),
+    "hashes": ("(S (###a=b## #) (NFP ####))", ["(S (# #) (NFP ####))"]),
+    "tiger": (
+        "(VROOT ($( () (N a) ($(-X -) ($( )))",
+        ["(VROOT ($-LRB- -LRB-) (N a) ($-LRB--X -) ($-LRB- -RRB-))"],
+    ),
+    "bare brackets": ("(S (( () (N a) () )))", ["(S (-LRB- -LRB-) (N a) (-RRB- -RRB-))"]),
+    "spaces": ("(S (N con mèo ) (V ngủ))", ["(S (N con\u00a0mèo) (V ngủ))"]),
+    "padded": ("( S ( N cats ) ( V nap ) )", [PLAIN]),
+    "bracketed words": (
+        "(S (NP (*)) (VB\t(beli)) (SBAR (0) (CD (0)) (NN (air minum))))",
+        ["(S (VB beli) (SBAR (CD 0) (NN air\u00a0minum)))"],
+    ),
+    "sejong": (
+        "; 개가 (1+\n(S\t(NP_SBJ 개/NNG + 가/JKS)\n\t(X (/SS + 1/SN + +/SW+)/SS))",
+        ["(S (NP_SBJ (NNG 개) (JKS 가)) (X (SS -LRB-) (SN 1) (SW +) (SS -RRB-)))"],
+    ),
+    "chunks": ("(S (NP a/DT cat/NN) naps/VBZ)", ["(S (NP (DT a) (NN cat)) (VBZ naps))"]),
+    "historical": (
+        "( (CODE <p2>))\n( (IP (NP *pro*) (C 0) (NUM 0) (CODE {a b}) (NP (N *ICH*-2)))\n (ID x,1))",
+        ["( (IP (NUM 0)))"],
+    ),
+    "bare traces": ("(S (NP *T*-1) (C 0) (V go))", ["(S (V go))"]),
+    "no traces": ("(S (LS 0) (NFP *) (UH *sigh*) (ID x))", None),
+    "tagged traces": ("( (S (-NONE- *T*-1) (LS 0)))", ["( (S (LS 0)))"]),
+}
+
+
+@pytest.mark.parametrize("name", DIALECTS)
+def test_each_dialect_is_told_and_read(name):
+    text, expected = DIALECTS[name]
+    assert looks_like_trees(text)
+    trees = parse(text)
+    assert trees.without(trees.is_empty()).lines() == (expected or [text])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(Reuters) - Shares fell .",
+        "( a ) first\n( b ) second",
+        "( see ( the appendix ) ) for more",
+        "(Laughter (and applause))\nThank you .\nGood night .",
+        "(1) One\n(2) Two",
+        "(Applause)\n(Music)",
+        "null\nNone",
+        "# only a comment",
+        "",
+    ],
+)
+def test_text_that_starts_with_a_bracket_is_no_tree(text):
+    assert not looks_like_trees(text)
+
+
+@pytest.mark.parametrize(
+    "failure",
+    ["(())", "()", "(ROOT )", "(TOP ())", "(S1)", "null", 'No parse for: "a ( b"', ""],
+)
+def test_a_failed_parse_is_a_skipped_sentence(tmp_path, failure):
+    text = f"{failure}\n{PLAIN}\n{failure}\n"
+    assert looks_like_trees(text)
+    scores = evaluate(write(tmp_path, "gold", f"{PLAIN}\n" * 3), write(tmp_path, "test", text))
+    assert (scores["skipped"], scores["valid"], scores["f1"]) == (2, 1, 100)
+
+
+def test_a_word_with_a_space_reads_back_as_it_was():
+    written = parse("(S (N con mèo) (V ngủ))").lines()[0]
+    assert len(written.encode().split()) == 5
+    assert parse(written).forms.values == ["con mèo", "ngủ"]
 
 
 def test_a_tree_cannot_run_on_into_the_next_file(tmp_path):
@@ -204,9 +284,47 @@ def test_eval_refuses_a_short_file(tmp_path):
         evaluate(gold, test)
 
 
-def test_the_sample_report_of_evalb(real_data):
-    gold, test, prm, report = (
-        real_data / f"formats/evalb/sample.{end}.gz" for end in ("gld", "tst", "prm", "rsl")
-    )
-    result = run("aiparse", "eval", gold, test, "--prm", prm, "--report")
-    assert result.stdout == gzip.decompress(report.read_bytes()).decode()
+@pytest.mark.parametrize("top", ["VROOT", "UTT"])
+def test_a_label_that_wraps_every_tree_is_no_bracket(tmp_path, top):
+    gold = write(tmp_path, "gold", f"({top} (S (A a) (B b)) (C c))\n({top} (A a) (B b))")
+    test = write(tmp_path, "test", f"({top} (A a) (S (B b) (C c)))\n({top} (A a) (B b))")
+    assert evaluate(gold, test)["f1"] == 0
+    trees, wrapper = rooted(read_brackets([gold]).trees)
+    assert (wrapper, trees.lines()[1]) == (top, "( (A a) (B b))")
+
+
+def test_equivalent_spellings_are_one_word(tmp_path):
+    gold = write(tmp_path, "gold", "(S (A caf\u00e9) (B b c))\n(S (-NONE- *))\n")
+    scores = evaluate(gold, write(tmp_path, "test", "(S (A cafe\u0301) (B b\u00a0c))"))
+    assert (scores["valid"], scores["f1"]) == (1, 100)
+
+
+def test_the_report_is_that_of_evalbs_program(tmp_path):
+    gold = write(tmp_path, "gold", "(S (X (A a) (B b)) (Y (C c) (D d)))\n" * 3)
+    lines = ["(S (Z (A a) (Z (B b) (C c))) (E d))", "(S (A other))", "(())"]
+    report = run("aiparse", "eval", gold, write(tmp_path, "test", "\n".join(lines)), "--report")
+    assert report.stdout.splitlines()[3:18] == [
+        "   1    4    0   33.33  33.33     1      3    3      2      4     3    75.00",
+        "   2    4    1    0.00   0.00     0      0    0      0      0     0     0.00",
+        "   3    4    2    0.00   0.00     0      0    0      0      0     0     0.00",
+        "=" * 76,
+        "                 33.33  33.33      1     3     3      2      4     3    75.00",
+        "=== Summary ===",
+        "",
+        "-- All --",
+        "Number of sentence        =      3",
+        "Number of Error sentence  =      1",
+        "Number of Skip  sentence  =      1",
+        "Number of Valid sentence  =      1",
+        "Bracketing Recall         =  33.33",
+        "Bracketing Precision      =  33.33",
+        "Bracketing FMeasure       =  33.33",
+    ]
+
+
+def test_the_scores_of_evalbs_sample(real_data):
+    gold, test, prm = (real_data / f"formats/evalb/sample.{e}.gz" for e in ("gld", "tst", "prm"))
+    scores = compare_files(gold, test, None, "utf-8", prm).scores()
+    published = {"errors": 5, "skipped": 2, "valid": 17, "recall": 87.76, "precision": 90.53}
+    published |= {"exact_match": 52.94, "no_crossing": 94.12, "tag_accuracy": 98.15}
+    assert {name: round(scores[name], 2) for name in published} == published

@@ -38,7 +38,6 @@ def command(
             options.say(f"left out: {fault}")
         if report:
             click.echo(scores.report())
-            options.say(f"Bracketing FMeasure       = {scores.scores()['f1']:6.2f}")
             return
         scores = scores.scores()
     elif report:

@@ -14,7 +14,7 @@ from aiparse_hpc.constituency.labels import COLON, COMMA, FINAL
 from aiparse_hpc.constituency.search import Search, Tokens
 from aiparse_hpc.constituency.settings import SearchSettings
 from aiparse_hpc.corpus.brackets import LONGEST_TREE
-from aiparse_hpc.corpus.corpus import MISSING, Corpus, strings
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, strings
 from aiparse_hpc.corpus.treebank import escape
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.stage import Arrays, Scores, SentencePredictor
@@ -50,7 +50,9 @@ class _Reader(SentencePredictor):
         given = np.full(corpus.tokens, -1, np.int32)
         if "xpos" in self.columns:
             names = self._inventory.labels.names[: len(self._guide.tag_priors)]
-            given = corpus["xpos"].lookup({MISSING: -2} | {n: tag for tag, n in enumerate(names)})
+            numbers = {MISSING: -2} | {name: tag for tag, name in enumerate(names)}
+            column = corpus["xpos"]
+            given = Column(list(map(escape, column.values)), column.ids).lookup(numbers)
             self._tally[_NEW_TAGS] += int(np.count_nonzero(given == -1))
         posteriors, tags, rows = self._guide.read(corpus, words, given)
         for number, (start, stop) in enumerate(pairwise(corpus.offsets.tolist())):

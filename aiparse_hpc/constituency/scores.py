@@ -1,6 +1,7 @@
 """Scoring brackets as Sekine and Collins's EVALB does."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -29,6 +30,8 @@ class Parameters:
     equal_words: set[frozenset[str]] = field(default_factory=set)
     # EVALB drops a sentence in which the parser mistook a word for punctuation, or the reverse.
     deletes_by_gold: bool = False
+    # Whether a top label that wraps every tree is deleted, whatever its name.
+    deletes_wrapper: bool = False
 
     @classmethod
     def standard(cls) -> "Parameters":
@@ -38,6 +41,7 @@ class Parameters:
             uncounted={EMPTY_ELEMENT},
             equal_labels={frozenset(["ADVP", "PRT"])},
             deletes_by_gold=True,
+            deletes_wrapper=True,
         )
 
 
@@ -49,8 +53,8 @@ class Parse(NamedTuple):
 
 class Comparison(NamedTuple):
     length: int
-    words: int
-    status: int = VALID
+    status: int
+    words: int = 0
     matched: int = 0
     gold: int = 0
     test: int = 0
@@ -65,18 +69,27 @@ def compare(gold: Parse, test: Parse, rules: Parameters) -> Comparison:
     gold, test = _reduced(gold, keeps[0], rules), _reduced(test, keeps[1], rules)
     words = len(gold.words)
     if not test.words and not (rules.deletes_by_gold and length and not words):
-        return Comparison(length, words, SKIPPED)
+        return Comparison(length, SKIPPED)
     if words != len(test.words):
-        return Comparison(length, words, ERROR, fault=f"{len(test.words)} words against {words}")
+        return Comparison(length, ERROR, fault=f"{len(test.words)} words against {words}")
     for ours, theirs in zip(gold.words, test.words, strict=True):
-        if not _equal(ours, theirs, rules.equal_words):
-            return Comparison(length, words, ERROR, fault=f"{theirs!r} against {ours!r}")
+        if ours != theirs and not _equal(_canonical(ours), _canonical(theirs), rules.equal_words):
+            return Comparison(length, ERROR, fault=f"{theirs!r} against {ours!r}")
     pairs = zip(gold.tags, test.tags, strict=True)
     return Comparison(
-        *(length, words, VALID, _count_matches(gold.brackets, test.brackets, rules)),
-        *(len(gold.brackets), len(test.brackets), _count_crossing(gold.brackets, test.brackets)),
-        sum(_equal(ours, theirs, rules.equal_labels) for ours, theirs in pairs),
+        length,
+        VALID,
+        words,
+        matched=_count_matches(gold.brackets, test.brackets, rules),
+        gold=len(gold.brackets),
+        test=len(test.brackets),
+        crossing=_count_crossing(gold.brackets, test.brackets),
+        correct_tags=sum(_equal(ours, theirs, rules.equal_labels) for ours, theirs in pairs),
     )
+
+
+def _canonical(word: str) -> str:
+    return unicodedata.normalize("NFC", word)
 
 
 def _equal(one: str, other: str, equal: set[frozenset[str]]) -> bool:

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column
-from aiparse_hpc.corpus.treebank import escape
+from aiparse_hpc.corpus.treebank import NO_BREAK_SPACE, escape
 
 _SAME_WORDS = {"[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
 _SHAPES = ["".join(parts) for parts in product(("a", "Aa", "AA", "?"), ("", "0"), ("", "-"))]
@@ -19,7 +19,8 @@ _ENDING_WORDS = 12
 
 @lru_cache(1 << 16)
 def fold(token: str) -> str:
-    return _SAME_WORDS.get(token) or escape(token).lower()
+    """Many treebanks write a space within a word as `_`, so the two count as one."""
+    return _SAME_WORDS.get(token) or escape(token).lower().replace(NO_BREAK_SPACE, "_")
 
 
 def shape(token: str) -> str:
@@ -56,7 +57,9 @@ class Vocabulary:
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {word: number for number, word in enumerate(self.words)}
+        # An older model's words may hold no-break spaces. An exact spelling wins over those.
+        numbered = [(word, number) for number, word in enumerate(self.words)]
+        return {word.replace(NO_BREAK_SPACE, "_"): n for word, n in numbered} | dict(numbered)
 
     def number(self, token: str) -> int:
         numbers = self._numbers

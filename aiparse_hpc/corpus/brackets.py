@@ -1,16 +1,18 @@
-"""Penn Treebank brackets: one line or many per tree."""
+"""Penn Treebank brackets and their dialects: one line or many per tree."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from aiparse_hpc.corpus import bracket_leaves, bracket_syntax
 from aiparse_hpc.corpus.corpus import Column, column_of, offsets_of
-from aiparse_hpc.corpus.formats import MARKUP, format_by_name, sniff
+from aiparse_hpc.corpus.formats import format_by_name, sniff
 from aiparse_hpc.corpus.lines import Block, read_lines
 from aiparse_hpc.corpus.treebank import EMPTY_ELEMENT, TOP_LABELS, Treebank
 from aiparse_hpc.errors import InputError, attempt_all, refuse
@@ -19,9 +21,11 @@ LONGEST_TREE = 5000
 DEEPEST_TREE = 5000
 
 _SPLIT_CHARACTERS = 1 << 15
+# If most of so many trees at its start are faulty, a file has the wrong layout.
+_LAYOUT_TREES = 20
 _TREE_START = re.compile(r"(?<=\n)(?=\()")
 # What follows an opening bracket: a label, then for a leaf a word and closing brackets.
-_PIECE = re.compile(r"\s*([^\s)]*)\s*([^\s)]*)([\s)]*)", re.ASCII)
+_PIECE = re.compile(r"\s*([^\s)]*)\s*([^\t-\r)]*)([\s)]*)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -36,11 +40,14 @@ class BracketSource:
     def where(self, tree: int) -> str:
         return f"{self.files[self.file_numbers[tree]]}:{self.lines[tree]}"
 
-    def without_empty_elements(self) -> "BracketSource":
-        empty = self.trees.is_empty()
-        kept = ~empty[self.trees.offsets[:-1]]
-        trees = self.trees.without(empty)
+    def without(self, dropped: np.ndarray) -> "BracketSource":
+        """`dropped` marks whole subtrees."""
+        kept = ~dropped[self.trees.offsets[:-1]]
+        trees = self.trees.without(dropped)
         return BracketSource(trees, self.files, self.file_numbers[kept], self.lines[kept])
+
+    def without_empty_elements(self) -> "BracketSource":
+        return self.without(self.trees.is_empty())
 
 
 def without_notes(files: list[Path], named: Sequence[Path], encoding: str) -> list[Path]:
@@ -70,12 +77,38 @@ def parse_brackets(
     files: Iterable[Iterable[Block]], skipped: list[str] | None = None
 ) -> BracketSource:
     """Lists every faulty tree: in an InputError or, to leave them out instead, in `skipped`."""
-    whole = list(filter(None, map(list, files)))
-    try:
-        return _parse(whole)
-    except InputError:
-        faults: list[str] = []
-        sound = [part for blocks in whole for part in _sound_parts(_cut(blocks), faults)]
+    texts = attempt_all(
+        *(partial(_in_penn_syntax, blocks) for blocks in map(list, files) if blocks)
+    )
+    return _with_plain_leaves(_parse_leniently(texts, skipped))
+
+
+def _in_penn_syntax(blocks: list[Block]) -> Block:
+    source, first_line = blocks[0].source, blocks[0].first_line
+    text = bracket_syntax.without_comments("".join(block.text for block in blocks))
+    if bracket_syntax.is_discontinuous(text):
+        raise InputError(
+            f"{source} holds discontinuous trees (discbracket, whose leaves are numbered). Only "
+            "trees whose words stand in order can be read, so use the treebank's continuous version"
+        )
+    return Block(source, first_line, bracket_syntax.in_penn_syntax(text))
+
+
+def _parse_leniently(files: list[Block], skipped: list[str] | None) -> BracketSource:
+    with contextlib.suppress(InputError):
+        if "" not in (source := _parse(files)).trees.forms.values:
+            return source
+    # An unescaped bracket causes a fault or a wordless leaf, so sound files are spared the search.
+    files = [replace(file, text=bracket_syntax.with_brackets_escaped(file.text)) for file in files]
+    with contextlib.suppress(InputError):
+        return _parse(files)
+    faults: list[str] = []
+    sound: list[Block] = []
+    for trees in map(_cut, files):
+        if skipped is None and (fault := _layout_fault(trees)):
+            faults.append(fault)
+        else:
+            sound += _sound_parts(trees, faults)
     if skipped is None:
         refuse(faults)
     else:
@@ -83,28 +116,37 @@ def parse_brackets(
     return _parse(sound)
 
 
-def _cut(blocks: list[Block]) -> list[Block]:
+def _cut(file: Block) -> list[Block]:
     """A block for each tree, going by the brackets in the first column, if that works here."""
-    texts = _TREE_START.split(_text(blocks))
+    texts = _TREE_START.split(file.text)
     if 2 * sum(text.count("(") != text.count(")") for text in texts) > len(texts) + 1:
-        texts = ["".join(texts)]
-    firsts = offsets_of([text.count("\n") for text in texts]).tolist()
-    return [Block(blocks[0].source, 1 + n, text) for n, text in zip(firsts, texts, strict=False)]
+        return [file]
+    firsts = (file.first_line + offsets_of([text.count("\n") for text in texts])).tolist()
+    return [Block(file.source, line, text) for line, text in zip(firsts, texts, strict=False)]
 
 
-def _sound_parts(trees: list[Block], faults: list[str]) -> list[list[Block]]:
+def _layout_fault(trees: list[Block]) -> str | None:
+    faults: list[str] = []
+    _sound_parts(first := trees[:_LAYOUT_TREES], faults)
+    if len(faults) <= max(2, len(first) // 2):
+        return None
+    return f"{faults[0]}. {len(faults)} of the file's first {len(first)} trees are faulty"
+
+
+def _sound_parts(trees: list[Block], faults: list[str]) -> list[Block]:
     """Finds the faulty trees by halving, since one fault makes nonsense of all that follows."""
+    joined = replace(trees[0], text="".join(tree.text for tree in trees))
     try:
-        _parse([trees])
+        _parse([joined])
     except InputError as error:
         if half := len(trees) // 2:
             return _sound_parts(trees[:half], faults) + _sound_parts(trees[half:], faults)
         faults += error.problems
         return []
-    return [trees]
+    return [joined]
 
 
-def _parse(files: list[list[Block]]) -> BracketSource:
+def _parse(files: list[Block]) -> BracketSource:
     nodes = _Nodes(files)
     nodes.check()
     is_leaf = nodes.closings > 0
@@ -119,15 +161,27 @@ def _parse(files: list[list[Block]]) -> BracketSource:
     return source
 
 
-def _text(blocks: Iterable[Block]) -> str:
-    text = "".join(block.text for block in blocks)
-    return MARKUP.sub("", text) if "*x*" in text or ">\n" in text else text
+def _with_plain_leaves(source: BracketSource) -> BracketSource:
+    """Every leaf is then a word, or else is tagged as an empty element."""
+    trees = source.trees
+    files = np.repeat(source.file_numbers, np.diff(trees.offsets))
+    is_note = bracket_leaves.historical_notes(trees, files)
+    trees = bracket_leaves.with_traces_tagged(trees, files, historical=files[is_note])
+    source = replace(source, trees=trees).without(is_note)
+    trees = source.trees
+    if (node := bracket_leaves.untagged_phrase(trees)) is not None:
+        words = trees.forms.tokens()[trees.words_before[node]]
+        raise InputError(
+            f"{source.where(np.count_nonzero(trees.depths[: node + 1] == 0) - 1)}: the words "
+            f"{words[:40]!r} have no tags; a word is written (TAG word)"
+        )
+    return replace(source, trees=bracket_leaves.with_spaces_restored(trees))
 
 
 class _Nodes:
     """The text between opening brackets. Such pieces recur, so each kind is parsed once."""
 
-    def __init__(self, files: list[list[Block]]) -> None:
+    def __init__(self, files: list[Block]) -> None:
         self.files: list[str] = []
         self._sizes: list[int] = []
         self._first_lines: list[int] = []
@@ -136,7 +190,7 @@ class _Nodes:
         self._matches: list[re.Match[str]] = list(map(_PIECE.match, self._pieces))  # type: ignore[arg-type]
         # Some parsers write `(())` for a sentence that they gave up on.
         self.labels = [m[1] or (EMPTY_ELEMENT if m[3] else "") for m in self._matches]
-        self.words = [m[2] for m in self._matches]
+        self.words = [m[2].rstrip(" ") for m in self._matches]
         self.closings = self._each([m[3].count(")") for m in self._matches])
         self._levels = offsets_of(1 - self.closings)
         self.depths = self._levels[:-1]
@@ -146,18 +200,18 @@ class _Nodes:
         shifts = np.array(self._first_lines, int) - breaks[self._starts[:-1]]
         self.lines = breaks[:-1] + shifts[self.file_numbers]
 
-    def _split(self, files: list[list[Block]]) -> Iterator[list[str]]:
-        for blocks in files:
-            before, found, text = _text(blocks).partition("(")
+    def _split(self, files: list[Block]) -> Iterator[list[str]]:
+        for file in files:
+            before, found, text = file.text.partition("(")
             if stray := before.lstrip():
-                line = blocks[0].first_line + before.count("\n", 0, -len(stray))
+                line = file.first_line + before.count("\n", 0, -len(stray))
                 raise InputError(
-                    f"{blocks[0].source}:{line}: expected a bracketed tree, "
+                    f"{file.source}:{line}: expected a bracketed tree, "
                     f"found {stray.split()[0][:40]!r}"
                 )
-            self.files.append(blocks[0].source)
+            self.files.append(file.source)
             self._sizes.append(len(found) + text.count("("))
-            self._first_lines.append(blocks[0].first_line + before.count("\n"))
+            self._first_lines.append(file.first_line + before.count("\n"))
             start = 0
             # A little at a time, so that the strings' memory is used again.
             while (stop := text.find("(", start + _SPLIT_CHARACTERS)) >= 0:
@@ -195,7 +249,7 @@ class _Nodes:
             line += match.string.count("\n", 0, match.end())
             return line, f"{stray[0][:40].rstrip(')')!r} has no tag; a word is written (TAG word)"
         if match[2]:
-            return line, f"unbalanced brackets: `)` is missing after {match[2][:40]!r}"
+            return line, f"unbalanced brackets: `)` is missing after {match[2][:40].rstrip()!r}"
         return line, f"({match[1][:40]}) needs a word; write a bracket as -LRB- or -RRB-"
 
     def _imbalance(self, node: int) -> tuple[int, str]:

@@ -12,13 +12,16 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import Column, Corpus, column_of, offsets_of, strings
 
 EMPTY_ELEMENT = "-NONE-"
-TOP_LABELS = ("", "ROOT", "TOP", "S1")
-_ESCAPES = str.maketrans({"(": "-LRB-", ")": "-RRB-"} | dict.fromkeys(" \t\n\r\f\v", "_"))
+TOP_LABELS = ("", "ROOT", "TOP", "S1", "VROOT")
+NO_BREAK_SPACE = "\u00a0"
+_ESCAPES = str.maketrans(
+    {"(": "-LRB-", ")": "-RRB-"} | dict.fromkeys(" \t\n\r\f\v", NO_BREAK_SPACE)
+)
 _ANNOTATION = re.compile(r"(?<=.)[-=#|^].*")
 
 
 def escape(token: str) -> str:
-    """Neither a round bracket nor a space can stand for itself inside a tree."""
+    """Neither a round bracket nor a space can stand for itself in a tree that EVALB reads."""
     return token if token.isalnum() else token.translate(_ESCAPES)
 
 
@@ -96,15 +99,28 @@ class Treebank:
     def has_label(self, names: Sequence[str]) -> np.ndarray:
         return np.array([value in names for value in self.labels.values], bool)[self.labels.ids]
 
+    def _chosen_above(self, chosen: np.ndarray) -> np.ndarray:
+        """How many chosen nodes there are among each node and its ancestors."""
+        nodes, size = np.flatnonzero(chosen), len(chosen) + 1
+        steps = np.bincount(nodes, minlength=size) - np.bincount(self.stops[nodes], minlength=size)
+        return np.cumsum(steps)[:-1]
+
+    def within(self, chosen: np.ndarray) -> np.ndarray:
+        """The chosen nodes and their descendants."""
+        return self._chosen_above(chosen) > 0
+
+    def covers_only(self, chosen: np.ndarray) -> np.ndarray:
+        """The nodes whose leaves are all chosen."""
+        others = offsets_of(self.is_leaf & ~chosen)
+        return others[self.stops] == others[:-1]
+
     def without(self, dropped: np.ndarray) -> "Treebank":
         """The children of a dropped node take its place."""
         if not dropped.any():
             return self
-        nodes, size = np.flatnonzero(dropped), len(dropped) + 1
-        steps = np.bincount(nodes, minlength=size) - np.bincount(self.stops[nodes], minlength=size)
         return Treebank(
             column_of(self.labels.values, self.labels.ids[~dropped]),
-            (self.depths - np.cumsum(steps)[:-1])[~dropped].astype(np.int32),
+            (self.depths - self._chosen_above(dropped))[~dropped].astype(np.int32),
             column_of(self.forms.values, self.forms.ids[~dropped[self.is_leaf]]),
         )
 
@@ -122,8 +138,7 @@ class Treebank:
         """The nodes that cover nothing but empty elements."""
         if EMPTY_ELEMENT not in self.labels.values:
             return np.zeros(len(self.depths), bool)
-        spoken = offsets_of(self.is_leaf & ~self.has_label([EMPTY_ELEMENT]))
-        return spoken[self.stops] == spoken[:-1]
+        return self.covers_only(self.has_label([EMPTY_ELEMENT]))
 
     def without_annotations(self) -> "Treebank":
         """Cut function tags and indices off the phrase labels."""
@@ -135,13 +150,15 @@ class Treebank:
     def lines(self) -> list[str]:
         """Each tree on one line."""
         texts = strings(f"({name}" for name in self.labels.values)[self.labels.ids]
-        endings = zip(self.forms.tokens(), self.closings[self.is_leaf].tolist(), strict=True)
+        words = strings(map(escape, self.forms.values))[self.forms.ids]
+        endings = zip(words, self.closings[self.is_leaf].tolist(), strict=True)
         texts[self.is_leaf] += strings(f" {form}{')' * count}" for form, count in endings)
         return [" ".join(texts[start:stop]) for start, stop in pairwise(self.offsets.tolist())]
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(self.depths.tobytes())
         for column in (self.labels, self.forms):
-            digest.update("\n".join(column.values).encode() + column.ids.tobytes())
+            written = "\n".join(column.values).replace(" ", NO_BREAK_SPACE)
+            digest.update(written.encode() + column.ids.tobytes())
         tokens = len(self.forms.ids)
         return f"{len(self):,} sentences, {tokens:,} tokens, hash {digest.hexdigest()[:16]}"

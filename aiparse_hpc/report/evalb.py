@@ -1,15 +1,15 @@
 """EVALB's files: parameters and trees in, and its report out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from aiparse_hpc.constituency.rooting import wrapper_of_all
 from aiparse_hpc.constituency.scores import (
     ERROR,
-    VALID,
     Comparison,
     Parameters,
     Parse,
@@ -20,6 +20,7 @@ from aiparse_hpc.constituency.scores import (
 )
 from aiparse_hpc.corpus.brackets import BracketSource, parse_brackets
 from aiparse_hpc.corpus.lines import Block, read_whole
+from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError
 
 _NUMBERS = {"MAX_ERROR": "most_errors", "CUTOFF_LEN": "cutoff", "LABELED": "labelled"}
@@ -32,6 +33,8 @@ _PAIRS = {"EQ_LABEL": "equal_labels", "EQ_WORD": "equal_words"}
 _HEADING = """\
   Sent.                        Matched  Bracket   Cross        Correct Tag
  ID  Len.  Stat. Recal  Prec.  Bracket gold test Bracket Words  Tags Accracy"""
+_BRACKET_TOTALS = "{recall:22.2f} {precision:6.2f} {matched:6} {gold:5} {test:5}  {crossing:5}"
+_WORD_TOTALS = "  {words:5} {correct_tags:5}   {tag_accuracy:6.2f}"
 _SUMMARY = {
     "sentences": "Number of sentence",
     "errors": "Number of Error sentence",
@@ -39,6 +42,7 @@ _SUMMARY = {
     "valid": "Number of Valid sentence",
     "recall": "Bracketing Recall",
     "precision": "Bracketing Precision",
+    "f1": "Bracketing FMeasure",
     "exact_match": "Complete match",
     "mean_crossing": "Average crossing",
     "no_crossing": "No crossing",
@@ -77,7 +81,7 @@ class BracketEvaluation:
         return bracket_scores(self.comparisons) | {f"f1_up_to_{self.cutoff}": short}
 
     def report(self) -> str:
-        """Laid out as EVALB's sample report is."""
+        """What EVALB's program prints on standard output."""
         rows = [
             f"{number:4}  {c.length:3}    {c.status}  {percent(c.matched, c.gold):6.2f} "
             f"{percent(c.matched, c.test):6.2f}   {c.matched:3}    {c.gold:3}  {c.test:3}    "
@@ -85,14 +89,10 @@ class BracketEvaluation:
             f"{percent(c.correct_tags, c.words):6.2f}"
             for number, c in enumerate(self.comparisons, 1)
         ]
-        # There the total under `Cross Bracket` counts the sentences without any.
-        uncrossed = sum(c.status == VALID and not c.crossing for c in self.comparisons)
-        total = (
-            "{recall:22.2f} {precision:6.2f} {matched:6} {gold:6} {test:4}  {uncrossed:5}  "
-            "{words:5} {correct_tags:5}   {tag_accuracy:6.2f}"
-        ).format(
-            uncrossed=uncrossed, **totals(self.comparisons), **bracket_scores(self.comparisons)
-        )
+        sums = {**totals(self.comparisons), **bracket_scores(self.comparisons)}
+        # EVALB leaves out the totals of brackets if either file has none.
+        layout = _BRACKET_TOTALS * bool(sums["gold"] and sums["test"]) + _WORD_TOTALS
+        total = layout.format(**sums)
         lines = [_HEADING, "=" * 76, *rows, "=" * 76, total, "=== Summary ==="]
         for title, part in (("All", self.comparisons), (f"len<={self.cutoff}", self._short())):
             lines.append(f"\n-- {title} --")
@@ -109,9 +109,15 @@ def evaluate_brackets(
 ) -> BracketEvaluation:
     sources = [parse_brackets([blocks]) for blocks in (gold, test)]
     starts = _align(sources[0], sources[1], last_line=sum(len(block.lines) for block in test))
+    if len(starts[0]) != len(starts[1]):
+        # A gold tree of nothing but empty elements gave the parser no sentence.
+        sources[0] = sources[0].without_empty_elements()
+        starts[0] = np.arange(len(sources[0].trees) + 1)
     if len(starts[0]) != len(starts[1]) or not len(sources[0].trees):
         sizes = [f"{n} has {len(s.trees):,} trees" for n, s in zip(names, sources, strict=True)]
         raise InputError(" and ".join(sizes))
+    if rules.deletes_wrapper:
+        rules = replace(rules, deleted=rules.deleted | _wrappers(*(s.trees for s in sources)))
     pairs = zip(*map(_parses, sources, starts), strict=True)
     comparisons = [compare(ours, theirs, rules) for ours, theirs in pairs]
     faults = [
@@ -122,6 +128,13 @@ def evaluate_brackets(
     if len(faults) > rules.most_errors:
         raise InputError(*faults)
     return BracketEvaluation(comparisons, rules.cutoff, faults)
+
+
+def _wrappers(gold: Treebank, test: Treebank) -> set[str]:
+    """The test file's wrapper is deleted too, unless the gold trees have it as a phrase."""
+    gold, test = gold.without_annotations(), test.without_annotations()
+    wrappers = {wrapper_of_all(gold)} | {wrapper_of_all(test)}.difference(gold.labels.values)
+    return {label for label in wrappers if label}
 
 
 def _align(gold: BracketSource, test: BracketSource, last_line: int) -> list[np.ndarray]:
