@@ -1,5 +1,4 @@
-# Run 6 keeps only the transitions, and widens the random start.
+# Run 6 keeps only the transitions.
 extends: run5.yaml
 crf:
   features: [transition]
-  theta_spread: 10

@@ -190,6 +190,24 @@ def test_every_logged_run_trains(starter, sample, tmp_path):
     assert len(set(results.values())) == len(results)
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_run_5_keeps_all_its_classes_on_real_text(starter, real_data, tmp_path, seed):
+    data = [f"data.train={real_data / 'ud/en_ewt/dev.conllu.gz'}", "data.gold=null"]
+    changes = [*data, "data.limit=400", f"seed={seed}", f"output={tmp_path}"]
+    labels = aiparse_hpc.train(starter / "jobs/run5.yaml", changes, quiet=True)["labels"]
+    sizes = np.bincount(labels, minlength=45)
+    assert sizes.min() > 0
+    assert sizes.max() < 0.2 * len(labels)
+
+
+@pytest.mark.parametrize("name", ["run16", "todo-context"])
+def test_logged_runs_start_from_small_weights(starter, sample, tmp_path, name):
+    data = [f"data.train={sample / 'synthetic.eng'}", "data.gold=null", "data.limit=50"]
+    changes = [*data, "crf.iterations=0", f"output={tmp_path}"]
+    model = aiparse_hpc.train(starter / f"jobs/{name}.yaml", changes, quiet=True)
+    assert abs(model["weights"]).max() < 0.1
+
+
 def test_run_18_improves_on_its_hmm_on_real_text(starter, real_data, tmp_path):
     data = [
         f"data.train={real_data / 'ud/en_ewt/dev.conllu.gz'}",
