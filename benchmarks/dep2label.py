@@ -51,7 +51,7 @@ class PlainNetwork(nn.Module):
 
 
 def baseline_speed():
-    """Tokens a second, in batches of 8 sentences."""
+    """Tokens a second in the second pass, in float32 and in batches of 8 sentences."""
     columns = ["form", "upos", "head", "deprel"]
     corpus = read_source([split(ENGLISH, "train")], columns, limit=SENTENCES).corpus
     pairs = zip(encode("tag-relative", corpus, "upos").ids, corpus["deprel"].ids, strict=True)
@@ -77,21 +77,37 @@ def baseline_speed():
             ).backward()
             optimiser.step()
 
-    return corpus.tokens, corpus.tokens / timed(one_pass)
+    one_pass()
+    return corpus.tokens / timed(one_pass)
+
+
+def paper_speed(scratch, *changes):
+    """Tokens a second in the second epoch."""
+    text = (files(ENGLISH)[0], "data.dev=null", f"data.limit={SENTENCES}", "epochs=2")
+    train(scratch / "paper", PAPER, *text, *changes)
+    tokens = read_source([split(ENGLISH, "train")], limit=SENTENCES).corpus.tokens
+    return tokens / float(history(scratch / "paper")[-1]["seconds"])
 
 
 def paper(scratch):
-    tokens, theirs = baseline_speed()
-    rows = [("The paper's network in a plain loop", f"{theirs:,.0f} tokens/s")]
-    text = (files(ENGLISH)[0], "data.dev=null", f"data.limit={SENTENCES}", "epochs=2")
+    """Both sides have the same network, precision and mean batch, and are timed warm."""
+    theirs, ours = baseline_speed(), paper_speed(scratch, "precision=float32")
+    return [
+        ("The paper's network in a plain loop, float32", f"{theirs:,.0f} tokens/s"),
+        ("`jobs/dep2label-paper.yaml`, float32", f"{ours:,.0f} tokens/s: {ours / theirs:.1f}x"),
+    ]
+
+
+def options(scratch):
+    """One change at a time, each against our own speed in float32."""
+    plain, rows = paper_speed(scratch, "precision=float32"), []
     for name, changes in {
-        "`jobs/dep2label-paper.yaml`": (),
-        "The same in float32, as on a CPU without bfloat16": ("precision=float32",),
-        "The same in batches of 1,500 tokens": ("batch=1500",),
+        "in bfloat16": ("precision=bfloat16",),
+        "in float32, in batches of 1,500 tokens": ("precision=float32", "batch=1500"),
     }.items():
-        train(scratch / "paper", PAPER, *text, *changes)
-        ours = tokens / float(history(scratch / "paper")[-1]["seconds"])
-        rows.append((name, f"{ours:,.0f} tokens/s: {ours / theirs:.1f}x"))
+        speed = paper_speed(scratch, *changes)
+        figures = f"{speed:,.0f} tokens/s: {speed / plain:.1f}x our own float32"
+        rows.append((f"`jobs/dep2label-paper.yaml` {name}", figures))
     return rows
 
 
@@ -122,7 +138,12 @@ def defaults(scratch):
         rows.append(
             (f"Parsing {tokens:,} tokens, file to file", f"{tokens / seconds:,.0f} tokens/s")
         )
-    rows.append(("Defaults: dev UAS / LAS", official_scores(source, parsed)))
+    rows.append(
+        (
+            "Defaults: UAS / LAS with gold tags, on the dev set that chose the epoch",
+            official_scores(source, parsed),
+        )
+    )
     measure("aiparse", "predict", folder, source, "decoder=repair", "-o", parsed)
     return [*rows, ("The same with `decoder=repair`", official_scores(source, parsed))]
 
@@ -135,9 +156,14 @@ def encodings(scratch):
             choice = f"encoding={encoding}", f"epochs={epochs}"
             train(scratch / "short", "model=dep2label", *files(treebank), *choice, ranks=count)
             cells.append("{uas:.1f} / {las:.1f}".format(**metrics(scratch / "short")["scores"]))
-        rows.append((f"`{encoding}`: dev UAS / LAS on English, then on Latin", "; ".join(cells)))
+        rows.append(
+            (
+                f"`{encoding}`: best dev UAS / LAS, gold tags, on English, then on Latin",
+                "; ".join(cells),
+            )
+        )
     return rows
 
 
 if __name__ == "__main__":
-    main(paper=paper, ranks=ranks, defaults=defaults, encodings=encodings)
+    main(paper=paper, options=options, ranks=ranks, defaults=defaults, encodings=encodings)

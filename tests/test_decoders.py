@@ -1,4 +1,4 @@
-"""Both decoders against the enumeration of every single-rooted tree."""
+"""Both decoders against the enumeration of every tree."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ from trees import all_trees, is_projective, is_tree
 
 from aiparse_hpc.dependency.eisner import eisner
 from aiparse_hpc.dependency.mst import mst
+from aiparse_hpc.dependency.spanning import best_tree
 
 
 def decode(decoder, scores):
@@ -29,6 +30,21 @@ def test_the_best_of_all_trees_is_found(decoder, n):
         heads = decode(decoder, scores)
         assert (trees == heads).all(1).any()
         assert total(scores, heads) == total(scores, trees).max()
+
+
+@pytest.mark.parametrize("projective", [True, False])
+@pytest.mark.parametrize("n", range(1, 6))
+def test_the_best_tree_with_any_number_of_roots_is_found(projective, n):
+    rng, trees = np.random.default_rng(n), all_trees(n, projective, several_roots=True)
+    heads = np.empty(n, np.int32)
+    for spread in [2, 1000] * 60:
+        scores = rng.integers(-spread, spread, (n + 1, n + 1)).astype(np.float32)
+        best_tree(scores, projective, True, heads)
+        assert (trees == heads).all(1).any()
+        assert total(scores, heads) == total(scores, trees).max()
+    for value in (-np.inf, np.inf, np.nan):
+        best_tree(np.full_like(scores, value), projective, True, heads)
+        assert is_tree(heads, several_roots=True)
 
 
 @pytest.mark.parametrize("n", [15, 16, 17, 33, 70])

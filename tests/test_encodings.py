@@ -63,17 +63,21 @@ def trees(draw):
     return [heads[word] for word in sorted(heads)]
 
 
-def decoded(encoding, corpus, values, links, scores=None, relations=None, method="mst"):
+def decoded(
+    encoding, corpus, values, links, scores=None, relations=None, method="mst", several=False
+):
     links = np.array(links, np.int32).reshape(corpus.tokens, -1)
     scores = np.zeros(links.shape, np.float32) if scores is None else np.float32(scores)
     relations = (
         np.ones_like(links) if relations is None else np.int32(relations).reshape(links.shape)
     )
     best = Candidates(links, relations, scores)
-    return Decoder(encoding, values, ROOT_AND_DEP).decode(corpus, corpus["tag"], best, method)
+    return Decoder(encoding, values, ROOT_AND_DEP, several).decode(
+        corpus, corpus["tag"], best, method
+    )
 
 
-def assert_round_trip(encoding, *heads):
+def assert_round_trip(encoding, *heads, several=False):
     corpus = corpus_of(*heads)
     links = encode(encoding, corpus, "tag")
     assert all(map(LINK_PATTERNS[encoding].fullmatch, links.values))
@@ -82,7 +86,7 @@ def assert_round_trip(encoding, *heads):
     assert lost == inside.count(False)
     for method in ("mst", "repair"):
         found, _ = decoded(
-            encoding, corpus, links.values, links.ids, None, corpus.heads > 0, method
+            encoding, corpus, links.values, links.ids, None, corpus.heads > 0, method, several
         )
         same = np.logical_and.reduceat(found == corpus.heads, corpus.offsets[:-1])
         assert same[inside].all()
@@ -91,6 +95,12 @@ def assert_round_trip(encoding, *heads):
 @pytest.mark.parametrize("encoding", CLASSES)
 def test_every_small_tree_in_its_class_comes_back(encoding):
     assert_round_trip(encoding, *(tree for n in range(1, 6) for tree in all_trees(n, False)))
+
+
+@pytest.mark.parametrize("encoding", CLASSES)
+def test_every_small_tree_with_several_roots_comes_back(encoding):
+    forests = (tree for n in range(1, 6) for tree in all_trees(n, False, several_roots=True))
+    assert_round_trip(encoding, *forests, several=True)
 
 
 @pytest.mark.parametrize("encoding", CLASSES)
@@ -103,7 +113,7 @@ def test_a_random_tree_in_its_class_comes_back(encoding, heads):
 @pytest.mark.parametrize("encoding", ENCODINGS)
 @given(data=st.data())
 def test_any_labels_at_all_give_a_tree(encoding, method, data):
-    size = data.draw(st.integers(1, 9))
+    size, several = data.draw(st.integers(1, 9)), data.draw(st.booleans())
     pattern = {
         "tag-relative": "[-+][0-3]@(A|B|C|ROOT)",
         "absolute": "1?[0-9]",
@@ -115,9 +125,9 @@ def test_any_labels_at_all_give_a_tree(encoding, method, data):
     links, relations = (random.integers(n, size=(size, 3)) for n in (len(values), 2))
     scores = -np.sort(random.random((size, 3)))
     heads, chosen = decoded(
-        encoding, corpus_of([0] * size), values, links, scores, relations, method
+        encoding, corpus_of([0] * size), values, links, scores, relations, method, several
     )
-    assert is_tree(heads)
+    assert is_tree(heads, several)
     assert chosen.tolist() == (heads > 0).tolist()
     assert method != "eisner" or is_projective(heads)
 
@@ -217,6 +227,29 @@ def test_odd_tags_and_relations_survive(example, tmp_path, encoding):
         for method in ("mst", "repair"):
             decoded = decode_file(tmp_path / "labels", None, example, None, method, "utf-8")[0]
             assert decoded == example.read_bytes()
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_several_roots_survive_the_commands(example, tmp_path, encoding):
+    single = example.read_text()
+    example.write_text(single + single[:-1] + "5\t.\t_\tPUNCT\t_\t_\t0\tpunct\t_\t_\n\n")
+    labels, summary = encode_files([example], encoding, None, 2019, "utf-8")
+    assert " 0 trees" in summary
+    (tmp_path / "labels").write_text(labels)
+    for method in ("mst", "eisner", "repair"):
+        decoded = decode_file(tmp_path / "labels", None, None, None, method, "utf-8")[0]
+        assert decoded == example.read_bytes()
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_taggers_slips_make_no_second_root(sample, tmp_path, encoding):
+    rows = encode_files([sample / "dev.conllu"], encoding, None, 2019, "utf-8")[0].split("\n")
+    words, rng = np.flatnonzero(list(map(bool, rows))), np.random.default_rng(0)
+    for word, other in rng.choice(words, (len(words) // 20, 2)):
+        rows[word] = rows[word].rpartition("\t")[0] + "\t" + rows[other].rpartition("\t")[2]
+    (tmp_path / "labels").write_text("\n".join(rows))
+    text = decode_file(tmp_path / "labels", encoding, None, None, "mst", "utf-8")[0].decode()
+    assert {sentence.count("\t0\t") for sentence in text.strip().split("\n\n")} == {1}
 
 
 def test_a_taggers_output_finds_its_tag_column(sample, tmp_path):

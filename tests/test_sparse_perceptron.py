@@ -138,17 +138,11 @@ def test_input_without_a_needed_column_is_refused(models, absent, message, sampl
         train(tmp_path / "run", sample / "train.conllu", f"data.dev={bare}")
 
 
-def test_further_roots_are_learnt_as_dependents_of_the_main_one(tmp_path):
-    rows = [("!", 0, "P"), ("we", 3, "SBJ"), ("go", 0, "ROOT"), (".", 0, "P")]
-    tree = "".join(f"{i}\t{w}\t_\t_\t_\t_\t{h}\t{r}\t_\t_\n" for i, (w, h, r) in enumerate(rows, 1))
-    (tmp_path / "train.conll").write_text(f"{tree}\n" * 40)
-    parsed = train(tmp_path / "run", tmp_path / "train.conll").predict(["! we go ."])
-    assert parsed == [{"head": [3, 3, 0, 3], "deprel": ["P", "SBJ", "ROOT", "P"]}]
-
-
 def test_another_tag_set_is_refused(models):
     sentence = dict.fromkeys(("form", "lemma", "upos", "xpos", "feats"), ["NNS"] * 12)
-    with pytest.raises(aiparse_hpc.InputError, match="such as NNS, are not in the model's tag set"):
+    with pytest.raises(
+        aiparse_hpc.InputError, match="such as `NNS`, are not in the model's tag set"
+    ):
         models("default").predict([sentence])
 
 

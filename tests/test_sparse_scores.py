@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -70,27 +71,31 @@ def allowed(graph, trees):
 
 @pytest.mark.parametrize(("order", "decoder"), [(1, "eisner"), (1, "mst"), (2, "eisner")])
 @pytest.mark.parametrize("n", [1, 2, 4, 5])
-def test_the_search_is_exact(order, decoder, n):
+@pytest.mark.parametrize("several_roots", [False, True])
+def test_the_search_is_exact(order, decoder, n, several_roots):
     rng = np.random.default_rng(n)
     for _ in range(6):
         _, sources, text = sentence(n, rng)
         level, graph = random_level(STANDARD[order].split(","), sources, rng), pruned(text, rng, 4)
-        trees = allowed(graph, all_trees(n, decoder == "eisner"))
+        level = replace(level, several_roots=several_roots)
+        trees = allowed(graph, all_trees(n, decoder == "eisner", several_roots))
         found = level.parse(graph, ONLY, decoder)[:, 0]
         assert any((found == heads).all() for heads in trees)
         assert tree_score(level, graph, found) == max(tree_score(level, graph, t) for t in trees)
 
 
-def test_climbing_ends_where_no_move_helps():
+@pytest.mark.parametrize("several_roots", [False, True])
+def test_climbing_ends_where_no_move_helps(several_roots):
     rng, gains = np.random.default_rng(0), []
     for _ in range(25):
         _, sources, text = sentence(5, rng)
         level, graph = random_level(STANDARD[2].split(","), sources, rng), pruned(text, rng, 5)
+        level = replace(level, several_roots=several_roots)
         start, found = (level.parse(graph, ONLY, decoder)[:, 0] for decoder in ("eisner", "mst"))
         score = tree_score(level, graph, found)
         gains.append(score - tree_score(level, graph, start))
-        assert is_tree(found)
-        for heads in allowed(graph, all_trees(5, False)):
+        assert is_tree(found, several_roots)
+        for heads in allowed(graph, all_trees(5, False, several_roots)):
             assert (heads != found).sum() != 1 or tree_score(level, graph, heads) <= score
     assert min(gains) == 0 < max(gains)
 

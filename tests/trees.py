@@ -8,9 +8,10 @@ import numpy as np
 from aiparse_hpc.corpus.trees import tree_faults
 
 
-def is_tree(heads):
+def is_tree(heads, several_roots=False):
     heads = np.asarray(heads)
-    return (heads == 0).sum() == 1 and not tree_faults(heads, np.array([0, len(heads)]))
+    is_rooted = several_roots or (heads == 0).sum() == 1
+    return is_rooted and not tree_faults(heads, np.array([0, len(heads)]))
 
 
 def is_projective(heads):
@@ -19,6 +20,8 @@ def is_projective(heads):
 
 
 @functools.cache
-def all_trees(n, projective):
-    choices = (heads for heads in itertools.product(range(n + 1), repeat=n) if heads.count(0) == 1)
-    return np.array([h for h in choices if (not projective or is_projective(h)) and is_tree(h)])
+def all_trees(n, projective, several_roots=False):
+    choices = itertools.product(range(n + 1), repeat=n)
+    rooted = (h for h in choices if several_roots or h.count(0) == 1)
+    shaped = (h for h in rooted if not projective or is_projective(h))
+    return np.array([h for h in shaped if is_tree(h, several_roots)])

@@ -19,12 +19,15 @@ from aiparse_hpc.corpus.encoded import (
     split_label,
 )
 from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks, source_of
+from aiparse_hpc.corpus.trees import tree_faults
 from aiparse_hpc.dependency.encodings.decoding import Candidates, Decoder, unrepresented
 from aiparse_hpc.dependency.encodings.encoders import encode
+from aiparse_hpc.dependency.encodings.links import BRACKETS, KINDS
 from aiparse_hpc.dependency.encodings.names import (
     ENCODINGS,
     LINK_PATTERNS,
     NO_BRACKETS,
+    POINTERS,
     ROOT_TAG,
     SILENT_LINKS,
     Encoding,
@@ -33,6 +36,7 @@ from aiparse_hpc.dependency.inputs import LONGEST_PARSED
 from aiparse_hpc.errors import InputError, refuse
 
 _BLOCK_SENTENCES = 2000
+_LEAST_HEADLESS = 0.1
 _TAG_COLUMNS = ("upos", "xpos")
 
 
@@ -98,16 +102,19 @@ def decode_file(
     # Unless the file has a relation that is called so, any may be the root word's.
     allowed = np.stack([is_root | ~is_root[2:].any(), ~is_root])
     names[0] = next(iter(names[2:][is_root[2:]]), "root")
-    decoder = Decoder(encoding, links.values, allowed)
+    several_roots = _spell_several_roots(encoding, corpus, column, links.values, best)
+    decoder = Decoder(encoding, links.values, allowed, several_roots)
     heads, numbers = decoder.decode(corpus, column, best, method)
     changed = decoder.follow(corpus, column, best.links[:, 0].copy()).clip(0) != heads
     mended = np.logical_or.reduceat(changed, corpus.offsets[:-1])
     roots = np.flatnonzero(heads == 0)
-    # A root word keeps its own relation, unless mending made it one or other words have that too.
+    # A root word keeps its own relation, unless mending made it one. A sole root word also loses
+    # a relation that other words have too.
     own = best.relations[roots, 0]
     is_shared = np.isin(own, best.relations[heads > 0, 0]) & is_root[2:].any()
-    numbers[roots] = np.where(mended | is_shared, 0, own)
+    numbers[roots] = np.where(changed[roots] if several_roots else mended | is_shared, 0, own)
     summary = f"{encoding}: {len(corpus):,} trees, of which {mended.sum():,} needed mending"
+    summary += "; they may have several root words" * several_roots
     trees = {"head": heads, "deprel": names[numbers]}
     if not conll:
         trees[tags or "upos"] = column.tokens()
@@ -120,6 +127,33 @@ def decode_file(
         texts.append(block.render(part, {k: v[start:][: part.tokens] for k, v in trees.items()}))
         start += part.tokens
     return b"".join(texts), summary
+
+
+def _spell_several_roots(
+    encoding: Encoding, corpus: Corpus, tags: Column, links: list[str], best: Candidates
+) -> bool:
+    """Whether the labels stem from a treebank that has several root words in a sentence.
+
+    A tagger's slips make extra roots too, but not more often than labels that spell no tree.
+    """
+    first, starts = best.links[:, 0].copy(), corpus.offsets[:-1]
+    heads = Decoder(encoding, links, np.ones((2, 1)), True).follow(corpus, tags, first)
+    is_root = heads == 0
+    if KINDS[encoding] == BRACKETS:
+        heads, relations = heads.clip(0), best.relations[:, 0]
+        # A word whose arc fitted neither plane also lacks a head, but few of its relation do.
+        headless = np.bincount(relations, heads == 0) / np.bincount(relations).clip(1)
+        is_root = (heads == 0) & (headless[relations] > _LEAST_HEADLESS)
+    is_broken = np.zeros(corpus.tokens, bool)
+    is_broken[[token for token, _ in tree_faults(heads, corpus.offsets)]] = True
+    if encoding not in POINTERS:  # Any labels of these yield heads, but not the labels again.
+        in_broken = np.repeat(np.logical_or.reduceat(is_broken, starts), corpus.lengths)
+        again = encode(encoding, replace(corpus, heads=np.where(in_broken, 0, heads)))
+        is_broken |= again.tokens() != strings(links)[first]
+    broken = np.logical_or.reduceat(is_broken, starts)
+    several = (np.add.reduceat(is_root, starts, dtype=int) > 1) & ~broken
+    is_guessed = bool((best.links != first[:, None]).any())
+    return bool(several.sum() > 2 * (broken.sum() + is_guessed))
 
 
 def _tag_column(corpus: Corpus, chosen: str | None) -> str:

@@ -9,6 +9,7 @@ from aiparse_hpc.corpus.corpus import MISSING, Corpus, strings
 from aiparse_hpc.dependency.atoms import Text, encode
 from aiparse_hpc.dependency.keys import Sentence, describe, find_slots, space_for
 from aiparse_hpc.dependency.pairs import fill_pair, neighbours
+from aiparse_hpc.dependency.roots import has_several_roots
 from aiparse_hpc.dependency.templates import ARC, Features, compile_templates, usable
 from aiparse_hpc.parallel.perceptron import (
     PerceptronStage,
@@ -147,7 +148,8 @@ def _inventory(train: Corpus) -> tuple[list[str], np.ndarray]:
     column = train["deprel"]
     allowed = np.zeros((2, len(column.values) + 1), bool)
     allowed[np.minimum(np.asarray(train.heads), 1), column.ids] = True
-    if "root" in column.values and allowed[0, column.values.index("root")]:
+    is_named = "root" in column.values and allowed[0, column.values.index("root")]
+    if is_named and not has_several_roots(train):
         is_root = np.arange(allowed.shape[1]) == column.values.index("root")
         allowed = np.array([is_root, allowed[1] & ~is_root])
     # The last relation is for a treebank that shows none below the root.

@@ -4,6 +4,7 @@ A class is a combination of the tag columns. Features are hashed, and the table 
 transition weights.
 """
 
+import logging
 import zlib
 from collections.abc import Sequence
 
@@ -29,6 +30,8 @@ from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Predictor, Scores
 from aiparse_hpc.tagging.features import Attributes, Templates
 from aiparse_hpc.tagging.viterbi import viterbi
+
+log = logging.getLogger(__name__)
 
 # `&` joins two attributes. Affixes come in each of the lengths.
 _TEMPLATES = """
@@ -131,7 +134,13 @@ class TaggerStage(PerceptronStage):
         joint = Column.of(
             map("\t".join, zip(*(train[name].tokens() for name in columns), strict=True))
         )
-        if len(joint.values) > _MOST_CLASSES:
+        if len(joint.values) > _MOST_CLASSES and len(columns) > 1:
+            if world.is_root:
+                kept, dropped = (name.upper() for name in columns)
+                log.warning(
+                    f"the tagger predicts {kept} but not {dropped}: together they have "
+                    f"{len(joint.values):,} combinations, and the limit is {_MOST_CLASSES}"
+                )
             columns, joint = columns[:1], train[columns[0]]
         self.criterion = columns[0]
         self._classes, self._gold = len(joint.values), joint.ids

@@ -6,6 +6,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.aligned import pad_columns
 from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE, Corpus
+from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.vector_lookup import VectorLookup
 from aiparse_hpc.stage import Arrays, Predictor
 from aiparse_hpc.tagging.emissions import log_scores
@@ -93,8 +94,10 @@ class Tagger(Predictor):
 
     block_characters = 1 << 20  # Each block works out the spelling of its own word types.
 
-    def __init__(self, model: Arrays, features: FeatureSettings, column: str) -> None:
-        self._column = column
+    def __init__(
+        self, model: Arrays, features: FeatureSettings, column: str, check: InputCheck
+    ) -> None:
+        self._column, self._check = column, check
         self._emitter = _Vectors(model) if "means" in model else _Words(model)
         self.columns = ("form", *self._emitter.columns)
         self._truecase = Truecaser(model) if "case/words" in model else None
@@ -111,6 +114,7 @@ class Tagger(Predictor):
 
     def predict(self, corpus: Corpus) -> Arrays:
         corpus.check_length(LONGEST_SENTENCE)
+        self._check.verify(corpus)
         cased = self._truecase(corpus) if self._truecase else corpus
         # Vectors are looked up as in training, by the words as they stand.
         scores, rows = self._emitter.scores(cased if isinstance(self._emitter, _Words) else corpus)

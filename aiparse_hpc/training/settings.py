@@ -84,4 +84,7 @@ class RunSettings(Section):
     """The seed of every random choice."""
     walltime: Duration | None = Field(None, gt=0)
     """Stop with a checkpoint before this much time has passed: `48:00:00`, `90m`, or seconds."""
+    check_input: bool = True
+    """Refuse text that clearly differs in kind from the training data, such as untokenised text or
+    another tag set. It is not stored: `aiparse predict` checks unless it is given this key."""
     checkpoint: CheckpointSettings = Field(default_factory=CheckpointSettings)

@@ -13,6 +13,7 @@ from aiparse_hpc.dependency.encodings.decoding import unrepresented
 from aiparse_hpc.dependency.encodings.encoders import encode
 from aiparse_hpc.dependency.encodings.names import POINTERS, Encoding
 from aiparse_hpc.dependency.projectivity import choose_decoder
+from aiparse_hpc.dependency.roots import has_several_roots
 from aiparse_hpc.stage import Arrays
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ def describe(
         "encoding": strings([encoding]),
         "link_tags": strings([tags] if tags else []),
         "decoder": strings([decoder if encoding in POINTERS else "mst"]),
+        "several_roots": np.array(has_several_roots(train), np.uint8),
     }
     if vectors:
         spread = np.sqrt(np.square(vectors.values, dtype=np.float64).mean(1)[vectors.rows].mean())

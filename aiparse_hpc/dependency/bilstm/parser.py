@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.vector_lookup import VectorLookup
 from aiparse_hpc.corpus.vectors import TokenVectors
 from aiparse_hpc.dependency.bilstm.network import label_scores, placement
@@ -14,7 +15,7 @@ from aiparse_hpc.dependency.bilstm.outputs import Outputs
 from aiparse_hpc.dependency.bilstm.settings import REMEDY, LearningSettings
 from aiparse_hpc.dependency.bilstm.vocabulary import Text, Vocabulary
 from aiparse_hpc.dependency.encodings.decoding import Candidates, Decoder
-from aiparse_hpc.dependency.inputs import LONGEST_PARSED, check_columns
+from aiparse_hpc.dependency.inputs import LONGEST_PARSED
 from aiparse_hpc.stage import Arrays, Predictor
 
 WEIGHTS = "weights/"
@@ -31,11 +32,12 @@ class LabelParser(Predictor):
     block_characters = 1 << 19
     remedy = REMEDY
 
-    def __init__(self, settings: LearningSettings, model: Arrays) -> None:
-        self._model = model
+    def __init__(self, settings: LearningSettings, model: Arrays, check: InputCheck) -> None:
+        self._model, self._check = model, check
         self._method = model["decoder"][0] if settings.decoder == "auto" else settings.decoder
         self._vocabulary, self.outputs = Vocabulary(model, settings.network), Outputs(model)
-        self._decoder = Decoder(model["encoding"][0], model["links"].tolist(), model["allowed"])
+        links, several_roots = model["links"].tolist(), bool(model.get("several_roots"))
+        self._decoder = Decoder(model["encoding"][0], links, model["allowed"], several_roots)
         self._placement = placement(settings)
         self.load(model)
         self.columns = ("form", *model["input/columns"])
@@ -58,7 +60,8 @@ class LabelParser(Predictor):
 
     def _read_new(self, corpus: Corpus) -> Text:
         corpus.check_length(LONGEST_PARSED)
-        check_columns(corpus, self._model, REMEDY)
+        self._check.verify(corpus, self.columns)
+        corpus = self._check.as_trained(corpus)
         return self.read(corpus, self._lookup.vectors(corpus) if self._lookup else None)
 
     def predict(self, corpus: Corpus) -> Arrays:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
+from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.vectors import TokenVectors
 from aiparse_hpc.dependency.bilstm.dropout import Dropout, draw_noise
 from aiparse_hpc.dependency.bilstm.network import initial_weights, label_scores, placement
@@ -42,7 +43,7 @@ class LabellingStage(Stage):
     ) -> None:
         self._world, self._settings, self._seed = world, settings, seed
         self._description, self._classes = description, classes
-        self._parser = parser = LabelParser(settings, description)
+        self._parser = parser = LabelParser(settings, description, InputCheck(description))
         self._text, self._lengths = parser.read(*train), train[0].lengths
         self._dev = dev and (dev[0], parser.read(*dev))
         self._batch = settings.batch or int(np.clip(train[0].tokens // 130, 200, 1500))

@@ -1,4 +1,4 @@
-"""From each word's best labels, whatever they are, to a tree with one root word."""
+"""From each word's best labels, whatever they are, to a tree."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,7 +8,6 @@ import numpy as np
 
 from aiparse_hpc.compiled.jit import inner, kernel
 from aiparse_hpc.corpus.corpus import NO_HEAD, Column, Corpus
-from aiparse_hpc.dependency.eisner import eisner
 from aiparse_hpc.dependency.encodings.links import (
     BRACKETS,
     HEXATAGS,
@@ -21,7 +20,8 @@ from aiparse_hpc.dependency.encodings.links import (
 from aiparse_hpc.dependency.encodings.names import Encoding
 from aiparse_hpc.dependency.encodings.repair import repair
 from aiparse_hpc.dependency.encodings.sequences import best_sequence, rules_for
-from aiparse_hpc.dependency.mst import mst
+from aiparse_hpc.dependency.roots import has_several_roots
+from aiparse_hpc.dependency.spanning import best_tree
 
 # An arc that no label proposes scores this much below the worst label, and less the longer it is.
 _UNPROPOSED, _PER_WORD = 10.0, 0.01
@@ -42,12 +42,18 @@ class Decoder:
     Where none of a word's labels has such a relation, it gets the first that is allowed.
     """
 
-    def __init__(self, encoding: Encoding, links: Sequence[str], allowed: np.ndarray) -> None:
+    def __init__(
+        self,
+        encoding: Encoding,
+        links: Sequence[str],
+        allowed: np.ndarray,
+        several_roots: bool = False,
+    ) -> None:
         self._kind, self._tags = KINDS[encoding], tag_numbers(links)
-        self._table = link_table(encoding, links, self._tags)
-        self._rules = rules_for(self._kind, self._table)
+        self._table = link_table(encoding, links, self._tags, several_roots)
+        self._rules = rules_for(self._kind, self._table, several_roots)
         self._most_closed = 1 if self._kind == HEXATAGS else int(self._table.max())
-        self._allowed = allowed.astype(bool)
+        self._allowed, self._several_roots = allowed.astype(bool), several_roots
 
     def _tag_numbers(self, corpus: Corpus, tags: Column | None) -> np.ndarray:
         return tags.lookup(self._tags) if tags else np.zeros(corpus.tokens, np.int32)
@@ -67,14 +73,14 @@ class Decoder:
         """Heads and relations, by the method `eisner`, `mst` or `repair`."""
         heads, numbers = np.empty(corpus.tokens, np.int32), self._tag_numbers(corpus, tags)
         says_root = (self._allowed[0] & ~self._allowed[1])[best.relations]
-        search = eisner if method == "eisner" else mst
         for start, stop in pairwise(corpus.offsets.tolist()):
             own = slice(start, stop)
             labels = numbers[own], best.links[own], best.scores[own], says_root[own]
             if method == "repair":
-                repair(self._kind, self._table, *labels, heads[own])
+                repair(self._kind, self._table, *labels, self._several_roots, heads[own])
             else:
-                search(self._arc_scores(*labels), heads[own])
+                scores = self._arc_scores(*labels)
+                best_tree(scores, method == "eisner", self._several_roots, heads[own])
         costs = (~self._allowed[(heads > 0).astype(int)[:, None], best.relations]).astype(np.int8)
         costs *= 2
         if self._kind < BRACKETS:
@@ -174,7 +180,6 @@ def _charge_other_heads(
 
 def unrepresented(encoding: Encoding, corpus: Corpus, tags: Column | None, links: Column) -> int:
     """How many of the corpus's trees do not come back from their links."""
-    decoder, gold = Decoder(encoding, links.values, np.ones((2, 1))), np.asarray(corpus.heads)
-    wrong = decoder.follow(corpus, tags, links.ids).clip(0) != gold
-    lost = np.logical_or.reduceat(wrong, corpus.offsets[:-1])
-    return int((lost | (np.add.reduceat(gold == 0, corpus.offsets[:-1]) > 1)).sum())
+    decoder = Decoder(encoding, links.values, np.ones((2, 1)), has_several_roots(corpus))
+    wrong = decoder.follow(corpus, tags, links.ids).clip(0) != corpus.heads
+    return int(np.logical_or.reduceat(wrong, corpus.offsets[:-1]).sum())

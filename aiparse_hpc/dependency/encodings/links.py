@@ -17,7 +17,7 @@ KINDS = {
 } | dict.fromkeys(["brackets", "2-planar", "2-planar-greedy"], BRACKETS)
 # The columns of a link's row. Brackets have a count for each symbol of the two planes instead.
 NUMBER, TAG = range(2)
-RIGHT_LEAF, RIGHT_NODE, HEAD_ON_RIGHT, LAST = range(4)
+RIGHT_LEAF, RIGHT_NODE, HEAD_ON_RIGHT, LAST, ENDS_TREE = range(5)
 _ROOT_TAG_NUMBER = 0
 
 
@@ -27,13 +27,16 @@ def tag_numbers(links: Sequence[str]) -> dict[str, int]:
     return {tag: number for number, tag in enumerate(tags)}
 
 
-def link_table(encoding: Encoding, links: Sequence[str], tags: Mapping[str, int]) -> np.ndarray:
+def link_table(
+    encoding: Encoding, links: Sequence[str], tags: Mapping[str, int], several_roots: bool = False
+) -> np.ndarray:
     table, kind = np.zeros((len(links), 8), np.int32), KINDS[encoding]
     for row, link in zip(table, links, strict=True):
         if kind == BRACKETS:
             row[:] = [link.count(symbol) for symbol in "".join(PLANES)]
         elif kind == HEXATAGS:
             row[:4] = [symbol in link for symbol in "rR>!"]
+            row[ENDS_TREE] = several_roots and row[LAST]
         else:
             number, _, tag = link.partition("@")
             row[NUMBER], row[TAG] = int(number), tags[tag]
@@ -103,8 +106,8 @@ def _build_binary_tree(
     left_heads, on_right, is_right = space[0], space[1], space[2]
     depth = 0
     for word in range(1, len(heads) + 1):
-        link, last, head = table[links[word - 1]], word == len(heads), word
-        closes = link[RIGHT_LEAF]
+        link, head = table[links[word - 1]], word
+        closes, last = link[RIGHT_LEAF], word == len(heads) or link[ENDS_TREE] != 0
         while depth and (closes or last):
             depth -= 1
             if on_right[depth]:
@@ -114,6 +117,7 @@ def _build_binary_tree(
             closes = is_right[depth]
         if last:
             heads[head - 1] = 0
+            continue
         left_heads[depth], on_right[depth] = head, link[HEAD_ON_RIGHT]
         is_right[depth] = link[RIGHT_NODE]
         depth += 1

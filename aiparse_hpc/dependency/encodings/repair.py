@@ -15,6 +15,7 @@ def repair(
     links: np.ndarray,
     scores: np.ndarray,
     says_root: np.ndarray,
+    several_roots: bool,
     heads: np.ndarray,
 ) -> None:
     """Fill in one sentence's heads. `says_root[word, k]` is whether that label's relation does."""
@@ -24,12 +25,16 @@ def repair(
     for word in range(len(heads)):
         is_claimed |= says_root[word, 0]
     for word in range(len(heads)):
-        if kind == BRACKETS and says_root[word, 0]:
+        if several_roots:
+            heads[word] = max(heads[word], 0) if kind == BRACKETS else heads[word]
+        elif kind == BRACKETS and says_root[word, 0]:
             heads[word] = 0
         elif kind == RELATIVE and heads[word] == 0 and is_claimed and not says_root[word, 0]:
             heads[word] = NO_HEAD
     root = _choose_root(heads, scores, says_root)
     for word in range(1, len(heads) + 1):
+        if heads[word - 1] == 0 and several_roots:
+            continue
         if heads[word - 1] == 0 and kind < BRACKETS and links.shape[1] > 1:
             heads[word - 1] = point(kind, table[links[word - 1, 1]], tags, word)
         if heads[word - 1] <= 0:

@@ -15,17 +15,22 @@ _COUNTERS, _BITS = 4, 14
 # The phases of brackets are sums of these. Hexatags stay in phase 0.
 _AWAITS_HEAD, _HAS_ROOT, _START = 1, 2, 4
 # A link's rule: the least that each counter must hold, and how it changes; the phase after each
-# phase; and the breaches that it makes in each phase, within a sentence and at its end.
-_NEED, _CHANGE, _NEXT, _WITHIN, _AT_END, _COLUMNS = 0, 4, 8, 13, 18, 23
+# phase; and the breaches that it makes in each phase, within a sentence and at its end; and
+# whether it ends one of several trees, so that the counters must be back at zero.
+_NEED, _CHANGE, _NEXT, _WITHIN, _AT_END, _ENDS_TREE, _COLUMNS = 0, 4, 8, 13, 18, 23, 24
 
 
-def rules_for(kind: int, table: np.ndarray) -> np.ndarray:
+def rules_for(kind: int, table: np.ndarray, several_roots: bool = False) -> np.ndarray:
     rules = np.zeros((len(table), _COLUMNS), np.int64)
     if kind != BRACKETS:
         last = table[:, LAST]
         rules[:, _CHANGE] = 1 - table[:, RIGHT_LEAF] - table[:, RIGHT_NODE] - last
         rules[:, _NEED] = table[:, RIGHT_LEAF] + table[:, RIGHT_NODE]
-        rules[:, _WITHIN:_AT_END], rules[:, _AT_END:] = last[:, None], 1 - last[:, None]
+        if several_roots:
+            rules[:, _ENDS_TREE] = last
+        else:
+            rules[:, _WITHIN:_AT_END] = last[:, None]
+        rules[:, _AT_END:_ENDS_TREE] = 1 - last[:, None]
         return rules
     opened, closed = table[:, [0, 1, 4, 5]], table[:, [2, 3, 6, 7]]
     rules[:, _NEED:_CHANGE], rules[:, _CHANGE:_NEXT] = (closed - opened).clip(0), opened - closed
@@ -33,11 +38,14 @@ def rules_for(kind: int, table: np.ndarray) -> np.ndarray:
     for phase in range(_START + 1):
         awaits, had_root = phase & _AWAITS_HEAD, phase & _HAS_ROOT > 0
         roots = int(had_root) + (awaits > for_previous)
-        breaches = (for_previous > awaits).astype(int) + (for_this > 1) + (roots > 1)
+        breaches = (for_previous > awaits).astype(int) + (for_this > 1)
+        breaches += (roots > 1) & (not several_roots)
         breaches += opened.any(1) & (phase == _START)
         rules[:, _NEXT + phase] = _HAS_ROOT * (roots > 0) + _AWAITS_HEAD * (for_this == 0)
         rules[:, _WITHIN + phase] = breaches
-        rules[:, _AT_END + phase] = breaches + ((roots > 0) == (for_this == 0))
+        lacks_root = (roots == 0) & (for_this > 0)
+        adds_root = (roots > 0) & (for_this == 0) & (not several_roots)
+        rules[:, _AT_END + phase] = breaches + lacks_root + adds_root
     return rules
 
 
@@ -76,6 +84,7 @@ def best_sequence(
 def _advance(state: int, rule: np.ndarray, ceiling: int, last: bool) -> tuple[int, int]:
     """A counter above the ceiling cannot come back to zero in the words that are left."""
     phase = state >> _COUNTERS * _BITS
+    ceiling = 0 if rule[_ENDS_TREE] else ceiling
     breaches = rule[(_AT_END if last else _WITHIN) + phase]
     following = rule[_NEXT + phase] << _COUNTERS * _BITS
     for counter in range(_COUNTERS):

@@ -153,7 +153,7 @@ def _walk(
             scores[arc] += sums[arc] * unit
         gold = rule.gold[tokens.offsets[sentence] : tokens.offsets[sentence + 1]]
         heads = np.empty_like(gold)
-        decode(scores[strip.arcs[i] : strip.arcs[i + 1]], rule.projective, gold, rule.margin, heads)
+        decode(scores[strip.arcs[i] : strip.arcs[i + 1]], rule.shape, gold, rule.margin, heads)
         mistakes += correct(store, tokens.offsets, sentence, gold, heads)
         keep_budget(store, tokens.offsets, rule.budget, rule.at_random)
         # As time ran on, the average of a full model would decay to its old vectors' raw weights.

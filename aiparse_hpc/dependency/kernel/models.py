@@ -9,7 +9,7 @@ from aiparse_hpc.dependency.kernel.layout import Layout
 from aiparse_hpc.dependency.kernel.primal import fill_scores, make_space
 from aiparse_hpc.dependency.kernel.scoring import Scorer
 from aiparse_hpc.dependency.kernel.tokens import Tokens
-from aiparse_hpc.dependency.kernel.trees import decode
+from aiparse_hpc.dependency.kernel.trees import Shape, decode
 from aiparse_hpc.stage import Arrays
 
 # Enough to repay listing a tile's terms, and few enough to stay in the cache.
@@ -59,12 +59,12 @@ class PrimalModel:
 
 
 def parse(
-    model: DualModel | PrimalModel, tokens: Tokens, runs: list[np.ndarray], projective: bool
+    model: DualModel | PrimalModel, tokens: Tokens, runs: list[np.ndarray], shape: Shape
 ) -> np.ndarray:
     """The heads of consecutive sentences."""
     offsets = tokens.offsets[runs[0][0] : runs[-1][-1] + 2] - tokens.offsets[runs[0][0]]
     heads = np.empty(offsets[-1], np.int32)
     spans = pairwise(offsets.tolist())
     for flat, (start, stop) in zip(model.scores(tokens, runs), spans, strict=True):
-        decode(flat, projective, heads[:0], 0.0, heads[start:stop])
+        decode(flat, shape, heads[:0], 0.0, heads[start:stop])
     return heads

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.vector_lookup import VectorLookup
-from aiparse_hpc.dependency.inputs import LONGEST_PARSED, check_columns
+from aiparse_hpc.dependency.inputs import LONGEST_PARSED
 from aiparse_hpc.dependency.kernel.arcs import arc_vectors
 from aiparse_hpc.dependency.kernel.encoder import Encoder
 from aiparse_hpc.dependency.kernel.models import (
@@ -20,6 +21,7 @@ from aiparse_hpc.dependency.kernel.models import (
 from aiparse_hpc.dependency.kernel.scoring import Scorer
 from aiparse_hpc.dependency.kernel.settings import REMEDY, LearningSettings
 from aiparse_hpc.dependency.kernel.tokens import Tokens, make_tokens, tag_columns
+from aiparse_hpc.dependency.kernel.trees import Shape
 from aiparse_hpc.dependency.labeller import Labeller
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Predictor
@@ -32,14 +34,19 @@ class KernelParser(Predictor):
     block_characters = 1 << 16
 
     def __init__(
-        self, settings: LearningSettings, model: Arrays, labeller: Labeller | None
+        self,
+        settings: LearningSettings,
+        model: Arrays,
+        labeller: Labeller | None,
+        check: InputCheck,
     ) -> None:
-        self._arrays, self._labeller = model, labeller
+        self._arrays, self._labeller, self._check = model, labeller, check
         names = model["tags/names"].tolist()
         self._encoder = Encoder(settings, int(model["dimensions"]), names, model["tags/values"])
         self._layout = self._encoder.layout()
         chosen = settings.decoder
-        self._projective = bool(model["projective"]) if chosen == "auto" else chosen == "eisner"
+        projective = bool(model["projective"]) if chosen == "auto" else chosen == "eisner"
+        self._shape = Shape(projective, bool(model.get("several_roots")))
         self._lookup = VectorLookup(model, self._encoder.dimensions)
         labelled = labeller.columns if labeller else ()
         self.columns = tuple(
@@ -60,9 +67,13 @@ class KernelParser(Predictor):
 
     def predict(self, corpus: Corpus) -> Arrays:
         runs = batches(np.arange(len(corpus)), corpus.lengths, BATCH_TOKENS)
-        heads = parse(self._model, self._tokens(corpus), runs, self._projective)
-        labels = {"deprel": self._labeller.label(corpus, heads)} if self._labeller else {}
-        return {"head": heads} | labels
+        heads = parse(self._model, self._tokens(corpus), runs, self._shape)
+        if not self._labeller:
+            return {"head": heads}
+        return {
+            "head": heads,
+            "deprel": self._labeller.label(self._check.as_trained(corpus), heads),
+        }
 
     def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
         """[head, child], with the root at 0. What is no arc, column 0 and the diagonal, holds 0."""
@@ -81,5 +92,5 @@ class KernelParser(Predictor):
 
     def _tokens(self, corpus: Corpus) -> Tokens:
         corpus.check_length(LONGEST_PARSED)
-        check_columns(corpus, self._arrays, REMEDY)
+        self._check.verify(corpus, self.columns)
         return self._encoder.tokens(corpus, self._lookup.vectors(corpus))

@@ -159,7 +159,7 @@ def _learn(
         gold = rule.gold[tokens.offsets[sentence] : tokens.offsets[sentence + 1]]
         scores, heads = np.empty((len(gold) + 1) ** 2, np.float32), np.empty_like(gold)
         fill_scores(layout, tokens, sentence, raw, space, scores)
-        decode(scores, rule.projective, gold, rule.margin, heads)
+        decode(scores, rule.shape, gold, rule.margin, heads)
         for word in range(len(gold)):
             if heads[word] != gold[word]:
                 mistakes += 1

@@ -18,9 +18,10 @@ from aiparse_hpc.dependency.kernel.models import (
 )
 from aiparse_hpc.dependency.kernel.primal import PrimalLearner
 from aiparse_hpc.dependency.kernel.scoring import Scorer
-from aiparse_hpc.dependency.kernel.trees import Rule
+from aiparse_hpc.dependency.kernel.trees import Rule, Shape
 from aiparse_hpc.dependency.labeller import Labeller
 from aiparse_hpc.dependency.projectivity import choose_decoder
+from aiparse_hpc.dependency.roots import has_several_roots
 from aiparse_hpc.dependency.scores import attachment_scores
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Record, Scores, Stage
@@ -68,7 +69,7 @@ class KernelStage(Stage):
         self._world, self._encoder, self._settings = world, encoder, encoder.settings
         self._train, self._dev = train.corpus, dev.corpus if dev else None
         decoder = world.on_root(lambda: choose_decoder(self._settings.decoder, train.corpus))
-        self._projective = decoder == "eisner"
+        self._shape = Shape(decoder == "eisner", has_several_roots(train.corpus))
         self._layout, self._extras = encoder.layout(), extras
         self._tokens = encoder.tokens(train.corpus, train.vectors)
         self._scorer = Scorer(encoder.function(), self._layout, self._tokens, world)
@@ -90,7 +91,7 @@ class KernelStage(Stage):
         gold, budget = np.array(self._train.heads, np.int32), self._settings.budget
         size = np.iinfo(np.int32).max if budget.type == "none" else budget.size
         margin = self._settings.margin and self._settings.margin * self._typical_kernel_value(gold)
-        rule = Rule(gold, self._projective, float(margin), size, budget.type == "random")
+        rule = Rule(gold, self._shape, float(margin), size, budget.type == "random")
         if self._encoder.is_primal:
             task = (self._layout, self._encoder.order, self._tokens, rule)
             return PrimalLearner(*task, self._blocks, self._world)
@@ -146,7 +147,7 @@ class KernelStage(Stage):
                     else DualModel(self._scorer, weights)
                 ),
             )
-        task = (self._averaged[1], self._dev_tokens, runs, self._projective)
+        task = (self._averaged[1], self._dev_tokens, runs, self._shape)
         return (
             self._world.on_root(lambda: parse(*task)) if self._encoder.is_primal else parse(*task)
         )
@@ -182,7 +183,8 @@ class KernelStage(Stage):
         arrays = (self._best or self._learner.weights()) | self._extras
         arrays |= {
             "epoch": np.array(self._at.best_epoch),
-            "projective": np.array(self._projective, np.uint8),
+            "projective": np.array(self._shape.projective, np.uint8),
+            "several_roots": np.array(self._shape.several_roots, np.uint8),
             "dimensions": np.array(encoder.dimensions),
             "tags/names": strings(encoder.tag_names),
             "tags/values": encoder.tag_values,

@@ -5,15 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.jit import kernel
-from aiparse_hpc.dependency.eisner import eisner
-from aiparse_hpc.dependency.mst import mst
+from aiparse_hpc.dependency.spanning import best_tree
+
+
+class Shape(NamedTuple):
+    """The trees that the parser may write."""
+
+    projective: bool
+    several_roots: bool
 
 
 class Rule(NamedTuple):
     """How a sentence is learnt from."""
 
     gold: np.ndarray
-    projective: bool
+    shape: Shape
     margin: float
     budget: int
     at_random: bool
@@ -21,7 +27,7 @@ class Rule(NamedTuple):
 
 @kernel
 def decode(
-    scores: np.ndarray, projective: bool, gold: np.ndarray, margin: float, heads: np.ndarray
+    scores: np.ndarray, shape: Shape, gold: np.ndarray, margin: float, heads: np.ndarray
 ) -> None:
     """The best tree for a sentence's flat [head, child] scores, once each gold arc loses `margin`.
 
@@ -30,7 +36,4 @@ def decode(
     size = len(heads) + 1
     for word in range(len(gold)):
         scores[gold[word] * size + word + 1] -= margin
-    if projective:
-        eisner(scores.reshape(size, size), heads)
-    else:
-        mst(scores.reshape(size, size), heads)
+    best_tree(scores.reshape(size, size), shape.projective, shape.several_roots, heads)

@@ -31,6 +31,7 @@ class Automata(NamedTuple):
     options: np.ndarray
     rows: np.ndarray
     steps: np.ndarray
+    several_roots: bool
 
 
 @inlined
@@ -39,7 +40,7 @@ def step_row(automata: Automata, a: int, i: int, j: int) -> int:
 
 
 @kernel
-def arrange(candidates: np.ndarray) -> Automata:
+def arrange(candidates: np.ndarray, several_roots: bool) -> Automata:
     """The automata of one sentence, with space for their scores."""
     n, most = candidates.shape
     first, rows = np.zeros(2 * n + 3, np.int64), np.zeros(2 * n + 3, np.int64)
@@ -63,7 +64,7 @@ def arrange(candidates: np.ndarray) -> Automata:
             child[x], choice[x] = word, k
             filled[a] += 1
     steps = np.zeros((rows[-1] + first[-1], most + 1), np.float32)
-    return Automata(first, child, choice, options, rows, steps)
+    return Automata(first, child, choice, options, rows, steps, several_roots)
 
 
 @inner
@@ -82,7 +83,7 @@ def score_steps(
     for a in range(1, 2 * n + 2):
         head, side, first = a >> 1, a & 1, automata.first[a]
         arcs, options = automata.first[a + 1] - first, automata.options[head]
-        # The root takes one child, and closing it has no score.
+        # Closing the root has no score.
         for j in range(1, arcs + 1 + min(head, 1)):
             child = automata.child[first + j - 1] if j <= arcs else none
             arc = automata.rows[-1] + first + j - 1
@@ -91,7 +92,7 @@ def score_steps(
                 for k in range(options):
                     words = (head, child, none, candidates[head - 1, k] if head else none)
                     add_part(*scoring, GRAND, words, side, steps, arc * width + k)
-            for i in range(j if head else 1):
+            for i in range(j if head or automata.several_roots else 1):
                 third = automata.child[first + i - 1] if i else none
                 at = int64(step_row(automata, a, i, j)) * width
                 add_part(*scoring, SIBLING, (head, child, third, none), side, steps, at + width - 1)

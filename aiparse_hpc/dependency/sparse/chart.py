@@ -31,6 +31,9 @@ def best_projective(automata: Automata, chosen: np.ndarray) -> None:
             end = (a >> 1) + (2 * (a & 1) - 1) * width
             _fill(automata, complete, incomplete, a, end)
             open_sides[count], count = a, count + (1 < end < n)
+    if automata.several_roots:  # The root's right side is then like that of any word.
+        for end in range(1, n + 1):
+            _fill(automata, complete, incomplete, 1, end)
     _trace(
         automata,
         complete,
@@ -106,14 +109,17 @@ def _trace(
     """From the root down, find each word's children and the ends of their subtrees again."""
     n, steps = len(automata.options) - 1, automata.steps
     best = float32(-np.inf)
-    for x in range(automata.first[2]):
-        word, k = automata.child[x], automata.choice[x]
-        total = steps[step_row(automata, 1, 0, x + 1), 0]
-        total += complete[word, k, 1] + complete[word, k, n + 1]
-        if total > best:
-            best, queue[0], chosen[word], lefts[word], rights[word] = total, word, k, 1, n
+    if automata.several_roots:
+        rights[0] = n  # The queue starts with the root itself.
+    else:
+        for x in range(automata.first[2]):
+            word, k = automata.child[x], automata.choice[x]
+            total = steps[step_row(automata, 1, 0, x + 1), 0]
+            total += complete[word, k, 1] + complete[word, k, n + 1]
+            if total > best:
+                best, queue[0], chosen[word], lefts[word], rights[word] = total, word, k, 1, n
     queued = 1
-    for turn in range(2 * n):
+    for turn in range(2 * (n + automata.several_roots)):
         head, side = queue[turn >> 1], turn & 1
         a, k = 2 * head + side, chosen[head]
         outward, inward = (rights, lefts) if side else (lefts, rights)

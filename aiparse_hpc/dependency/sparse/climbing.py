@@ -12,7 +12,7 @@ from aiparse_hpc.dependency.sparse.automata import Automata, step_row
 
 @inner
 def climb(automata: Automata, candidates: np.ndarray, chosen: np.ndarray) -> None:
-    """Improve the tree in which each word has its candidate `chosen[word]`. The root word stays."""
+    """Improve the tree in which each word has its candidate `chosen[word]`. A sole root stays."""
     for _ in range(len(candidates)):
         moved = False
         for word in range(1, len(candidates) + 1):
@@ -20,7 +20,8 @@ def climb(automata: Automata, candidates: np.ndarray, chosen: np.ndarray) -> Non
             old, most = candidates[word - 1, present], 0.0
             for k in range(automata.options[word]):
                 new = candidates[word - 1, k]
-                if k != present and old and new and not _is_below(candidates, chosen, new, word):
+                may_move = automata.several_roots or (old != 0 and new != 0)
+                if k != present and may_move and not _is_below(candidates, chosen, new, word):
                     gain = -_affected(automata, chosen, word, old, new)
                     chosen[word] = k
                     gain += _affected(automata, chosen, word, old, new)

@@ -3,10 +3,13 @@
 It learns by head selection, which ranks the runners-up better than training on trees does.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus, strings
 from aiparse_hpc.dependency.atoms import Text, encode
+from aiparse_hpc.dependency.roots import has_several_roots
 from aiparse_hpc.dependency.sparse.features import FILTERS
 from aiparse_hpc.dependency.sparse.level import Graph, Level
 from aiparse_hpc.dependency.sparse.settings import LearningSettings
@@ -51,7 +54,7 @@ class Filter:
         kept = np.empty((len(folds), self._limits[0]), np.int32)
         for fold, table in enumerate(self._tables.reshape(self._folds, -1)):
             unseen = mine[mine % self._folds == fold]
-            kept[folds == fold] = Level(table, self._level.features).prune(
+            kept[folds == fold] = replace(self._level, table=table).prune(
                 graph, unseen, *self._limits
             )
         return Graph.pruned(text, join_shares(world, kept))
@@ -83,16 +86,17 @@ class FilterStage(PerceptronStage):
         self._description = {
             "templates": strings(templates),
             "by_length": np.array(1),
+            "several_roots": np.array(has_several_roots(train), np.uint8),
             "folds": np.array(ours.folds),
             "candidates": np.array(self._limits[0]),
             "gap": np.array(self._limits[1]),
         }
-        self._features = Level.of(self._description, mean_of(self.table, ours.folds)).features
+        self._level = Level.of(self._description, mean_of(self.table, ours.folds))
 
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
     ) -> tuple[np.ndarray, int]:
-        level = Level(table, self._features)
+        level = replace(self._level, table=table)
         return level.mistakes(self._train, sentences, "each-word", self._gold, self._margin)
 
     def evaluate(self, table: np.ndarray) -> Scores:
@@ -100,7 +104,7 @@ class FilterStage(PerceptronStage):
             return {}
         graph, heads = self._dev
         mine = my_sentences(self.world, _costs(graph.text))
-        kept = Level(table, self._features).prune(graph, mine, *self._limits)
+        kept = replace(self._level, table=table).prune(graph, mine, *self._limits)
         kept = join_shares(self.world, kept)
         return {
             self.criterion: 100 * float(np.mean(np.any(heads == kept.T, axis=0))),

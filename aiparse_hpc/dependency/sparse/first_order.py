@@ -4,9 +4,8 @@ import numpy as np
 
 from aiparse_hpc.compiled.jit import inner, kernel
 from aiparse_hpc.dependency.atoms import Text
-from aiparse_hpc.dependency.eisner import eisner
 from aiparse_hpc.dependency.keys import Sentence, describe
-from aiparse_hpc.dependency.mst import mst
+from aiparse_hpc.dependency.spanning import best_tree
 from aiparse_hpc.dependency.sparse.lookups import Lookups, settle
 from aiparse_hpc.dependency.sparse.parts import HEAD, add_arc, fill_labels, label_and_margin
 from aiparse_hpc.dependency.templates import Features
@@ -25,6 +24,7 @@ def parse_arcs(
     gold: np.ndarray,
     margin: int,
     decoder: int,
+    several_roots: bool,
     sentence: Sentence,
     lookups: Lookups,
     found: np.ndarray,
@@ -44,13 +44,11 @@ def parse_arcs(
         right, heads = gold[start : start + n], np.empty(n, np.int32)
         possible = candidates[start : start + n]
         _score(table, features, sentence, lookups, possible, right, margin, scores)
-        if decoder == EISNER:
-            eisner(scores, heads)
-        elif decoder == MST:
-            mst(scores, heads)
-        else:
+        if decoder == EACH_WORD:
             for child in range(1, n + 1):
                 heads[child - 1] = _best_head(scores, child)
+        else:
+            best_tree(scores, decoder == EISNER, several_roots, heads)
         for word in range(n):
             found[done + word, HEAD] = heads[word]
         fill_labels(table, features, sentence, right, margin, found[done : done + n])

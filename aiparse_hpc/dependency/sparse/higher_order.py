@@ -24,6 +24,7 @@ def parse_parts(
     gold: np.ndarray,
     margin: int,
     projective: bool,
+    several_roots: bool,
     sentence: Sentence,
     lookups: Lookups,
     found: np.ndarray,
@@ -33,7 +34,7 @@ def parse_parts(
     for s in sentences:
         n, start = describe(features, text, guide, s, sentence), text.offsets[s]
         possible = candidates[start : start + n]
-        automata = arrange(possible)
+        automata = arrange(possible, several_roots)
         right = gold[start : start + n]
         score_steps(table, features, sentence, lookups, possible, right, margin, automata)
         chosen = np.zeros(n + 1, np.int64)

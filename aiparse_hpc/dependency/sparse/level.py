@@ -59,11 +59,13 @@ class Level:
 
     table: np.ndarray
     features: Features
+    several_roots: bool = False
 
     @classmethod
     def of(cls, model: Arrays, table: np.ndarray) -> "Level":
         by_length = bool(model["by_length"])
-        return cls(table, compile_templates(list(model["templates"]), shift_for(table), by_length))
+        features = compile_templates(list(model["templates"]), shift_for(table), by_length)
+        return cls(table, features, bool(model.get("several_roots")))
 
     def parse(
         self,
@@ -78,8 +80,9 @@ class Level:
             return self._parse_arcs(graph, sentences, decoder, gold, margin)[0]
         space, found = self._space(graph, sentences)
         arguments = (graph.text, graph.guide, graph.candidates, sentences, gold, margin)
+        search = (decoder == "eisner", self.several_roots)
         scratch = (space, lookups_for(self.features))
-        parse_parts(self.table, self.features, *arguments, decoder == "eisner", *scratch, found)
+        parse_parts(self.table, self.features, *arguments, *search, *scratch, found)
         return found
 
     def mistakes(
@@ -139,6 +142,9 @@ class Level:
         space, found = self._space(graph, sentences)
         kept = np.empty((len(found), most), np.int32)
         problem = (graph.text, graph.guide, graph.candidates, sentences, gold, margin)
-        search, scratch = _DECODERS[decoder], (space, lookups_for(self.features))
-        scores = parse_arcs(self.table, self.features, *problem, search, *scratch, found, kept, gap)
+        search = (_DECODERS[decoder], self.several_roots)
+        scratch = (space, lookups_for(self.features))
+        scores = parse_arcs(
+            self.table, self.features, *problem, *search, *scratch, found, kept, gap
+        )
         return found, kept, scores

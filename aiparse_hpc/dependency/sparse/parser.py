@@ -3,8 +3,9 @@
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.dependency.atoms import encode
-from aiparse_hpc.dependency.inputs import LONGEST_PARSED, check_columns
+from aiparse_hpc.dependency.inputs import LONGEST_PARSED
 from aiparse_hpc.dependency.labeller import Labeller
 from aiparse_hpc.dependency.sparse.filter import Filter
 from aiparse_hpc.dependency.sparse.level import Graph, Level
@@ -25,7 +26,9 @@ class SparseParser(Predictor):
         labeller: Labeller,
         arc_filter: Filter | None,
         tagger: Predictor | None,
+        check: InputCheck,
     ) -> None:
+        self._check = check
         self._model, self._level = model, Level.of(model, unpack(model))
         self._decoder = model["decoder"][0] if decoder == "auto" else decoder
         self._labeller, self._filter, self._tagger = labeller, arc_filter, tagger
@@ -51,9 +54,9 @@ class SparseParser(Predictor):
 
     def _prepare(self, corpus: Corpus) -> tuple[Arrays, Graph]:
         corpus.check_length(LONGEST_PARSED)
+        self._check.verify(corpus, self.columns)
+        corpus = self._check.as_trained(corpus)
         tags = self._tagger.predict(corpus) if self._tagger else {}
         corpus = corpus.with_columns(**{name: Column.of(values) for name, values in tags.items()})
-        if not self._tagger:
-            check_columns(corpus, self._model)
         text = encode(corpus, self._labeller.sources)
         return tags, self._filter.prune(text, World()) if self._filter else Graph.complete(text)

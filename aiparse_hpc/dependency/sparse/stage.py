@@ -6,10 +6,11 @@ import numpy as np
 
 from aiparse_hpc.compiled.windows import WINDOW
 from aiparse_hpc.corpus.corpus import Column, Corpus, strings
+from aiparse_hpc.corpus.profile import profile_of
 from aiparse_hpc.dependency.atoms import encode
-from aiparse_hpc.dependency.inputs import expectations
 from aiparse_hpc.dependency.labeller import Labeller
 from aiparse_hpc.dependency.projectivity import choose_decoder
+from aiparse_hpc.dependency.roots import has_several_roots
 from aiparse_hpc.dependency.scores import attachment_scores
 from aiparse_hpc.dependency.sparse.features import STANDARD, original_templates
 from aiparse_hpc.dependency.sparse.filter import Filter
@@ -55,16 +56,17 @@ class ParserStage(PerceptronStage):
         self._decoder = choose_decoder(settings.decoder, train)
         schedule, costs = _schedule(settings, train, seed), _costs(self._train, settings.order)
         super().__init__(world, schedule, costs, train.tokens, overhang=2 * WINDOW)
-        self._description = expectations(train, labeller.sources) | {
+        self._description = profile_of(train, labeller.sources) | {
             "templates": strings(_templates(settings, labeller.sources)),
             "by_length": np.array(int(not settings.is_original)),
             "decoder": strings([self._decoder]),
+            "several_roots": np.array(has_several_roots(train), np.uint8),
         }
-        self._features = Level.of(self._description, self.table).features
+        self._level = Level.of(self._description, self.table)
         self._supported = self._gold_slots() if settings.is_original else None
 
     def _gold_slots(self) -> np.ndarray:
-        level, supported = Level(self.table, self._features), np.zeros(len(self.table), bool)
+        level, supported = self._level, np.zeros(len(self.table), bool)
         for sentences in np.array_split(
             np.arange(len(self._corpus)), 1 + len(self._gold) // 20_000
         ):
@@ -75,7 +77,7 @@ class ParserStage(PerceptronStage):
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
     ) -> tuple[np.ndarray, int]:
-        settings, features = self._settings, self._features
+        settings, features = self._settings, self._level.features
         if settings.dropout:
             chances = np.random.default_rng([self.schedule.seed, step, 1]).random(
                 len(features.pairs)
@@ -83,7 +85,7 @@ class ParserStage(PerceptronStage):
             features = subset(features, chances >= settings.dropout)
         margin = _MARGINS[settings.order] if settings.margin is None else settings.margin
         search = self._decoder if settings.objective == "tree" else "each-word"
-        updates, wrong = Level(table, features).mistakes(
+        updates, wrong = replace(self._level, table=table, features=features).mistakes(
             self._train, sentences, search, self._gold, round(margin * UNIT)
         )
         return updates if self._supported is None else updates[self._supported[updates >> 1]], wrong
@@ -93,7 +95,7 @@ class ParserStage(PerceptronStage):
             return {}
         (dev, graph), world, labeller = self._dev, self.world, self._labeller
         mine = my_sentences(world, _costs(graph, self._settings.order))
-        trees = Level(table, self._features).parse(graph, mine, self._decoder)
+        trees = replace(self._level, table=table).parse(graph, mine, self._decoder)
         heads = join_shares(world, trees[:, HEAD].copy())
         labels = join_shares(world, labeller.choose(labeller.table, graph.text, heads, mine)[0])
         parsed = replace(dev, heads=heads).with_columns(
@@ -106,7 +108,7 @@ class ParserStage(PerceptronStage):
         if not self.world.is_root:
             return {}
         names, weights = heaviest_features(
-            Level(self.best, self._features),
+            replace(self._level, table=self.best),
             list(self._description["templates"]),
             self._train,
             self._gold,

@@ -1,7 +1,8 @@
 """The Charniak constituency parser and language model."""
 
 from aiparse_hpc.constituency.settings import SearchSettings
-from aiparse_hpc.errors import InputError
+from aiparse_hpc.corpus.profile import require_words
+from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Predictor, Stage
 from aiparse_hpc.training.recipe import Data, StagePlan, Trained
@@ -11,6 +12,16 @@ from aiparse_hpc.training.recipes.brackets import BracketRecipe, CharniakSetting
 class CharniakRecipe(BracketRecipe):
     schema = CharniakSettings
     prediction_keys = ("guide.weight", *(f"search.{key}" for key in SearchSettings.model_fields))
+    machine_keys = ("check_input",)
+
+    def read(self) -> Data:
+        data = super().read()
+        try:
+            if self.settings.check_input:
+                require_words(data["data.train"].corpus)
+        except SentenceError as error:
+            raise InputError(f"{self.settings.data.train[0]}: {error}") from None
+        return data
 
     def stages(self) -> list[StagePlan]:
         return [

@@ -3,14 +3,15 @@
 from importlib.util import find_spec
 
 from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.profile import profile_of
 from aiparse_hpc.dependency.atoms import sources_for
 from aiparse_hpc.dependency.bilstm.settings import REMEDY, LearningSettings
-from aiparse_hpc.dependency.inputs import check_columns, expectations
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Predictor, Stage
 from aiparse_hpc.training.recipe import Data, StagePlan, Trained
 from aiparse_hpc.training.recipes.parsing import (
+    BY_TAGS_ALONE,
     TREEBANK_COLUMNS,
     ParsingRecipe,
     ParsingSettings,
@@ -34,8 +35,9 @@ class Dep2LabelSettings(LearningSettings, ParsingSettings):
 
 class Dep2LabelRecipe(ParsingRecipe[Dep2LabelSettings]):
     schema = Dep2LabelSettings
-    prediction_keys = ("decoder", "device", "precision")
-    machine_keys = ("device",)
+    prediction_keys = (*ParsingRecipe.prediction_keys, "device", "precision")
+    machine_keys = (*ParsingRecipe.machine_keys, "device")
+    remedy = REMEDY
 
     def __init__(self, settings: Dep2LabelSettings) -> None:
         super().__init__(settings)
@@ -53,8 +55,10 @@ class Dep2LabelRecipe(ParsingRecipe[Dep2LabelSettings]):
         train = sources["data.train"].corpus
         if self.settings.encoding == "tag-relative" and not self.tag_column(train):
             raise InputError("the encoding tag-relative needs tags, but data.train has none")
-        if dev := sources.get("data.dev"):
-            dev.check(lambda corpus: check_columns(corpus, self._expected(train), REMEDY))
+        how = BY_TAGS_ALONE * bool(self.tag_column(train))
+        self.checked_profile(
+            sources, self._all_sources(train), "form" not in self.settings.columns, how
+        )
         result: Data = {key: without_vectors(source.corpus) for key, source in sources.items()}
         if data.vectors or not train["vector"].is_missing:
             found = find_vectors(sources, data.vectors, None, data.encoding)
@@ -73,9 +77,9 @@ class Dep2LabelRecipe(ParsingRecipe[Dep2LabelSettings]):
         names = [tag if name == "tag" else name for name in (*self.settings.columns, *more)]
         return sources_for(train, filter(None, dict.fromkeys(names)), tag)
 
-    def _expected(self, train: Corpus) -> Arrays:
-        more = ["tag"] * (self.settings.encoding == "tag-relative")
-        return expectations(train, self._sources(train, *more))
+    def _all_sources(self, train: Corpus) -> dict[str, str]:
+        """The columns that are embedded, and the one whose tags the links name."""
+        return self._sources(train, *["tag"] * (self.settings.encoding == "tag-relative"))
 
     def stages(self) -> list[StagePlan]:
         return [StagePlan(NAME, self._build, limits=("epochs",))]
@@ -91,7 +95,7 @@ class Dep2LabelRecipe(ParsingRecipe[Dep2LabelSettings]):
         arrays, classes = world.on_root(
             lambda: describe(settings, train, columns, tags, vectors.get("data.train"))
         )
-        arrays |= self._expected(train) | self._lexicon
+        arrays |= profile_of(train, self._all_sources(train)) | self._lexicon
         return LabellingStage(
             world,
             settings,
@@ -108,4 +112,5 @@ class Dep2LabelRecipe(ParsingRecipe[Dep2LabelSettings]):
 
         if not trained[NAME]["epoch"]:
             raise InputError("this checkpoint holds no parser yet; let the run go on")
-        return LabelParser(self.settings, trained[NAME])
+        check = self.input_check(trained[NAME], "vocabulary/form")
+        return LabelParser(self.settings, trained[NAME], check)

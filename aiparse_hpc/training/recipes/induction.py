@@ -9,6 +9,7 @@ import numpy as np
 from aiparse_hpc.corpus.alignment import check_aligned, check_same_text, length_faults
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.lines import join_lines
+from aiparse_hpc.corpus.profile import InputCheck, profile_of_words, require_words
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.corpus.text import format_sentences
 from aiparse_hpc.errors import InputError
@@ -35,6 +36,7 @@ class InductionRecipe(Recipe[InductionRun]):
     """Gold tags go under a key of their own, which no stage is given."""
 
     schema = InductionRun
+    prediction_keys = machine_keys = ("check_input",)
 
     def __init__(self, settings: InductionRun) -> None:
         super().__init__(settings)
@@ -58,6 +60,9 @@ class InductionRecipe(Recipe[InductionRun]):
         columns = ["form", *["vector"] * (needs_vectors and not data.vectors)]
         columns += [data.tags] if data.tags and not data.gold else []
         train, gold = self._read_text_and_tags(columns)
+        has_own_vectors = "vector" in columns and not train.corpus["vector"].is_missing
+        if run.check_input and not (has_own_vectors and all(map(run.is_gaussian, run.chain))):
+            train.check(require_words)
         self._empty_lines = train.empty_lines()
         text = Corpus(train.corpus.offsets, {"form": train.corpus["form"]})
         if run.truecase:
@@ -134,4 +139,7 @@ class InductionRecipe(Recipe[InductionRun]):
         from aiparse_hpc.tagging.taggers import Tagger
 
         model = list(trained.values())[-1]
-        return Tagger(model, self.settings.crf, self.settings.data.tags or "xpos")
+        # Vectors from a column of the text make the words irrelevant.
+        words = [] if model.get("reads_column") else model["words"].tolist()
+        check = InputCheck(profile_of_words(words), self.settings.check_input)
+        return Tagger(model, self.settings.crf, self.settings.data.tags or "xpos", check)

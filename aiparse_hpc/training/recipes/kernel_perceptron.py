@@ -6,7 +6,6 @@ from pydantic import model_validator
 
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.dependency.atoms import sources_for
-from aiparse_hpc.dependency.inputs import check_columns, expectations
 from aiparse_hpc.dependency.kernel.settings import REMEDY, LearningSettings
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
@@ -44,7 +43,7 @@ class KernelPerceptronSettings(LearningSettings, LabelledSettings):
 
 class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
     schema = KernelPerceptronSettings
-    prediction_keys = ("decoder",)
+    remedy = REMEDY
 
     def __init__(self, settings: KernelPerceptronSettings) -> None:
         super().__init__(settings)
@@ -56,12 +55,11 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
         sources = self.read_treebanks([*TREEBANK_COLUMNS, *["vector"] * (not data.vectors)])
         train = sources["data.train"].corpus
         columns = sources_for(train, self.settings.vectors.tags, self.tag_column(train))
-        expected = expectations(train, columns)
-        if dev := sources.get("data.dev"):
-            dev.check(lambda corpus: check_columns(corpus, expected, REMEDY))
+        has_own_vectors = not data.vectors and not train["vector"].is_missing
+        profile = self.checked_profile(sources, columns, wordless=has_own_vectors)
         embedded, lookup = find_vectors(sources, data.vectors, dimensions, data.encoding)
         self._refuse_excess(sources, embedded)
-        self._extras = expected | lookup
+        self._extras = profile | lookup
         treebanks: Data = {key: without_vectors(source.corpus) for key, source in sources.items()}
         return treebanks | {"data.vectors": embedded}
 
@@ -101,4 +99,5 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
         if NAME not in trained:
             raise InputError("this checkpoint holds no parser yet; let the run go on")
         labeller = Labeller(trained["labeller"]) if "labeller" in trained else None
-        return KernelParser(self.settings, trained[NAME], labeller)
+        check = self.input_check(trained[NAME], "training/words")
+        return KernelParser(self.settings, trained[NAME], labeller, check)

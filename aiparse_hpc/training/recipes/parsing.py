@@ -1,22 +1,31 @@
 """What the recipes of all dependency parsers share: their treebanks and their labeller."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 from pydantic import Field, field_validator
 
 from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.profile import InputCheck, profile_of, profile_of_words, require_words
 from aiparse_hpc.corpus.reading import Source
-from aiparse_hpc.dependency.inputs import LONGEST_PARSED, with_single_roots
+from aiparse_hpc.dependency.inputs import LONGEST_PARSED
+from aiparse_hpc.dependency.roots import has_several_roots, with_single_roots
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase, Section
-from aiparse_hpc.stage import Stage
+from aiparse_hpc.stage import Arrays, Stage
+from aiparse_hpc.training import checkpoint
+from aiparse_hpc.training.folder import MODEL, read_latest
 from aiparse_hpc.training.recipe import Data, Recipe, StagePlan, Trained
+from aiparse_hpc.training.recipes.vectors import without_vectors
 from aiparse_hpc.training.settings import HeldOutSettings, RunSettings
 
+log = logging.getLogger(__name__)
+
+BY_TAGS_ALONE = ", or add columns=[upos,xpos,feats] for a parser that reads tags alone"
 TREEBANK_COLUMNS = ("form", "lemma", "upos", "xpos", "feats", "head", "deprel")
 
 
@@ -51,6 +60,11 @@ P = TypeVar("P", bound=ParsingSettings)
 
 
 class ParsingRecipe(Recipe[P]):
+    prediction_keys: ClassVar[tuple[str, ...]] = ("decoder", "check_input")
+    machine_keys: ClassVar[tuple[str, ...]] = ("check_input",)
+    # What to do about text that lacks a column, unless it is to narrow `columns`.
+    remedy: ClassVar[str | None] = None
+
     def read(self) -> Data:
         return {key: source.corpus for key, source in self.read_treebanks().items()}
 
@@ -66,8 +80,50 @@ class ParsingRecipe(Recipe[P]):
         train, *dev = self.read_together(*readers)
         if data.tags and train.corpus[data.tags].is_missing:
             raise InputError(f"data.tags is {data.tags}, but {train.files[0]} has none")
-        train = replace(train, corpus=with_single_roots(train.corpus))
+        train = replace(train, corpus=self._trees_to_learn(train.corpus))
         return dict(zip(("data.train", "data.dev"), (train, *dev), strict=False))
+
+    def _trees_to_learn(self, train: Corpus) -> Corpus:
+        """Runs of format 1 learnt one root word a sentence, and must go on as they began."""
+        if not has_several_roots(train):
+            return train
+        single = with_single_roots(train)
+        if self._stored_fingerprint() == without_vectors(single).fingerprint():
+            log.warning(
+                "this run began with one root word a sentence, and goes on so; "
+                "set another `output` to learn the several roots of data.train"
+            )
+            return single
+        log.info("data.train has sentences with several root words, so the parser may write such")
+        return train
+
+    def _stored_fingerprint(self) -> str | None:
+        folder = self.settings.output
+        try:
+            return (read_latest(folder) or checkpoint.read(folder / MODEL)).data.get("data.train")
+        except InputError:
+            return None
+
+    def checked_profile(
+        self, treebanks: dict[str, Source], sources: dict[str, str], wordless: bool, how: str = ""
+    ) -> Arrays:
+        """The training data's profile in the columns that the model reads. Dev data must fit it.
+
+        `wordless` is whether the run does without forms, and `how` says how to make it so.
+        """
+        train = treebanks["data.train"]
+        if self.settings.check_input and not wordless:
+            train.check(partial(require_words, alternative=how))
+        profile = profile_of(train.corpus, sources)
+        if dev := treebanks.get("data.dev"):
+            dev.check(partial(self.input_check(profile).verify, columns=sources.values()))
+        return profile
+
+    def input_check(self, model: Arrays, vocabulary: str = "") -> InputCheck:
+        """A model of format 1 has no profile of its words, but may have them under `vocabulary`."""
+        if vocabulary in model and not any(name.startswith("input/form/") for name in model):
+            model = model | profile_of_words(model[vocabulary].tolist())
+        return InputCheck(model, self.settings.check_input, self.remedy)
 
     def tag_column(self, train: Corpus) -> str | None:
         """The name of the main tag column, or None for a treebank without tags."""

@@ -7,14 +7,13 @@ from pydantic import Field
 
 from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus
 from aiparse_hpc.dependency.atoms import sources_for
-from aiparse_hpc.dependency.inputs import check_columns, expectations
 from aiparse_hpc.dependency.sparse.settings import LearningSettings
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase, Section
 from aiparse_hpc.stage import Arrays, Predictor, Stage
 from aiparse_hpc.training.recipe import Data, StagePlan, Trained
-from aiparse_hpc.training.recipes.parsing import LabelledSettings, ParsingRecipe
+from aiparse_hpc.training.recipes.parsing import BY_TAGS_ALONE, LabelledSettings, ParsingRecipe
 
 NAME = "sparse-perceptron"
 # Decoding is quadratic in the number of tags.
@@ -36,11 +35,10 @@ class SparsePerceptronSettings(LearningSettings, LabelledSettings):
 
 class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
     schema = SparsePerceptronSettings
-    prediction_keys = ("decoder",)
 
     def read(self) -> Data:
         treebanks = self.read_treebanks()
-        train, dev = treebanks["data.train"].corpus, treebanks.get("data.dev")
+        train = treebanks["data.train"].corpus
         sources = self._sources(train)
         if self.settings.tags == "predicted":
             if "tag" not in sources:
@@ -49,8 +47,10 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
                 raise InputError(
                     f"data.train has {count:,} tags; the tagger's limit is {_MOST_TAGS:,}"
                 )
-        elif dev:
-            dev.check(lambda corpus: check_columns(corpus, expectations(train, sources)))
+            self.checked_profile(treebanks, {}, wordless=False)
+        else:
+            wordless = "form" not in self.settings.columns
+            self.checked_profile(treebanks, sources, wordless, BY_TAGS_ALONE * ("tag" in sources))
         return {key: source.corpus for key, source in treebanks.items()}
 
     @property
@@ -121,6 +121,7 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
             Labeller(trained["labeller"]),
             Filter(trained["filter"]) if "filter" in trained else None,
             SupervisedTagger(trained["tagger"]) if "tagger" in trained else None,
+            self.input_check(trained[NAME]),
         )
 
 
