@@ -154,7 +154,7 @@ class InputCheck:
         if tags is None:
             return
         known, column = {*tags, MISSING}, corpus[name]
-        counted = np.count_nonzero(~_is_blank(column))
+        counted = int(np.count_nonzero(~_is_blank(column)))
         if name == "upos" and known <= _UNIVERSAL_TAGS:
             known, most = {*_UNIVERSAL_TAGS}, _FOREIGN_UNIVERSAL * counted
         else:
