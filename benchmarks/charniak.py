@@ -1,5 +1,8 @@
 """The constituency parser and language model on GUM, as whole commands.
 
+No tree is scored by a model whose weights it tuned: each half of dev is parsed by a model tuned on
+the other.
+
 BLLIP is not run here. Its figures were measured apart, on the same data and kind of core.
 """
 
@@ -20,9 +23,9 @@ def fastest(costs: list[Cost]) -> Cost:
     return min(costs, key=lambda cost: cost.seconds)
 
 
-def train_on_gum(folder: Path, *settings: str, ranks: int | None = None) -> Cost:
-    run = "model=charniak", f"data.train={TRAIN}", f"data.dev={DEV}"
-    return train(folder, *run, *settings, ranks=ranks)
+def train_on_gum(folder: Path, *settings: str, dev: Path = DEV) -> Cost:
+    run = "model=charniak", f"data.train={TRAIN}", f"data.dev={dev}"
+    return train(folder, *run, *settings)
 
 
 @cache
@@ -41,11 +44,33 @@ def parse(scratch: Path, text: str, *settings: str, ranks: int | None = None) ->
     return measure(*command, *settings, ranks=ranks)
 
 
-def f1(scratch: Path, sentences: slice) -> float:
-    gold = gzip.decompress(DEV.read_bytes()).decode()
-    for name, text in (("gold.mrg", gold), ("part.mrg", (scratch / "out.mrg").read_text())):
-        (scratch / name).write_text("\n".join(text.splitlines()[sentences]))
-    scores = measure("aiparse", "eval", scratch / "gold.mrg", scratch / "part.mrg", "--json")
+def dev_trees() -> list[str]:
+    return gzip.decompress(DEV.read_bytes()).decode().splitlines(keepends=True)
+
+
+def held_out_parses(scratch: Path) -> list[list[str]]:
+    """The trees for dev's words, with the guide's default weight and with none."""
+    trees = dev_trees()
+    sentences = (scratch / "dev.eng").read_text().splitlines(keepends=True)
+    first, second = slice(len(trees) // 2), slice(len(trees) // 2, None)
+    parses: list[list[str]] = [[], []]
+    for scored, tuning in ((first, second), (second, first)):
+        (scratch / "tuning.mrg").write_text("".join(trees[tuning]))
+        (scratch / "scored.eng").write_text("".join(sentences[scored]))
+        train_on_gum(scratch / "half", dev=scratch / "tuning.mrg")
+        for lines, settings in zip(parses, ([], ["guide.weight=0"]), strict=True):
+            cost = measure(
+                "aiparse", "predict", scratch / "half", scratch / "scored.eng", *settings
+            )
+            lines += cost.output.splitlines(keepends=True)
+    return parses
+
+
+def f1(scratch: Path, parses: list[str]) -> float:
+    """Against as many trees from the start of dev."""
+    (scratch / "gold.mrg").write_text("".join(dev_trees()[: len(parses)]))
+    (scratch / "parsed.mrg").write_text("".join(parses))
+    scores = measure("aiparse", "eval", scratch / "gold.mrg", scratch / "parsed.mrg", "--json")
     return json.loads(scores.output)["f1"]
 
 
@@ -57,17 +82,21 @@ def training(scratch: Path) -> list[Row]:
     return [(f"Training (BLLIP, {APART}: 11.6 s)", figures)]
 
 
+def accuracy(scratch: Path) -> list[Row]:
+    prepared(scratch)
+    guided, unguided = held_out_parses(scratch)
+    return [
+        (f"F1 on the first 300 of dev (BLLIP, {APART}: 79.3)", f"{f1(scratch, guided[:300]):.1f}"),
+        ("The same with `guide.weight=0`", f"{f1(scratch, unguided[:300]):.1f}"),
+        ("F1 on all of dev", f"{f1(scratch, guided):.1f}"),
+        ("The same with `guide.weight=0`", f"{f1(scratch, unguided):.1f}"),
+    ]
+
+
 def parsing(scratch: Path) -> list[Row]:
     cost = fastest([parse(scratch, "dev.eng") for _ in range(2)])
     speed = len((scratch / "dev.eng").read_text().split()) / cost.seconds
-    first, whole = f1(scratch, slice(300)), f1(scratch, slice(None))
-    parse(scratch, "dev.eng", "guide.weight=0")
-    return [
-        (f"F1 on the first 300 of dev (BLLIP, {APART}: 79.3)", f"{first:.1f}"),
-        ("The same with `guide.weight=0`", f"{f1(scratch, slice(300)):.1f}"),
-        ("F1 on all of dev", f"{whole:.1f}"),
-        (f"Parsing all of dev (BLLIP, {APART}: 80 tokens/s)", f"{speed:,.0f} tokens/s"),
-    ]
+    return [(f"Parsing all of dev (BLLIP, {APART}: 80 tokens/s)", f"{speed:,.0f} tokens/s")]
 
 
 def ranks(scratch: Path) -> list[Row]:
@@ -112,4 +141,11 @@ def language_model(scratch: Path) -> list[Row]:
 
 
 if __name__ == "__main__":
-    main(training=training, parsing=parsing, ranks=ranks, long=long_sentence, lm=language_model)
+    main(
+        training=training,
+        accuracy=accuracy,
+        parsing=parsing,
+        ranks=ranks,
+        long=long_sentence,
+        lm=language_model,
+    )
