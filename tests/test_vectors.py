@@ -11,7 +11,7 @@ from aiparse_hpc import InputError
 from aiparse_hpc.corpus.corpus import Column
 from aiparse_hpc.corpus.embedding import _truncated_svd, compute_vectors
 from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.corpus.vector_files import read_vectors
+from aiparse_hpc.corpus.vector_files import describe_vectors, read_vectors
 from aiparse_hpc.corpus.vectors import Vectors
 
 CONLL = "".join(
@@ -58,11 +58,67 @@ def test_a_glove_word_may_hold_spaces(tmp_path):
         ("a\t0,5\t1\n", "v:1: '0,5'"),
         ("a\n", "v:1: expected a word and its vector"),
         ("\n", "no vectors found"),
+        ("0.5\t1\t2\n-1e-2\t3\t4\n", "v holds vectors without words"),
+        ("a 0,5 1\n" * 500, "^[^\n]*v:1: '0,5'[^\n]*500 of the file's first 500 rows"),
+        ("a 1 2\n" * 50 + "b 1\n" * 6, "^6 problems"),
     ],
 )
 def test_bad_vectors_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read_vectors([written(tmp_path / "v", text)])
+
+
+def binary(rows, end=b"\n"):
+    body = b"".join(word + b" " + np.array(row, "<f4").tobytes() + end for word, row in rows)
+    return b"%d %d\n" % (len(rows), len(rows[0][1])) + body
+
+
+@pytest.mark.parametrize("end", [b"\n", b""])
+def test_binary_word2vec(tmp_path, monkeypatch, end):
+    monkeypatch.setattr("aiparse_hpc.corpus.word2vec._CHUNK_BYTES", 7)
+    blanks = np.frombuffer(b"\n \n <  \n=", "<f4", 2).tolist()
+    rows = [(b"cat", [0.25, -2]), ("é".encode(), blanks), (b"\xe2\x82", [1, 1]), (b"7", [0, 3])]
+    (path := tmp_path / "v.bin.gz").write_bytes(gzip.compress(binary(rows, end) * 2))
+    vectors = read_vectors([path])
+    assert vectors.words == ["cat", "é", "7"] * 2
+    assert vectors.values.tolist() == [[0.25, -2], blanks, [0, 3]] * 2
+    assert describe_vectors(path, "utf-8") == "binary word2vec, 6 vectors of 2 numbers"
+
+
+def test_enrich_from_binary_and_by_equivalent_spellings(tmp_path):
+    (tmp_path / "v").write_bytes(binary([("ca\u0301t".encode(), [0.1, -2])]))
+    written(tmp_path / "a.dp", CONLL.replace("cat", "c\u00e1t"))
+    run("aiparse", "enrich", "v", "a.dp", "b.dp", cwd=tmp_path)
+    assert column(tmp_path / "b.dp") == ["0.0 0.0", "0.1 -2.0"] * 2
+
+
+@pytest.mark.parametrize("row", [b" 5 6", b"\t 5 6", b"\xd0\xb4\xd0 5 6", b"x 5", b"x 5 nan", b"x"])
+def test_an_unusable_row_is_skipped_and_counted(tmp_path, caplog, row):
+    (path := tmp_path / "v").write_bytes(row + b"\na 1 2\nb 3 4\nc 5 6\n")
+    vectors = read_vectors([path])
+    assert (vectors.words, vectors.values.tolist()) == (list("abc"), [[1, 2], [3, 4], [5, 6]])
+    assert "skipped 1 of 4 rows" in caplog.text and "v:1: " in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text", ["The cat sat\n", "3 1 4 1\n5 9 2\n", "a\tX\t0\n", "1 2\nçà et là\n", CONLL, ""]
+)
+def test_other_files_are_not_described_as_vectors(tmp_path, text):
+    assert describe_vectors(written(tmp_path / "f", text), "utf-8") is None
+
+
+def test_joined_lists_of_types_are_not_token_based(tmp_path):
+    text = "".join(f"2 2\na {n} 0\nb 0 {n}\n" for n in (1, 2, 3))
+    vectors, forms = read_vectors([written(tmp_path / "v", text)]), Column.of("bba")
+    assert not vectors.is_token_based(forms)
+    assert vectors.values[vectors.row_of("a")].tolist() == [3, 0]
+    assert Vectors(list("abacadaeaf"), np.zeros((10, 1))).is_token_based(forms)
+
+
+def test_equivalent_spellings_share_a_row_unless_each_has_its_own():
+    vectors = Vectors(["\u00e9", "e\u0301", "o\u0308", "\u00f1", "a\u00a0b"], np.zeros((5, 1)))
+    words = ["\u00e9", "e\u0301", "\u00f6", "\u00d6", "n\u0303", "a b"]
+    assert list(map(vectors.row_of, words)) == [0, 1, 2, 2, 3, 4]
 
 
 def test_a_missing_word_takes_its_first_stand_in():

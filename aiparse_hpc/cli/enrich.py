@@ -41,13 +41,12 @@ def command(
     step: data.vectors reads EMBEDDINGS_FILE itself.
     """
     from aiparse_hpc.corpus.enriching import ByToken, ByType, enrich, mirror
-    from aiparse_hpc.corpus.lines import read_lines
-    from aiparse_hpc.corpus.vector_files import read_rows
+    from aiparse_hpc.corpus.vector_files import read_file
     from aiparse_hpc.corpus.vectors import UNKNOWN_KEYS
 
     pairs = mirror(source, target)
     delimiter = "\t" if delimiter == r"\t" else delimiter
-    rows = read_rows(read_lines(embeddings, encoding), embeddings, delimiter, offset, length)
+    rows = read_file(embeddings, encoding, delimiter, offset, length, strict=token or bool(length))
     keys = (unk_key,) if unk_key else UNKNOWN_KEYS
     vectors = ByToken(rows) if token else ByType(rows, keys if unk_as_default else ())
     tokens = enrich(pairs, vectors, embeddings, encoding)

@@ -10,22 +10,23 @@ from aiparse_hpc.corpus.corpus import strings
 from aiparse_hpc.corpus.lines import read_lines
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.vector_files import Rows
-from aiparse_hpc.corpus.vectors import OTHER_SPELLING
+from aiparse_hpc.corpus.vectors import OTHER_SPELLING, canonical, with_canonical_keys
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.files import make_folder, output_stream
 
 
 class ByType:
-    """Exact, case-sensitive look-up. A missing word gets the first of `unknown_keys`, or zeros."""
+    """Case-sensitive look-up. A missing word gets the first of `unknown_keys`, or zeros."""
 
     def __init__(self, rows: Iterable[Rows], unknown_keys: Sequence[str] = ()) -> None:
-        self._texts: dict[str, str] = {}
+        index: dict[str, tuple[Rows, int]] = {}
         for part in rows:
-            self._texts.update(zip(part.words, part.texts, strict=True))
+            index.update((word, (part, row)) for row, word in enumerate(part.words))
         for word, other in OTHER_SPELLING.items():
-            if other in self._texts:
-                self._texts.setdefault(word, self._texts[other])
-        defaults = [self._texts[key] for key in unknown_keys if key in self._texts]
+            if other in index:
+                index.setdefault(word, index[other])
+        self._index = with_canonical_keys(index)
+        defaults = list(filter(None, map(self._text, unknown_keys)))
         if unknown_keys and not defaults:
             raise InputError(
                 f"{part.source} has no row for {' or '.join(unknown_keys)}; "
@@ -34,12 +35,15 @@ class ByType:
         self._default = defaults[0] if defaults else " ".join(["0.0"] * part.values.shape[1])
         self.missing = 0
 
+    def _text(self, word: str) -> str | None:
+        found = self._index.get(word) or self._index.get(canonical(word))
+        return found[0].text(found[1]) if found else None
+
     def texts(self, block: ConllBlock) -> Iterable[str]:
         forms = block.column("form")
-        absent = np.array([word not in self._texts for word in forms.values], bool)
-        self.missing += int(absent[forms.ids].sum())
-        found = (" ".join(self._texts.get(word, self._default).split()) for word in forms.values)
-        return strings(found)[forms.ids]
+        found = list(map(self._text, forms.values))
+        self.missing += int(np.array([text is None for text in found], bool)[forms.ids].sum())
+        return strings(text or self._default for text in found)[forms.ids]
 
     def finish(self) -> None:
         """Rows may be left unused."""
@@ -52,9 +56,9 @@ class ByToken:
 
     def __init__(self, rows: Iterable[Rows]) -> None:
         self._rows = (
-            (part.source, *row)
+            (part.source, line, word, part.text(row))
             for part in rows
-            for row in zip(part.lines, part.words, part.texts, strict=True)
+            for row, (line, word) in enumerate(zip(part.lines, part.words, strict=True))
         )
 
     def texts(self, block: ConllBlock) -> Iterator[str]:
@@ -62,11 +66,11 @@ class ByToken:
             if (row := next(self._rows, None)) is None:
                 raise InputError(f"{block.where(index)}: the vector file ends before this token")
             source, line, word, text = row
-            if form not in (word, OTHER_SPELLING.get(word)):
+            if canonical(form) not in (canonical(word), OTHER_SPELLING.get(word)):
                 raise InputError(
                     f"{block.where(index)} has the word {form!r}, but {source}:{line} has {word!r}"
                 )
-            yield " ".join(text.split())
+            yield text
 
     def finish(self) -> None:
         if row := next(self._rows, None):

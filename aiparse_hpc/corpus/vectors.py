@@ -2,13 +2,18 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column
+
+T = TypeVar("T")
 
 UNKNOWN = "<unk>"
 # The help of ai-parse names the first, and its code uses the second.
@@ -17,6 +22,8 @@ COMPUTED_DIMENSIONS = 64
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LCB-": "{", "-RCB-": "}", "-LSB-": "[", "-RSB-": "]"}
 # Treebanks and vector files each spell brackets either way.
 OTHER_SPELLING = _BRACKETS | {bracket: name for name, bracket in _BRACKETS.items()}
+# A short file may be so many lists of types in a row.
+_MOST_LISTS = 4
 _REPEATS = re.compile(r"(.)\1+")
 
 
@@ -43,12 +50,19 @@ class Vectors:
     def index(self) -> dict[str, int]:
         return dict(zip(self.words, range(len(self.words)), strict=True))
 
+    @cached_property
+    def _any_spelling(self) -> dict[str, int]:
+        return with_canonical_keys(self.index)
+
+    def _own_row(self, word: str) -> int:
+        index = self._any_spelling
+        return index[word] if word in index else index.get(canonical(word), -1)
+
     def row_of(self, word: str) -> int:
         """The word's row, or that of its first stand-in, or -1."""
-        index = self.index
-        if word in index:
-            return index[word]
-        return next((index[key] for key in stand_ins(word) if key in index), -1)
+        if (row := self._own_row(word)) >= 0:
+            return row
+        return next((row for row in map(self._own_row, stand_ins(word)) if row >= 0), -1)
 
     def by_type(self, forms: Column) -> TokenVectors:
         """Look every word up. One without a row or a stand-in gets zeros."""
@@ -64,7 +78,7 @@ class Vectors:
         if len(self.words) < tokens:
             return None
         ours, theirs = (
-            "\n".join(["", *(_BRACKETS.get(word, word) for word in words), ""])
+            "\n".join(["", *(_BRACKETS.get(word) or canonical(word) for word in words), ""])
             for words in (self.words, forms.tokens())
         )
         if (found := ours.find(theirs)) < 0:
@@ -73,14 +87,34 @@ class Vectors:
         return TokenVectors(np.arange(tokens, dtype=np.int32), self.values[first : first + tokens])
 
     def is_token_based(self, forms: Column) -> bool:
-        """A list of types repeats a few words by accident; running text repeats many."""
-        repeats = len(self.words) - len(self.index)
-        return repeats > len(self.words) // 4 or (repeats > 0 and bool(self.by_token(forms)))
+        """Running text repeats many words, and its commonest one often.
+
+        Lists of types that were joined repeat many too, but each only once for each list.
+        """
+        if not (repeats := len(self.words) - len(self.index)):
+            return False
+        often = max(_MOST_LISTS, len(self.words) // 200)
+        is_text = repeats > len(self.words) // 4 and max(Counter(self.words).values()) > often
+        return is_text or bool(self.by_token(forms))
 
     def coverage(self, forms: Column) -> float:
         """The share of tokens that have a row, as they are or in lower case."""
-        known = [word in self.index or word.lower() in self.index for word in forms.values]
+        known = [
+            max(self._own_row(word), self._own_row(word.lower())) >= 0 for word in forms.values
+        ]
         return float(np.array(known)[forms.ids].mean())
+
+
+def canonical(word: str) -> str:
+    """One spelling for all that are canonically equivalent, and for both kinds of space."""
+    return unicodedata.normalize("NFC", word).replace("\u00a0", " ")
+
+
+def with_canonical_keys(index: Mapping[str, T]) -> dict[str, T]:
+    """Adds each word's canonical spelling, where that has no entry of its own."""
+    return {canonical(word): entry for word, entry in index.items() if not word.isascii()} | {
+        **index
+    }
 
 
 def by_form(forms: Column, vectors: TokenVectors) -> Vectors | None:
