@@ -233,7 +233,7 @@ def test_every_sentence_keeps_its_tokens(parser, sample):
     lines = result.stdout.split("\n")
     assert not any(lines[1::2])
     corpus = read(*lines).corpus
-    sentences[1][:3] = "-LRB-", "[", ":-RRB-"
+    sentences[1] = ["-LRB-", "[", ":-RRB-", "Ünseen", "十", "a b"]
     assert corpus.by_sentence(corpus["form"].tokens()) == sentences
     assert lines[4].count("(NP ") > 200
     assert "sentences parsed in pieces: " in result.stderr
@@ -262,6 +262,17 @@ def test_the_language_model_reports_perplexity_on_any_ranks(lm, sample):
     bits = -np.loadtxt(one.stdout.splitlines()).sum(0) / (figures["words"] + figures["sentences"])
     assert figures["perplexity of the mixture"] == pytest.approx(2 ** bits[2], abs=0.01)
     assert bits[2] < bits[1]
+
+
+def test_a_word_with_a_space_survives_parsing_and_conversion(tmp_path):
+    model = train(tmp_path, "(S (NP (N con mèo)) (VP (V ngủ trưa)))\n" * 3)
+    vocabulary = Inventory.from_arrays(model.stages["charniak"]).vocabulary
+    assert vocabulary.words[vocabulary.number("con mèo")] == "con_mèo"
+    run("aiparse", "convert", "train.mrg", "-o", "a.conllu", cwd=tmp_path)
+    assert (tmp_path / "a.conllu").read_text().startswith("1\tcon mèo\t")
+    run("aiparse", "predict", "run", "a.conllu", "-o", "out.mrg", cwd=tmp_path)
+    scores = evaluate(tmp_path / "train.mrg", tmp_path / "out.mrg")
+    assert (scores["valid"], scores["f1"]) == (3, 100)
 
 
 def test_chinese(tmp_path):

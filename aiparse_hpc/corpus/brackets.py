@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -171,8 +172,9 @@ def _with_plain_leaves(source: BracketSource) -> BracketSource:
     trees = source.trees
     if (node := bracket_leaves.untagged_phrase(trees)) is not None:
         words = trees.forms.tokens()[trees.words_before[node]]
+        tree = int(np.searchsorted(trees.offsets, node, "right")) - 1
         raise InputError(
-            f"{source.where(np.count_nonzero(trees.depths[: node + 1] == 0) - 1)}: the words "
+            f"{source.where(tree)}: the words "
             f"{words[:40]!r} have no tags; a word is written (TAG word)"
         )
     return replace(source, trees=bracket_leaves.with_spaces_restored(trees))
@@ -188,10 +190,17 @@ class _Nodes:
         pieces = Column.of(chain.from_iterable(self._split(files)))
         self.kinds, self._pieces = pieces.ids, pieces.values
         self._matches: list[re.Match[str]] = list(map(_PIECE.match, self._pieces))  # type: ignore[arg-type]
+        labels, words, ends = (list(map(itemgetter(n), self._matches)) for n in (1, 2, 3))
         # Some parsers write `(())` for a sentence that they gave up on.
-        self.labels = [m[1] or (EMPTY_ELEMENT if m[3] else "") for m in self._matches]
-        self.words = [m[2].rstrip(" ") for m in self._matches]
-        self.closings = self._each([m[3].count(")") for m in self._matches])
+        self.labels = [
+            label or (EMPTY_ELEMENT if end else "") for label, end in zip(labels, ends, strict=True)
+        ]
+        self.words = [word.rstrip(" ") for word in words]
+        closings = np.array([end.count(")") for end in ends], np.int64)
+        has_label, has_word = (np.array(list(map(bool, part)), bool) for part in (labels, words))
+        has_rest = np.array([m.end() < m.endpos for m in self._matches], bool)
+        is_malformed = has_rest | (has_label & (has_word != (closings > 0)))
+        self.closings, self._malformed = closings[self.kinds], is_malformed[self.kinds]
         self._levels = offsets_of(1 - self.closings)
         self.depths = self._levels[:-1]
         self._starts = offsets_of(self._sizes)
@@ -224,18 +233,12 @@ class _Nodes:
 
     def check(self) -> None:
         """Raise for the first fault."""
-        malformed = self._each(
-            [
-                m.end() < len(piece) or (bool(m[1]) and bool(m[2]) != (")" in m[3]))
-                for m, piece in zip(self._matches, self._pieces, strict=True)
-            ]
-        ).astype(bool)
         # A top label in the first column starts a tree, as a new file does.
         must_close = np.zeros(len(self.kinds), bool)
         must_close[:-1] = self._each([piece[-1:] == "\n" for piece in self._pieces])[:-1]
         must_close[:-1] &= self._each([label in TOP_LABELS for label in self.labels])[1:] > 0
         must_close[self._starts[self._starts > 0] - 1] = True
-        after = self._levels[1:]
+        malformed, after = self._malformed, self._levels[1:]
         faulty = np.flatnonzero(malformed | (after < 0) | (must_close & (after > 0)))
         if len(faulty):
             node = faulty[0]
