@@ -133,9 +133,18 @@ def output_stream(path: Path, inputs: list[Path]) -> Iterator[BinaryIO]:
             yield stream
 
 
-def write_outputs(texts: dict[Path, str], inputs: list[Path], make_folders: bool) -> None:
-    for path in texts:
+def write_outputs(
+    texts: dict[Path, str], inputs: list[Path], replaceable: list[Path], make_folders: bool
+) -> None:
+    """Any other file that is in the way must already hold what would be written."""
+    from xopen import xopen
+
+    for path, text in texts.items():
         refuse_overwriting(path, inputs)
+        if path not in replaceable and path.is_file():
+            with xopen(path, "rb", threads=0) as old:
+                if old.read() != text.encode():
+                    raise InputError(f"{path} would be replaced; move it away, or pass --overwrite")
     for path, text in texts.items():
         if make_folders:
             make_folder(path.parent)

@@ -46,7 +46,10 @@ def test_odd_tokens_and_lines_that_are_not_words(tmp_path):
     assert corpus["form"].values == ["#", "_", "a b\u2028c"]
     assert corpus.heads.tolist() == [0, 1, 0]
     (block,) = read_blocks(tmp_path / "a")
-    assert block.render(corpus, {"head": corpus.heads}) == (tmp_path / "a").read_bytes()
+    assert (
+        block.render(corpus, {"head": corpus.heads}, keep=["deprel", "deps"])
+        == (tmp_path / "a").read_bytes()
+    )
     (tmp_path / "b").write_text("# 1  a\u00a0b\u2028c\t_\n")
     assert read_source([tmp_path / "b"]).corpus["form"].values == ["#", "1", "a\u00a0b\u2028c", "_"]
 
@@ -58,10 +61,9 @@ def test_odd_tokens_and_lines_that_are_not_words(tmp_path):
         (conll("1 a 0", "1 b 0"), ":2: expected word 2.*empty line missing"),
         (conll("1 a 0", "2 b _"), ":2: HEAD must be a number from 0 to 2"),
         (conll("1 a 0", "2 b 1", "3\tc\t_"), ":3: expected 10 tab-separated columns, found 3"),
-        (conll("1 a 0").replace("\t", " "), ":1: expected 10 tab-separated columns, found 1"),
         (conll("1  0"), ":1: FORM is empty"),
         ("just text\n", "is plain text, but CoNLL"),
-        ("a\tDT\nb\tNN\n\nc\tNN\n", "a word a line, in columns"),
+        ("a\tDT\nb\tNN\n\nc\tNN\n", ":1: the file has no trees"),
         ("", "no sentences"),
     ],
 )

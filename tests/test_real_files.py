@@ -20,8 +20,7 @@ from aiparse_hpc.corpus.corpus import Column
 from aiparse_hpc.corpus.fields import Fields
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.corpus.sentences import read_sentences
-from aiparse_hpc.corpus.tagged import read_tagged
+from aiparse_hpc.corpus.sentences import read_batches
 from aiparse_hpc.corpus.vector_files import read_vectors
 from aiparse_hpc.report import evaluate
 from aiparse_hpc.report.checking import check_files
@@ -137,8 +136,6 @@ def test_faults_beyond_the_limit_do_not_count(tmp_path):
     ("texts", "message"),
     [
         ({"a": "(S (NP (DT a)) (VB b))\n"}, "bracketed trees"),
-        ({"a": "the DT\nold JJ\ndog NN\nbarks VB\n. .\n\n" * 3}, "a word a line"),
-        ({"a": "the\tDT\tB\ndog\tNN\tI\n.\t.\tO\n"}, "a word a line"),
         ({"a": "some text\n", "b": conll("1 a 0")}, "b is CoNLL, but .*a is plain text"),
         ({"a": "ok\n" + "w " * 100_001}, "a:2: a sentence of 100,001 words; the limit is 100,000"),
     ],
@@ -267,9 +264,12 @@ READERS = {
     ),
     "marked": (
         "<s> a b </s>\n<s 2>\nc </s>\n",
-        lambda path: len(read_sentences(path, ["form"])) + 1,
+        lambda path: len(list(read_batches(path, ["form"], "utf-8"))) + 1,
     ),
-    "columns": ("a\tA\nb\tB\n\nc\tC\n", lambda path: read_tagged([path], None, "utf-8").tokens),
+    "columns": (
+        "a\tA\nb\tB\n\nc\tC\n",
+        lambda path: read_source([path], ["form", "xpos"]).corpus.tokens,
+    ),
     "vectors": ("2 2\na 1.5 2\nb 3 4e-1\n", lambda path: read_vectors([path]).values.size),
     "labels": (
         "a\tX\t+1_d_Y\nb\tY\t-1_root_ROOT\n",

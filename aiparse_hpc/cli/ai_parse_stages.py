@@ -108,7 +108,7 @@ def _parse(
     gold, parsed = Path(f"{name}.gold.conll"), Path(f"{name}.model.conll")
     with output_stream(gold, files) as truth, output_stream(parsed, files) as output:
         for block in (b for file in files for b in whole_sentences(read_lines(file, encoding))):
-            corpus, predicted = predict_block(model.predictor, block)
+            corpus, predicted = predict_block(model, block)
             plain = block.without_vectors()
             truth.write(plain.render(corpus, {}))
             output.write(plain.render(corpus, predicted))

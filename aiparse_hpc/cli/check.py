@@ -10,7 +10,8 @@ from aiparse_hpc.cli import options
     "arguments", nargs=-1, required=True, metavar="FILE... | [RUN.yaml] [KEY.PATH=VALUE]..."
 )
 @options.encoding
-def command(arguments: tuple[str, ...], encoding: str) -> None:
+@options.given_format
+def command(arguments: tuple[str, ...], encoding: str, given: str | None) -> None:
     """List every fault in some data files, or in a run's settings and data.
 
     FILE is CoNLL, text, brackets or word vectors, or a folder of them. NAME.eng and NAME.pos are
@@ -27,9 +28,10 @@ def command(arguments: tuple[str, ...], encoding: str) -> None:
     try:
         if is_run:
             run, overrides = options.split_run(arguments)
-            check_run(run, [*overrides, *[f"data.encoding={encoding}"] * (encoding != "utf-8")])
+            named = [f"data.encoding={encoding}"] * (encoding != "utf-8")
+            check_run(run, [*overrides, *named, *[f"data.format={given}"] * bool(given)])
         else:
-            check_files(list(map(Path, arguments)), encoding, click.echo)
+            check_files(list(map(Path, arguments)), encoding, click.echo, given)
     except InputError as error:
         raise InputError(*error.problems, shown=None) from None
     click.echo("no problems found")

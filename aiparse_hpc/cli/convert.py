@@ -31,7 +31,9 @@ def _format_of(output: str) -> str:
     help="Whose head rules to use. By default the tags decide.",
 )
 @click.option("--heads", type=options.PATH, help="Your own head rules, as a headInfo.txt.")
+@click.option("--overwrite", is_flag=True, help="Also replace files that -o does not name.")
 @options.encoding
+@options.given_format
 def command(
     sources: tuple[Path, ...],
     output: str,
@@ -40,22 +42,24 @@ def command(
     tags: str | None,
     language: str | None,
     heads: Path | None,
+    overwrite: bool,
     encoding: str,
+    given: str | None,
 ) -> None:
     """Convert a treebank to tagged text or to dependency trees.
 
     INPUT is a file, a glob or a folder. The output's name chooses its format:
 
     \b
-    NAME.eng     text      NAME.eng and NAME.pos, from brackets, CoNLL or two columns
-    NAME.conllu  conll     dependency trees, from brackets by head rules
-    NAME/        sections  the same in numbered folders of .dp files
+    NAME.eng     text      NAME.eng and NAME.pos, from brackets or any tagged file
+    NAME.conllu  conll     CoNLL-U, from other columns, or from brackets by head rules
+    NAME/        sections  trees from brackets, in numbered folders of .dp files
     NAME.mrg     trees     a tree a line, without empty elements or function tags
     """
     from aiparse_hpc.conversion import treebanks
-    from aiparse_hpc.corpus.brackets import without_notes
-    from aiparse_hpc.corpus.paths import find_files, parse_sections
-    from aiparse_hpc.corpus.tagged import read_tagged
+    from aiparse_hpc.corpus.formats import open_file
+    from aiparse_hpc.corpus.paths import parse_sections
+    from aiparse_hpc.corpus.splits import corpus_files
     from aiparse_hpc.files import write_outputs
 
     to, target = to or _format_of(output), Path(output)
@@ -64,15 +68,18 @@ def command(
     if (language or heads) and to in ("text", "trees"):
         raise click.UsageError("--language and --heads are for dependency trees")
     try:
-        files = find_files(sources, parse_sections(sections) if sections else None)
+        files = corpus_files(sources, parse_sections(sections) if sections else None, encoding)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--sections") from None
-    files = without_notes(files, sources, encoding)
+    opened = [open_file(file, encoding, given) for file in files if to != "text"]
     if to == "text":
-        corpus = read_tagged(files, tags, encoding)
-        texts = treebanks.to_text(corpus, target)
+        corpus = treebanks.read_tokens(files, encoding, given)
+        texts = treebanks.to_text(corpus, tags, target)
+    elif to == "conll" and all(file.kind != "brackets" for file in opened):
+        corpus, text = treebanks.as_conllu(opened)
+        texts = {target: text}
     else:
-        source = treebanks.read_trees(files, encoding)
+        source = treebanks.read_trees(opened)
         corpus = source.trees.corpus
         if to == "trees":
             texts = {target: treebanks.to_lines(source)}
@@ -83,5 +90,6 @@ def command(
                 if to == "conll"
                 else treebanks.in_sections(source, parsed, target)
             )
-    write_outputs(texts, [*files, *filter(None, [heads])], make_folders=to == "sections")
+    inputs, replaceable = [*files, *filter(None, [heads])], list(texts) if overwrite else [target]
+    write_outputs(texts, inputs, replaceable, make_folders=to == "sections")
     options.say(f"converted {len(corpus):,} sentences, {corpus.tokens:,} tokens")

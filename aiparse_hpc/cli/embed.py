@@ -19,8 +19,14 @@ from aiparse_hpc.cli import options
     help="Rarer words share the vector of their shape and ending.",
 )
 @options.encoding
+@options.given_format
 def command(
-    sources: tuple[Path, ...], output: Path, dimensions: int | None, min_count: int, encoding: str
+    sources: tuple[Path, ...],
+    output: Path,
+    dimensions: int | None,
+    min_count: int,
+    encoding: str,
+    given: str | None,
 ) -> None:
     """Compute word vectors from text, by truncated SVD.
 
@@ -28,15 +34,17 @@ def command(
     a line, then its numbers, between tabs. It serves as data.vectors, and for `aiparse enrich`.
     """
     from aiparse_hpc.corpus.embedding import compute_vectors
-    from aiparse_hpc.corpus.paths import find_files
-    from aiparse_hpc.corpus.reading import read_source
+    from aiparse_hpc.corpus.normal_forms import canonical
+    from aiparse_hpc.corpus.reading import ANY_LENGTH, read_source
+    from aiparse_hpc.corpus.splits import corpus_files
     from aiparse_hpc.corpus.vector_files import format_vectors
     from aiparse_hpc.corpus.vectors import COMPUTED_DIMENSIONS
     from aiparse_hpc.files import output_stream
 
-    files = find_files(sources)
+    files = corpus_files(sources, encoding=encoding)
     with output_stream(output, files) as stream:
-        corpus = read_source(files, encoding=encoding).corpus
+        source = read_source(files, encoding=encoding, longest=ANY_LENGTH, given=given)
+        corpus = canonical(source.corpus, spaces=False).in_pieces()
         vectors = compute_vectors(corpus, dimensions or COMPUTED_DIMENSIONS, min_count)
         stream.writelines(map(str.encode, format_vectors(vectors)))
     options.say("{:,} vectors of {} numbers".format(*vectors.values.shape))

@@ -31,10 +31,10 @@ def command(
     represent is reported; they get the labels of a similar tree.
     """
     from aiparse_hpc.conversion.labels import encode_files
-    from aiparse_hpc.corpus.paths import find_files
+    from aiparse_hpc.corpus.splits import corpus_files
     from aiparse_hpc.files import output_stream
 
-    files, encoding = find_files(sources), encodings[0] or "tag-relative"
+    files, encoding = corpus_files(sources, encoding=encodings[1]), encodings[0] or "tag-relative"
     layout = layout or (2020 if encoding.startswith("2-planar") else 2019)
     with output_stream(output, files) as stream:
         chosen = None if unlabelled else encoding

@@ -13,6 +13,7 @@ from aiparse_hpc.cli import options
 @click.option("--prm", type=options.PATH, help="Score brackets under this EVALB parameter file.")
 @click.option("--report", is_flag=True, help="Print EVALB's report on each sentence's brackets.")
 @options.encoding
+@options.given_format
 @options.as_json
 def command(
     gold: Path,
@@ -21,18 +22,20 @@ def command(
     prm: Path | None,
     report: bool,
     encoding: str,
+    given: str | None,
     as_json: bool,
 ) -> None:
     """Score predicted classes or trees against gold ones.
 
-    Classes get many-to-one, one-to-one, V-measure and VI. Dependency trees get UAS, LAS, root
-    accuracy and exact match, with and without punctuation. Bracketed trees get EVALB's scores.
+    Classes get many-to-one, one-to-one, V-measure and VI. Dependency trees get UAS, LAS (which
+    ignores subtypes such as nmod:poss), root accuracy and exact match, with and without
+    punctuation. Bracketed trees get EVALB's scores.
     """
     from aiparse_hpc.report.evaluation import compare_files
 
     if report and as_json:
         raise click.UsageError("give --report or --json, not both")
-    scores = compare_files(gold, predicted, tags, encoding, prm)
+    scores = compare_files(gold, predicted, tags, encoding, prm, given)
     if not isinstance(scores, dict):
         for fault in scores.faults:
             options.say(f"left out: {fault}")

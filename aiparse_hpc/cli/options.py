@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from aiparse_hpc.corpus.format_names import check_format
 from aiparse_hpc.corpus.paths import check_encoding
 from aiparse_hpc.dependency.encodings.names import ENCODINGS, canonical
 
@@ -19,6 +20,13 @@ encoding = click.option(
     type=check_encoding,
     metavar="NAME",
     help="The encoding of the input, if not UTF-8.",
+)
+given_format = click.option(
+    "--format",
+    "given",
+    type=check_format,
+    metavar="FORMAT",
+    help="The input's format, if its first lines mislead; or its columns, as in form,_,xpos,head.",
 )
 output = click.option("-o", "--output", type=PATH, default="-", help="By default, standard output.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
+_MAKER = "aiparse_hpc"
 
 
 @click.command(no_args_is_help=True)
@@ -26,8 +27,13 @@ _FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
 @click.option("--sentence", type=options.COUNT, default=1, metavar="N", help="Its Nth sentence.")
 @click.option("--top", type=options.COUNT, default=3, metavar="N", help="Words in a class's label.")
 @options.encoding
+@options.given_format
 def command(
-    paths: tuple[Path, ...], kinds: tuple[str, ...], output: Path | None, **choices: Any
+    paths: tuple[Path, ...],
+    kinds: tuple[str, ...],
+    output: Path | None,
+    given: str | None,
+    **choices: Any,
 ) -> None:
     """Draw a run, finished or still running, or compare several.
 
@@ -44,7 +50,7 @@ def command(
     from aiparse_hpc.report.runs import open_run
 
     require_matplotlib()
-    runs, view = list(map(open_run, paths)), View(**choices)
+    runs, view = list(map(open_run, paths)), View(**choices, format=given)
     output = output or (paths[0] if len(paths) == 1 and paths[0].is_dir() else Path()) / "plots"
     to_file = str(output) == "-" or (bool(output.suffix) and not output.is_dir())
     if to_file and (output.suffix.lower() not in _FORMATS or len(kinds) > 1):
@@ -59,9 +65,19 @@ def command(
                 raise
             options.say(f"no {kind}: {error}")
         else:
-            _save(figure, output if to_file else output / f"{kind}.png", inputs)
+            path = output if to_file else output / f"{kind}.png"
+            if not to_file and output.parent not in paths:
+                _refuse_stranger(path)
+            _save(figure, path, inputs)
     if to_file and not kinds and available[1:]:
         options.say(f"these are the curves; --kind also takes {', '.join(available[1:])}")
+
+
+def _refuse_stranger(path: Path) -> None:
+    from aiparse_hpc.files import opening_bytes
+
+    if path.is_file() and _MAKER.encode() not in opening_bytes(path):
+        raise InputError(f"{path} is not one of these plots; move it away, or choose another -o")
 
 
 def _save(figure: "Figure", path: Path, inputs: list[Path]) -> None:
@@ -69,7 +85,9 @@ def _save(figure: "Figure", path: Path, inputs: list[Path]) -> None:
 
     make_folder(path.parent)
     with output_stream(path, inputs) as stream, warnings.catch_warnings(record=True) as caught:
-        figure.savefig(stream, format=path.suffix[1:].lower(), dpi=150)
+        kind = path.suffix[1:].lower()
+        marked: Any = {"metadata": {"Software": _MAKER}} if kind == "png" else {}
+        figure.savefig(stream, format=kind, dpi=150, **marked)
     if any("Glyph" in str(warning.message) for warning in caught):
         options.say("some letters are in no installed font; install Noto Sans for them")
     click.echo(path)

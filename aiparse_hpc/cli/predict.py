@@ -4,6 +4,15 @@ import click
 
 from aiparse_hpc.cli import options
 
+_KEPT = ("lemma", "upos", "xpos", "feats", "deprel", "deps")
+
+
+def _columns(names: str) -> tuple[str, ...]:
+    chosen = _KEPT if names.lower() == "all" else tuple(names.lower().split(","))
+    if not {*chosen} <= {*_KEPT}:
+        raise ValueError(f"give `all`, or some of {','.join(_KEPT)}")
+    return chosen
+
 
 @click.command(no_args_is_help=True)
 @click.argument("model", type=options.PATH)
@@ -11,14 +20,28 @@ from aiparse_hpc.cli import options
 @click.argument("overrides", nargs=-1, metavar="[KEY.PATH=VALUE]...")
 @options.output
 @options.encoding
+@options.given_format
+@click.option(
+    "--keep",
+    type=_columns,
+    metavar="COLUMNS",
+    help="Copy these from the input, such as lemma,feats or `all`, where they would be blanked.",
+)
 def command(
-    model: Path, source: Path, overrides: tuple[str, ...], output: Path, encoding: str
+    model: Path,
+    source: Path,
+    overrides: tuple[str, ...],
+    output: Path,
+    encoding: str,
+    given: str | None,
+    keep: tuple[str, ...] | None,
 ) -> None:
     """Tag or parse a file with a trained model.
 
-    MODEL is a run folder or its model.h5. INPUT is CoNLL, or text with a sentence a line and
-    spaces between tokens; `-` is standard input. The output has the input's format, in UTF-8.
-    The constituency parser also reads `<s> ... </s>` text and brackets, and writes a tree a line.
+    MODEL is a run folder or its model.h5. INPUT is a file, a glob or a folder, with a token a line
+    or with a sentence a line and spaces between tokens; `-` is standard input. A parser blanks
+    what it does not predict of HEAD, DEPREL and DEPS, and a tagger of LEMMA, UPOS, XPOS and FEATS.
+    The constituency parser also reads brackets, and writes a tree a line.
     Start it with `mpirun -np N` to use N cores.
     """
     from aiparse_hpc.parallel.world import current_world
@@ -28,5 +51,6 @@ def command(
     world = current_world()
     with world.ending_together():
         loaded = world.on_root(lambda: load(model, overrides))
-        for what, count in predict_file(world, loaded, source, output, encoding).items():
+        tally = predict_file(world, loaded, source, output, encoding, given, keep or ())
+        for what, count in tally.items():
             options.say(f"{what}: {round(count, 2):,}")

@@ -94,7 +94,7 @@ class Parser(_Reader):
 
     def predict(self, corpus: Corpus) -> Arrays:
         """A tree per sentence, or with `nbest` a list of pairs of log2 probability and tree."""
-        forms = corpus["form"]
+        forms = corpus.columns.get("written", corpus["form"])
         texts = corpus.by_sentence(strings(map(escape, forms.values))[forms.ids])
         given = (
             corpus["xpos"].tokens() if "xpos" in self.columns else np.full(corpus.tokens, MISSING)

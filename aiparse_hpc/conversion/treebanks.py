@@ -1,33 +1,73 @@
 """What `aiparse convert` writes, as text by file name."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from aiparse_hpc.constituency.labels import Labels
 from aiparse_hpc.constituency.rooting import rooted
-from aiparse_hpc.corpus.brackets import BracketSource, read_brackets
-from aiparse_hpc.corpus.conll import as_conll
-from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.brackets import BracketSource, parse_brackets
+from aiparse_hpc.corpus.conll import ConllBlock, as_conll
+from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.formats import File, open_file
 from aiparse_hpc.corpus.lines import join_lines, read_whole
-from aiparse_hpc.corpus.tagged import as_text
-from aiparse_hpc.errors import InputError
+from aiparse_hpc.corpus.reading import ANY_LENGTH, sentence_blocks, source_of
+from aiparse_hpc.corpus.text import as_text
+from aiparse_hpc.errors import InputError, attempt_all
+from aiparse_hpc.files import uncompressed
 
 Texts = dict[Path, str]
 _SECTION_SENTENCES = 2000
 
 
-def to_text(corpus: Corpus, output: Path) -> Texts:
-    packed = ".gz" if output.suffix == ".gz" else ""
-    stem = str(output).removesuffix(packed).removesuffix(".eng").removesuffix(".pos")
-    columns = {".eng": "form", ".pos": "xpos"}
-    return {Path(stem + end + packed): as_text(corpus, name) for end, name in columns.items()}
+def read_tokens(files: Sequence[Path], encoding: str, given: str | None) -> Corpus:
+    """Words and tags from files of any format."""
+
+    def read(path: Path) -> Corpus:
+        file = open_file(path, encoding, given)
+        if file.kind == "brackets":
+            corpus = parse_brackets([file.blocks]).without_empty_elements().trees.corpus
+            return corpus.with_columns(upos=Column.blank(corpus.tokens))
+        blocks = list(sentence_blocks(file))
+        if not any(block.text.strip() for block in blocks):
+            return Corpus.of(form=[], xpos=[], upos=[])
+        if not (file.layout or file.kind.endswith("tag")):
+            raise InputError(f"{path} is text already, and has no tags")
+        return source_of([(path, blocks)], ["form", "xpos", "upos"], longest=ANY_LENGTH).corpus
+
+    corpus = Corpus.join(attempt_all(*(partial(read, path) for path in files)))
+    if not len(corpus):
+        raise InputError(f"{', '.join(map(str, files))}: no sentences found")
+    return corpus
 
 
-def read_trees(files: Sequence[Path], encoding: str) -> BracketSource:
-    source = read_brackets(files, encoding).without_empty_elements()
+def to_text(corpus: Corpus, tags: str | None, output: Path) -> Texts:
+    """NAME.eng, and NAME.pos if there are tags."""
+    plain = str(uncompressed(output))
+    stem, packed = plain.removesuffix(".eng").removesuffix(".pos"), str(output)[len(plain) :]
+    if tags and corpus[tags].is_missing:
+        raise InputError(f"the input has no {tags.upper()} tags")
+    columns = {".eng": "form", ".pos": tags or corpus.filled("xpos", "upos")}
+    return {Path(stem + end + packed): as_text(corpus, c) for end, c in columns.items() if c}
+
+
+def as_conllu(files: Sequence[File]) -> tuple[Corpus, str]:
+    """Files with a token a line, or with `word/TAG` text, and all their columns in CoNLL-U."""
+    read = [(file.path, list(sentence_blocks(file))) for file in files]
+    corpus = source_of(read, ["form"]).corpus
+    blocks = (
+        block if isinstance(block, ConllBlock) else as_conll(block.parse(block.columns).corpus)
+        for _, own in read
+        for block in own
+    )
+    return corpus, b"".join(block.render(corpus, {}) for block in blocks).decode()
+
+
+def read_trees(files: Sequence[File]) -> BracketSource:
+    source = parse_brackets(file.blocks for file in files).without_empty_elements()
     if not len(source.trees):
-        raise InputError(f"{', '.join(map(str, files))}: no trees found")
+        raise InputError(f"{', '.join(str(file.path) for file in files)}: no trees found")
     return source
 
 
@@ -60,7 +100,7 @@ def in_sections(source: BracketSource, sentences: list[str], folder: Path) -> Te
     """Mirror the input's numbered folders, or else fill 00, 01 and so on in order."""
 
     def names() -> Iterator[Path]:
-        files = [Path(file.removesuffix(".gz")) for file in source.files]
+        files = [uncompressed(Path(file)) for file in source.files]
         mirrored = [Path(file.parent.name, f"{file.stem}.dp") for file in files]
         if all(f.parent.name.isdecimal() for f in files) and len(set(mirrored)) == len(files):
             return (mirrored[number] for number in source.file_numbers)

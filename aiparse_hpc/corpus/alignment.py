@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aiparse_hpc.corpus.normal_forms import normalised, spaced
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.errors import InputError, refuse
 
@@ -29,10 +30,10 @@ def check_aligned(one: Source, other: Source) -> None:
 
 def check_same_text(gold: Source, predicted: Source) -> None:
     check_aligned(gold, predicted)
-    ours, theirs = gold.corpus["form"], predicted.corpus["form"]
+    ours, theirs = (spaced(normalised(source.corpus["form"])) for source in (gold, predicted))
     if ours.values != theirs.values or not np.array_equal(ours.ids, theirs.ids):
         token = int(np.argmax(ours.tokens() != theirs.tokens()))
-        sentence = int(np.searchsorted(gold.corpus.offsets, token, "right")) - 1
+        sentence = gold.corpus.sentence_of(token)
         raise InputError(
             f"{predicted.where(sentence)}: this sentence has {theirs.tokens()[token]!r} "
             f"where {gold.where(sentence)} has {ours.tokens()[token]!r}"

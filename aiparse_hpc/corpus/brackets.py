@@ -13,7 +13,6 @@ import numpy as np
 
 from aiparse_hpc.corpus import bracket_leaves, bracket_syntax
 from aiparse_hpc.corpus.corpus import Column, column_of, offsets_of
-from aiparse_hpc.corpus.formats import format_by_name, sniff
 from aiparse_hpc.corpus.lines import Block, read_lines
 from aiparse_hpc.corpus.treebank import EMPTY_ELEMENT, TOP_LABELS, Treebank
 from aiparse_hpc.errors import InputError, attempt_all, refuse
@@ -49,19 +48,6 @@ class BracketSource:
 
     def without_empty_elements(self) -> "BracketSource":
         return self.without(self.trees.is_empty())
-
-
-def without_notes(files: list[Path], named: Sequence[Path], encoding: str) -> list[Path]:
-    """Leave out what lies among `.mrg` files but holds no trees, such as a README or MERGE.LOG."""
-
-    def is_note(file: Path) -> bool:
-        if file in named or format_by_name(file) == "brackets":
-            return False
-        return sniff(file, read_lines(file, encoding))[0] != "brackets"
-
-    trees = (file for file in files if format_by_name(file) == "brackets")
-    folders = {folder for file in trees for folder in file.parents}
-    return [file for file in files if not (file.parent in folders and is_note(file))]
 
 
 def read_brackets(

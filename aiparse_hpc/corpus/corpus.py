@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import Any
@@ -15,6 +15,14 @@ from aiparse_hpc.errors import SentenceError
 LONGEST_SENTENCE = 100_000
 MISSING = "_"
 NO_HEAD = -1
+# Tags that only UD 1 and the twelve of Petrov, Das and McDonald (2012) have.
+OLDER_TAGS = {"CONJ", "PRT", "."}
+UNIVERSAL_TAGS = OLDER_TAGS | {
+    *("ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM", "PART", "PRON", "PROPN"),
+    *("PUNCT", "SCONJ", "SYM", "VERB", "X"),
+}
+# What a longer sentence is cut into, by models that look no further than a word's neighbours.
+_PIECE_WORDS = 1000
 
 
 def strings(values: Iterable[str]) -> np.ndarray:
@@ -44,6 +52,10 @@ class Column:
         return cls(list(numbers), ids)
 
     @classmethod
+    def blank(cls, tokens: int) -> "Column":
+        return cls([MISSING], np.zeros(tokens, np.int32))
+
+    @classmethod
     def join(cls, parts: Sequence["Column"]) -> "Column":
         merged = cls.of(chain.from_iterable(part.values for part in parts))
         starts = offsets_of([len(part.values) for part in parts])
@@ -58,6 +70,11 @@ class Column:
     def first(self, tokens: int) -> "Column":
         ids = self.ids[:tokens]
         return Column(self.values[: ids.max(initial=-1) + 1], ids)
+
+    def mapped(self, change: Callable[[str], str]) -> "Column":
+        """With each value changed. Values that become equal merge."""
+        merged = Column.of(map(change, self.values))
+        return Column(merged.values, merged.ids[self.ids])
 
     def tokens(self) -> np.ndarray:
         return strings(self.values)[self.ids]
@@ -129,6 +146,9 @@ class Corpus:
         """Each token's position in its sentence, counted from 0."""
         return np.arange(self.tokens) - np.repeat(self.offsets[:-1], self.lengths)
 
+    def sentence_of(self, token: int) -> int:
+        return int(np.searchsorted(self.offsets, token, "right")) - 1
+
     def first(self, sentences: int) -> "Corpus":
         offsets = self.offsets[: sentences + 1]
         columns = {name: column.first(offsets[-1]) for name, column in self.columns.items()}
@@ -154,6 +174,12 @@ class Corpus:
     def check_length(self, limit: int) -> None:
         for sentence, message in self.too_long(limit):
             raise SentenceError(message, sentence)
+
+    def in_pieces(self) -> "Corpus":
+        """The same tokens, with each overlong sentence cut up: a whole corpus may be one line."""
+        long = np.flatnonzero(self.lengths > LONGEST_SENTENCE)
+        cuts = [np.arange(self.offsets[s], self.offsets[s + 1], _PIECE_WORDS) for s in long]
+        return replace(self, offsets=np.union1d(self.offsets, np.hstack(cuts))) if cuts else self
 
     def with_columns(self, **columns: Column) -> "Corpus":
         return replace(self, columns=self.columns | columns)

@@ -35,6 +35,8 @@ class Block:
     text: str  # Every line ends with a newline.
     # The text before its trailing blanks went, if it had any: a table's last cells may be empty.
     untrimmed: str = field(default="", kw_only=True, repr=False)
+    # Each line's number in the file, where the lines are no longer the file's own.
+    origins: tuple[int, ...] = field(default=(), kw_only=True, repr=False)
 
     @classmethod
     def of(cls, source: str, lines: Iterable[str], first_line: int = 1) -> Self:
@@ -45,8 +47,11 @@ class Block:
         # Not splitlines(): a token may hold a Unicode line separator.
         return self.text.split("\n")[:-1]
 
+    def numbers(self, indices: np.ndarray) -> np.ndarray:
+        return np.array(self.origins)[indices] if self.origins else self.first_line + indices
+
     def where(self, index: int) -> str:
-        return f"{self.source}:{self.first_line + index}"
+        return f"{self.source}:{self.origins[index] if self.origins else self.first_line + index}"
 
 
 class Parsed(NamedTuple):

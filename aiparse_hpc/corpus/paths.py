@@ -9,6 +9,12 @@ from pathlib import Path
 
 from aiparse_hpc.errors import InputError
 
+# What comes with a corpus, and is no part of it.
+_NOTES = re.compile(
+    r"\..*|.*~|(readme|licen[cs]e|copying|contributing|changelog)(\.\w+)*|stats\.xml|eval\.log",
+    re.IGNORECASE,
+)
+
 
 def parse_sections(text: str) -> list[int]:
     """`02-21` (21 included), `0,23,24`, `22`, or a mixture."""
@@ -72,7 +78,7 @@ def _files_below(folder: Path) -> list[Path]:
         # A link may lead back to a folder that has been read.
         fresh = (name for name in folders if os.path.realpath(Path(parent, name)) not in seen)
         folders[:] = sorted(name for name in fresh if name[0] != ".")
-        files += [Path(parent, name) for name in names if name[0] != "." and name[-1] != "~"]
+        files += [Path(parent, name) for name in names if not _NOTES.fullmatch(name)]
     if not files:
         raise InputError(f"{folder} holds no files")
     return sorted(files)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, strings
+from aiparse_hpc.corpus.corpus import MISSING, OLDER_TAGS, UNIVERSAL_TAGS, Column, Corpus, strings
 from aiparse_hpc.errors import SentenceError
 
 Profile = dict[str, np.ndarray]
@@ -27,9 +27,7 @@ _MARKS = '.,;:!?)"”»。，、；：！？،؛؟।።'
 _MOST_ATTACHED_TYPES = 0.04
 _LEAST_ATTACHED_TOKENS, _LEAST_ATTACHED_SHARE = 3, 0.02
 _NEARLY_ALL = 0.8
-_UNIVERSAL_TAGS = frozenset(
-    "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X _".split()  # noqa: SIM905
-)
+_UNIVERSAL_TAGS = UNIVERSAL_TAGS - OLDER_TAGS | {MISSING}
 # The shares of foreign tags that pass: in UPOS, whose tags are fixed; in any other tag set; and in
 # FEATS, which vary between treebanks, or where nothing says how many tags training missed.
 _FOREIGN_UNIVERSAL, _FOREIGN_TAGS, _FOREIGN_OTHERWISE = 0.02, 0.06, 0.5
@@ -112,7 +110,7 @@ class InputCheck:
     def as_trained(self, corpus: Corpus) -> Corpus:
         """A model that was trained without words must not be shown any."""
         if "input/form/blank" in self.profile:
-            return corpus.with_columns(form=Column([MISSING], np.zeros(corpus.tokens, np.int32)))
+            return corpus.with_columns(form=Column.blank(corpus.tokens))
         return corpus
 
     def _check_columns(self, corpus: Corpus, read: set[str]) -> None:
@@ -256,6 +254,4 @@ def _commonest(column: Column, among: np.ndarray) -> str:
 
 def _refusal(corpus: Corpus, is_wrong: np.ndarray, cause: str) -> SentenceError:
     """The error points to the sentence of the first wrong token."""
-    return SentenceError(
-        cause, int(np.searchsorted(corpus.offsets, is_wrong.argmax(), "right")) - 1
-    )
+    return SentenceError(cause, corpus.sentence_of(int(is_wrong.argmax())))

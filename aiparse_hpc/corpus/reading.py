@@ -1,25 +1,26 @@
 """Reading CoNLL or plain text into a Corpus, or listing all that is wrong with it."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.corpus.conll import ConllBlock, whole_sentences
+from aiparse_hpc.corpus.conll import ConllBlock
 from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE, Corpus, offsets_of
-from aiparse_hpc.corpus.formats import Format, sniff
-from aiparse_hpc.corpus.lines import BLOCK_CHARACTERS, Block, read_lines
-from aiparse_hpc.corpus.text import TextBlock
+from aiparse_hpc.corpus.formats import File, open_file
+from aiparse_hpc.corpus.lines import BLOCK_CHARACTERS, Parsed, name_of
+from aiparse_hpc.corpus.marked import without_markers
+from aiparse_hpc.corpus.tables import table_blocks
+from aiparse_hpc.corpus.text import TextBlock, text_blocks
 from aiparse_hpc.errors import InputError, SentenceError, refuse
 
 SentenceBlock = ConllBlock | TextBlock
+# For a reader that cuts overlong sentences into pieces.
+ANY_LENGTH = 2**62
 
-_OTHER_FORMATS = {
-    "brackets": "holds bracketed trees; `aiparse convert` turns them into text or CoNLL",
-    "columns": "has a word a line, in columns; `aiparse convert` turns word and tag columns "
-    "into text with a sentence a line",
-}
+_MARKS = {"word/tag": "/", "word_tag": "_"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Source:
     """A corpus, and where each of its sentences came from."""
 
     corpus: Corpus
+    # Whether the files have more columns than the words.
     is_conll: bool
     files: list[str]
     file_numbers: np.ndarray
@@ -52,23 +54,32 @@ class Source:
         """How many lines of plain text hold no sentence, before each one that does."""
         same_file = np.diff(self.file_numbers, prepend=-1) == 0
         gaps = self.lines - np.roll(self.lines, 1) * same_file - 1
-        return gaps * (not self.is_conll)
+        return gaps.clip(0) * (not self.is_conll)
 
 
 def read_blocks(
-    path: Path, encoding: str = "utf-8", characters: int = BLOCK_CHARACTERS
+    path: Path,
+    encoding: str = "utf-8",
+    given: str | None = None,
+    characters: int = BLOCK_CHARACTERS,
 ) -> Iterator[SentenceBlock]:
-    """Whole sentences, a block at a time."""
-    yield from sentence_blocks(*sniff(path, read_lines(path, encoding, characters)))
+    """Whole sentences, a block at a time. `given` is a format that the user has named."""
+    yield from sentence_blocks(open_file(path, encoding, given, characters))
 
 
-def sentence_blocks(kind: Format, blocks: Iterable[Block]) -> Iterator[SentenceBlock]:
-    if kind == "conll":
-        yield from whole_sentences(blocks)
-    for block in blocks if kind != "conll" else ():
-        if kind in _OTHER_FORMATS:
-            raise InputError(f"{block.source} {_OTHER_FORMATS[kind]}")
-        yield TextBlock(block.source, block.first_line, block.text)
+def sentence_blocks(file: File) -> Iterator[SentenceBlock]:
+    if file.layout:
+        return table_blocks(file.blocks, file.layout)
+    if file.kind == "brackets":
+        convert = shlex.join(["aiparse", "convert", str(file.path), "-o"])
+        raise InputError(
+            f"{name_of(file.path)} holds bracketed trees. `{convert} words.eng` makes text of "
+            f"them, and `{convert} trees.conllu` dependency trees"
+        )
+    if file.refusal:
+        raise InputError(file.refusal)
+    blocks = without_markers(file.blocks) if file.kind == "marked" else file.blocks
+    return text_blocks(blocks, _MARKS.get(file.kind, ""))
 
 
 def read_source(
@@ -78,9 +89,10 @@ def read_source(
     limit: int | None = None,
     longest: int = LONGEST_SENTENCE,
     skip_bad: bool = False,
+    given: str | None = None,
 ) -> Source:
     """Read the named columns of the first `limit` sentences, which have at most `longest` words."""
-    files = [(path, read_blocks(path, encoding)) for path in paths]
+    files = [(path, read_blocks(path, encoding, given)) for path in paths]
     return source_of(files, columns, limit, longest, skip_bad)
 
 
@@ -97,10 +109,11 @@ def source_of(
     for number, (_, blocks) in enumerate(files):
         try:
             for block in blocks if room else ():
-                part, faults = _read_block(block, number, columns, room, longest, skip_bad)
+                parsed = block.parse(columns)
+                part, faults = _select(block, parsed, number, room, longest, skip_bad)
                 parts.append(part)
                 problems += faults
-                if not (room := room - len(part.corpus)):
+                if not (room := room - len(part.corpus)) or (faults and parsed.is_hopeless):
                     break
         except InputError as error:
             problems += error.problems
@@ -109,7 +122,7 @@ def source_of(
         problems.append(f"{kinds[True]} is CoNLL, but {kinds[False]} is plain text; use one format")
     refuse(problems)
     skipped = [fault for part in parts for fault in part.skipped]
-    names = ["standard input" if str(path) == "-" else str(path) for path, _ in files]
+    names = [name_of(path) for path, _ in files]
     if not kinds:
         refuse([*skipped, f"{', '.join(names[:3])}: no sentences found"])
     return Source(
@@ -122,11 +135,11 @@ def source_of(
     )
 
 
-def _read_block(
-    block: SentenceBlock, number: int, columns: Sequence[str], room: int, longest: int, skip: bool
+def _select(
+    block: SentenceBlock, parsed: Parsed, number: int, room: int, longest: int, skip: bool
 ) -> tuple[Source, list[str]]:
     """The first `room` sentences, and their faults unless the faulty ones are skipped."""
-    corpus, lines, faults, _ = block.parse(columns)
+    corpus, lines, faults, _ = parsed
     faults += [(s, f"{block.where(lines[s])}: {why}") for s, why in corpus.too_long(longest)]
     wanted = np.ones(len(corpus), bool)
     wanted[[s for s, _ in faults]] = not skip
@@ -134,6 +147,6 @@ def _read_block(
     is_before = offsets_of(wanted)[:-1] < room
     faults = sorted((fault for fault in faults if is_before[fault[0]]), key=lambda fault: fault[0])
     skipped = list(dict(reversed(faults)).values())[::-1] if skip else []
-    places = [block.source], np.full(len(corpus), number), lines + block.first_line
-    source = Source(corpus, isinstance(block, ConllBlock), *places, skipped)
+    places = [block.source], np.full(len(corpus), number), block.numbers(lines)
+    source = Source(corpus, isinstance(block, ConllBlock) or bool(block.mark), *places, skipped)
     return source.select(wanted & is_before), [] if skip else [why for _, why in faults]

@@ -1,22 +1,17 @@
 """Sentences to parse into brackets: plain lines, `<s> ... </s>`, CoNLL, or the words of trees."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from aiparse_hpc.corpus.brackets import LONGEST_TREE, parse_brackets
 from aiparse_hpc.corpus.conll import ConllBlock
-from aiparse_hpc.corpus.corpus import MISSING, Corpus
-from aiparse_hpc.corpus.formats import sniff
-from aiparse_hpc.corpus.lines import BLOCK_CHARACTERS, Block, read_lines
-from aiparse_hpc.corpus.reading import sentence_blocks
-from aiparse_hpc.corpus.text import split_tokens
-from aiparse_hpc.errors import InputError, refuse
-
-_OPENS = re.compile(r"\s*<s(\s[^<>]*)?>")
-_MARKER = re.compile(r"(<s(?:\s[^<>]*)?>|</s>)")
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.formats import open_file
+from aiparse_hpc.corpus.lines import BLOCK_CHARACTERS, Block
+from aiparse_hpc.corpus.reading import SentenceBlock, sentence_blocks
+from aiparse_hpc.errors import refuse
 
 
 class Sentence(NamedTuple):
@@ -24,33 +19,27 @@ class Sentence(NamedTuple):
 
     where: str
     form: list[str]
-    xpos: list[str] | None = None
+    xpos: list[str]
 
 
 def corpus_of(sentences: Sequence[Sentence], columns: Sequence[str]) -> Corpus:
     return Corpus.of(**{name: [getattr(s, name) for s in sentences if s.form] for name in columns})
 
 
-def read_sentences(path: Path, columns: Sequence[str], encoding: str = "utf-8") -> Corpus:
-    return corpus_of(list(chain.from_iterable(read_batches(path, columns, encoding))), columns)
-
-
 def read_batches(
-    path: Path, columns: Sequence[str], encoding: str, characters: int = BLOCK_CHARACTERS
+    path: Path,
+    columns: Sequence[str],
+    encoding: str,
+    given: str | None = None,
+    characters: int = BLOCK_CHARACTERS,
 ) -> Iterator[list[Sentence]]:
     """If `columns` has "xpos", the tokens of text are written `word/TAG`."""
-    kind, blocks = sniff(path, read_lines(path, encoding, characters))
-    opening: list[Block] = []
-    while not any(any(block.lines) for block in opening) and (block := next(blocks, None)):
-        opening.append(block)
-    first_line = next((line for block in opening for line in block.lines if line), "")
+    file = open_file(path, encoding, given, characters)
     batches: Iterable[list[Sentence]]
-    if _OPENS.match(first_line):
-        batches = _marked(chain(opening, blocks))
-    elif kind == "brackets":
-        batches = [_yields(chain(opening, blocks))]
+    if file.kind == "brackets":
+        batches = [_yields(file.blocks)]
     else:
-        batches = map(_rows, sentence_blocks(kind, chain(opening, blocks)))
+        batches = (_rows(block, "xpos" in columns) for block in sentence_blocks(file))
     for batch in batches:
         refuse(
             [
@@ -59,15 +48,17 @@ def read_batches(
                 if len(s.form) > LONGEST_TREE
             ]
         )
-        yield list(map(_with_tags, batch)) if "xpos" in columns else batch
+        yield batch
 
 
-def _rows(block: Block) -> list[Sentence]:
-    if not isinstance(block, ConllBlock):
-        return [Sentence(block.where(n), split_tokens(line)) for n, line in enumerate(block.lines)]
-    corpus, lines = block.parse(["form", "upos", "xpos"]).checked()
-    tags = corpus.filled("xpos") or "upos"
-    return _listed(corpus, tags, map(block.where, lines))
+def _rows(block: SentenceBlock, needs_tags: bool) -> list[Sentence]:
+    if isinstance(block, ConllBlock):
+        corpus, lines = block.parse(["form", "upos", "xpos"]).checked()
+        return _listed(corpus, corpus.filled("xpos") or "upos", map(block.where, lines))
+    block = replace(block, mark=block.mark or "/" * needs_tags)
+    corpus, lines = block.parse(["form", "xpos"][: 1 + needs_tags]).checked()
+    sentences = iter(_listed(corpus, "xpos" if needs_tags else "form", map(block.where, lines)))
+    return [next(sentences) if line else Sentence("", [], []) for line in block.lines]
 
 
 def _yields(blocks: Iterable[Block]) -> list[Sentence]:
@@ -78,41 +69,3 @@ def _yields(blocks: Iterable[Block]) -> list[Sentence]:
 def _listed(corpus: Corpus, tags: str, places: Iterable[str]) -> list[Sentence]:
     columns = (corpus.by_sentence(corpus[name].tokens()) for name in ("form", tags))
     return list(map(Sentence, places, *columns))
-
-
-def _marked(blocks: Iterable[Block]) -> Iterator[list[Sentence]]:
-    """Sentences between markers, whatever the line breaks."""
-    current = None
-    for block in blocks:
-        batch = []
-        for index, line in enumerate(block.lines):
-            for part in filter(str.strip, _MARKER.split(line)):
-                if _OPENS.fullmatch(part):
-                    _refuse_unclosed(current)
-                    current = Sentence(block.where(index), [])
-                elif current is None:
-                    raise InputError(f"{block.where(index)}: text outside <s> ... </s>")
-                elif part == "</s>":
-                    batch.append(current)
-                    current = None
-                else:
-                    current.form.extend(split_tokens(part))
-        yield batch
-    _refuse_unclosed(current)
-
-
-def _refuse_unclosed(sentence: Sentence | None) -> None:
-    if sentence:
-        raise InputError(f"{sentence.where}: this <s> has no </s>")
-
-
-def _with_tags(sentence: Sentence) -> Sentence:
-    if sentence.xpos is not None:
-        return sentence
-    parts = [token.rpartition("/") for token in sentence.form]
-    for token, (word, _, _) in zip(sentence.form, parts, strict=True):
-        if not word:
-            raise InputError(
-                f"{sentence.where}: {token!r} has no tag; write word/TAG, or word/_ for any tag"
-            )
-    return Sentence(sentence.where, [p[0] for p in parts], [p[2] or MISSING for p in parts])

@@ -135,7 +135,7 @@ def describe_vectors(path: Path, encoding: str) -> str | None:
     with open_bytes(path) as stream:
         opening = stream.read(_OPENING_BYTES)
     is_binary = bool(binary_sizes(opening) or _other_format(opening))
-    if not is_binary and not _has_vector_rows(opening.decode(encoding, "replace")):
+    if not is_binary and not has_vector_rows(opening.decode(encoding, "replace")):
         return None
     shapes = [rows.values.shape for rows in read_file(path, encoding)]
     count = sum(count for count, _ in shapes)
@@ -146,7 +146,7 @@ def _other_format(opening: bytes) -> str | None:
     return next((what for start, what in _OTHER_FORMATS.items() if re.match(start, opening)), None)
 
 
-def _has_vector_rows(text: str) -> bool:
+def has_vector_rows(text: str) -> bool:
     """Most lines are a word, then numbers. A line of whole numbers alone is one of classes."""
     rows = [line.split()[:20] for line in text.split("\n", 50)[:50] if line.strip()]
     vectors = sum(

@@ -9,7 +9,7 @@ import numpy as np
 from aiparse_hpc.constituency.inventory import Inventory
 from aiparse_hpc.constituency.labels import CLASS_NAMES
 from aiparse_hpc.constituency.variables import DISTRIBUTIONS, NAMES
-from aiparse_hpc.corpus.brackets import parse_brackets, without_notes
+from aiparse_hpc.corpus.brackets import parse_brackets
 from aiparse_hpc.corpus.corpus import offsets_of
 from aiparse_hpc.corpus.lines import Block
 from aiparse_hpc.corpus.sentences import corpus_of, read_batches
@@ -110,9 +110,8 @@ def _unknown_words(inventory: Inventory, arrays: Arrays, top: int) -> list[list[
 
 
 def _parse(model: Model, view: View) -> Treebank:
-    files, encoding = view_files(model, view)
-    files = without_notes(files, [], encoding)
-    batches = (batch for file in files for batch in read_batches(file, ["form"], encoding))
+    files, encoding, given = view_files(model, view)
+    batches = (batch for file in files for batch in read_batches(file, ["form"], encoding, given))
     sentences = (sentence for sentence in chain.from_iterable(batches) if sentence.form)
     if not (chosen := list(islice(sentences, view.sentence - 1, view.sentence))):
         raise InputError(f"{files[-1]} has no sentence {view.sentence}; they count from 1")
@@ -123,7 +122,7 @@ def _parse(model: Model, view: View) -> Treebank:
         model.settings | {"search": search | {"write": "trees"}}
     )
     parser = CharniakRecipe(settings).predictor(model.stages)
-    lines = list(parser.predict(corpus_of(chosen, ["form"]))["tree"])
+    lines = list(parser.predict(model.respell(corpus_of(chosen, ["form"])))["tree"])
     return parse_brackets([[Block.of("", lines)]]).trees
 
 

@@ -9,15 +9,28 @@ from pathlib import Path
 from aiparse_hpc.corpus.alignment import check_aligned
 from aiparse_hpc.corpus.brackets import parse_brackets
 from aiparse_hpc.corpus.conll import COLUMNS, ConllBlock
-from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE
-from aiparse_hpc.corpus.formats import sniff
-from aiparse_hpc.corpus.lines import Block, read_lines
+from aiparse_hpc.corpus.formats import File, format_by_name, open_file
+from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.paths import find_files
-from aiparse_hpc.corpus.reading import SentenceBlock, Source, sentence_blocks, source_of
-from aiparse_hpc.corpus.tagged import read_two_columns
-from aiparse_hpc.corpus.vector_files import NUMERIC, read_rows, source_vectors
+from aiparse_hpc.corpus.profile import require_words
+from aiparse_hpc.corpus.reading import (
+    ANY_LENGTH,
+    SentenceBlock,
+    Source,
+    read_source,
+    sentence_blocks,
+    source_of,
+)
+from aiparse_hpc.corpus.splits import refuse_overlap, splits_of
+from aiparse_hpc.corpus.vector_files import (
+    describe_vectors,
+    has_vector_rows,
+    read_rows,
+    source_vectors,
+)
 from aiparse_hpc.dependency.inputs import LONGEST_PARSED
 from aiparse_hpc.errors import InputError, attempt_all
+from aiparse_hpc.files import uncompressed
 
 
 def check_run(run: str | None, overrides: Sequence[str]) -> None:
@@ -30,15 +43,20 @@ def check_run(run: str | None, overrides: Sequence[str]) -> None:
         recipe_class(settings.model)(settings).read()
 
 
-def check_files(paths: list[Path], encoding: str, say: Callable[[str], None]) -> None:
+def check_files(
+    paths: list[Path], encoding: str, say: Callable[[str], None], given: str | None = None
+) -> None:
     """Describes each good file, and raises one InputError for all that is wrong."""
     texts: dict[str, Source] = {}
 
     def check_path(path: Path) -> None:
         attempt_all(*(partial(check_file, file) for file in find_files([path])))
+        if (splits := splits_of(path)).keys() >= {"train", "dev"}:
+            _check_apart(path, [splits["train"], splits["dev"]], encoding, given)
 
     def check_file(path: Path) -> None:
-        say(f"{path}: {_check(path, encoding, texts)}")
+        vectors = None if given else describe_vectors(path, encoding)
+        say(f"{path}: {vectors or _check(open_file(path, encoding, given), texts)}")
 
     def check_pairs() -> None:
         pairs = [
@@ -51,11 +69,14 @@ def check_files(paths: list[Path], encoding: str, say: Callable[[str], None]) ->
     attempt_all(*(partial(check_path, path) for path in paths), check_pairs)
 
 
-def _holds_vectors(opening: list[Block]) -> bool:
-    """Most lines are a word, then numbers."""
-    rows = [row.split() for block in opening for row in block.text.split("\n", 50)[:-1] if row]
-    numeric = [[bool(NUMERIC.fullmatch(field)) for field in row[:20]] for row in rows]
-    return 2 * sum(len(row) > 2 and not row[0] and all(row[2:]) for row in numeric) > len(rows)
+def _check_apart(folder: Path, splits: list[list[Path]], encoding: str, given: str | None) -> None:
+    """As training on the folder would."""
+    if {format_by_name(file) for files in splits for file in files} == {"conll"}:
+        train, dev = (read_source(files, encoding=encoding, given=given) for files in splits)
+        try:
+            refuse_overlap(canonical(train.corpus), canonical(dev.corpus))
+        except InputError as error:
+            raise InputError(f"{folder}: {error}") from None
 
 
 def _look_for_trees(blocks: Iterator[SentenceBlock]) -> tuple[bool, Iterator[SentenceBlock]]:
@@ -68,27 +89,31 @@ def _look_for_trees(blocks: Iterator[SentenceBlock]) -> tuple[bool, Iterator[Sen
     return any(column.values and not column.is_missing for column in heads), map(replace, again)
 
 
-def _check(path: Path, encoding: str, texts: dict[str, Source]) -> str:
-    kind, stream = sniff(path, read_lines(path, encoding))
-    opening = list(islice(stream, 1))
-    lines = chain(opening, stream)
-    if kind != "conll" and _holds_vectors(opening):
-        shapes = [rows.values.shape for rows in read_rows(lines, path)]
+def _check(file: File, texts: dict[str, Source]) -> str:
+    path, opening = file.path, list(islice(file.blocks, 1))
+    file = replace(file, blocks=chain(opening, file.blocks))
+    if not path.is_file() and any(has_vector_rows(block.text) for block in opening):
+        shapes = [rows.values.shape for rows in read_rows(file.blocks, path)]
         return f"{sum(count for count, _ in shapes):,} vectors of {shapes[0][1]} numbers"
-    if kind == "brackets":
-        if not len(trees := parse_brackets([lines]).trees):
+    if file.kind == "brackets":
+        if not len(trees := parse_brackets([file.blocks]).trees):
             raise InputError(f"{path}: no trees found")
         return f"brackets, {len(trees):,} trees"
-    if kind == "columns":
-        return f"words and tags in columns, {len(read_two_columns(lines)):,} sentences"
-    has_trees, blocks = _look_for_trees(sentence_blocks(kind, lines))
+    has_trees, blocks = _look_for_trees(sentence_blocks(file))
     columns = [name for name in COLUMNS[1:] if name != "head" or has_trees]
-    longest = LONGEST_PARSED if has_trees else LONGEST_SENTENCE
-    source = source_of([(path, blocks)], columns if kind == "conll" else ["form"], longest=longest)
-    corpus, name = source.corpus, "CoNLL with trees" if has_trees else "CoNLL without trees"
-    if kind == "text":
-        texts[str(path).lower().removesuffix(".gz")], name = source, "text"
+    longest = LONGEST_PARSED if has_trees else ANY_LENGTH
+    source = source_of([(path, blocks)], columns if file.layout else ["form"], longest=longest)
+    corpus, name = source.corpus, "text" if file.kind == "marked" else file.kind
+    if not file.layout:
+        texts[str(uncompressed(path)).lower()] = source
     elif not corpus["vector"].is_missing:
         source_vectors(source)
+    if not file.layout or corpus["vector"].is_missing:
+        source.check(require_words)
+    if file.layout:
+        name = (
+            "CoNLL" if file.layout.is_standard else f"a token a line ({file.layout.name} columns)"
+        )
+        name += " with trees" if has_trees else " without trees"
     sizes = len(corpus), corpus.tokens, corpus.lengths.max()
     return "{}, {:,} sentences, {:,} tokens, the longest {:,}".format(name, *sizes)

@@ -7,7 +7,7 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import Column
 from aiparse_hpc.corpus.reading import read_source
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.report.drawing import View, heat_map, new_figure
+from aiparse_hpc.report.drawing import View, heat_map, new_figure, view_files
 from aiparse_hpc.report.tables import Table, largest
 from aiparse_hpc.stage import Arrays
 from aiparse_hpc.tagging import scores
@@ -90,9 +90,9 @@ def restarts(model: Model, view: View) -> "Figure":
 def _classes_and_tags(model: Model, view: View) -> tuple[np.ndarray, Column]:
     if view.source:
         column = model.settings["data"]["tags"] or "xpos"
-        corpus = read_source(
-            [view.source], [*model.predictor.columns, "upos", "xpos"], view.encoding
-        ).corpus
+        files, encoding, given = view_files(model, view)
+        columns = [*model.predictor.columns, "upos", "xpos"]
+        corpus = model.respell(read_source(files, columns, encoding, given=given).corpus)
         tags = corpus[corpus.filled(column) or "upos"]
         if tags.is_missing:
             raise InputError(f"{view.source} has no tags")

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import pad_columns
-from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE, Corpus
+from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.vector_lookup import VectorLookup
 from aiparse_hpc.stage import Arrays, Predictor
@@ -113,7 +113,7 @@ class Tagger(Predictor):
         self._templates = Templates(features.features, features.affix_lengths, *lists)
 
     def predict(self, corpus: Corpus) -> Arrays:
-        corpus.check_length(LONGEST_SENTENCE)
+        corpus = corpus.in_pieces()
         self._check.verify(corpus)
         cased = self._truecase(corpus) if self._truecase else corpus
         # Vectors are looked up as in training, by the words as they stand.

@@ -1,18 +1,23 @@
 """A trained model, as a notebook or a script sees it."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property, reduce
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Corpus
-from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.corpus.sentences import read_sentences
+from aiparse_hpc.corpus.format_names import check_format
+from aiparse_hpc.corpus.normal_forms import Respeller
+from aiparse_hpc.corpus.paths import find_files
+from aiparse_hpc.corpus.reading import ANY_LENGTH, read_source
+from aiparse_hpc.corpus.sentences import corpus_of, read_batches
 from aiparse_hpc.corpus.text import split_tokens
 from aiparse_hpc.errors import InputError, SentenceError, nearest
+from aiparse_hpc.files import expanded
 from aiparse_hpc.parallel.launcher import limited_threads
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Predictor, SentencePredictor
@@ -39,6 +44,7 @@ class Model:
         self.progress = saved.progress
         self.stages = saved.trained
         self.state = saved.state
+        self._was_normalised = saved.settings["data"].get("normalise", False)
 
     @property
     def arrays(self) -> Arrays:
@@ -67,13 +73,25 @@ class Model:
         return model_html(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "predictor"}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("predictor", "respell")
+        }
 
     @cached_property
     def predictor(self) -> Predictor:
         return recipe_class(self._settings.model)(self._settings).predictor(self.stages)
 
-    def predict(self, sentences: Iterable[Sentence] | FilePath) -> list[Any]:
+    @cached_property
+    def respell(self) -> Respeller:
+        """What a corpus passes through on its way to the predictor."""
+        strings = (a.ravel().tolist() for a in self.arrays.values() if a.dtype == object)
+        return Respeller(strings, self._was_normalised)
+
+    def predict(
+        self, sentences: Iterable[Sentence] | FilePath, format: str | None = None
+    ) -> list[Any]:
         """Label sentences, or those of a file.
 
         A sentence is a string of tokens between spaces, a list of tokens, or a dict of CoNLL
@@ -81,17 +99,25 @@ class Model:
         classes, a dependency parser a dict of columns, and the constituency parser a tree.
         """
         if isinstance(sentences, str | os.PathLike):
-            if not os.path.exists(sentences):
-                raise InputError(f"{sentences} is not a file; sentences go in a list")
-            if isinstance(self.predictor, SentencePredictor):
-                return self._predict(read_sentences(Path(sentences), self.predictor.columns))
-            return self._predict(read_source([Path(sentences)], self.predictor.columns).corpus)
+            return self._predict(self._read(sentences, format and check_format(format)))
         if isinstance(sentences, Mapping):
             raise InputError("a dict of columns is one sentence; sentences go in a list")
+        sentences = list(sentences)
         given = [self._columns(number, sentence) for number, sentence in enumerate(sentences, 1)]
         if not given:
             return []
+        _refuse_bare_tokens(sentences, given)
         return self._predict(Corpus.of(**{name: [s[name] for s in given] for name in given[0]}))
+
+    def _read(self, path: FilePath, given: str | None) -> Corpus:
+        try:
+            files, columns = find_files([expanded(path, typed=True)]), self.predictor.columns
+        except (InputError, OSError):
+            raise InputError(f"{path} is not a file; sentences go in a list") from None
+        if isinstance(self.predictor, SentencePredictor):
+            batches = (b for file in files for b in read_batches(file, columns, "utf-8", given))
+            return corpus_of(list(chain.from_iterable(batches)), columns)
+        return read_source(files, columns, longest=ANY_LENGTH, given=given).corpus
 
     def _columns(self, number: int, sentence: Sentence) -> dict[str, Sequence[str]]:
         if isinstance(sentence, str):
@@ -114,7 +140,7 @@ class Model:
     def _predict(self, corpus: Corpus) -> list[Any]:
         try:
             with limited_threads():
-                predicted = self.predictor.predict(corpus)
+                predicted = self.predictor.predict(self.respell(corpus))
         except SentenceError as error:
             raise InputError(f"sentence {error.sentence + 1}: {error}") from None
         whole = isinstance(self.predictor, SentencePredictor)
@@ -123,10 +149,27 @@ class Model:
             return columns[0]
         return [dict(zip(predicted, row, strict=True)) for row in zip(*columns, strict=True)]
 
-    def predict_file(self, source: FilePath, target: FilePath, encoding: str = "utf-8") -> None:
+    def predict_file(
+        self,
+        source: FilePath,
+        target: FilePath,
+        encoding: str = "utf-8",
+        format: str | None = None,
+        keep: Collection[str] = (),
+    ) -> None:
         """What `aiparse predict` does, on this process."""
+        paths = expanded(source, typed=True), expanded(target, typed=True)
         with limited_threads():
-            predict_file(World(), self, Path(source), Path(target), encoding)
+            predict_file(World(), self, *paths, encoding, format and check_format(format), keep)
+
+
+def _refuse_bare_tokens(sentences: list[Sentence], given: list[dict[str, Sequence[str]]]) -> None:
+    are_words = all(isinstance(sentence, str) for sentence in sentences)
+    if len(given) > 1 and are_words and all(len(columns["form"]) == 1 for columns in given):
+        raise InputError(
+            "these look like the tokens of one sentence, which go in a list of their own: "
+            "[[...]]. For sentences of one word, give each its own list"
+        )
 
 
 def load(path: FilePath, overrides: Overrides = ()) -> Model:
@@ -134,7 +177,7 @@ def load(path: FilePath, overrides: Overrides = ()) -> Model:
 
     `overrides` change settings that act at prediction time, such as a parser's decoder.
     """
-    path = Path(path)
+    path = expanded(path, typed=True)
     if not path.is_dir():
         return Model(path, checkpoint.read(path), overrides)
     finished = read_metrics(path).get("status", "finished") == "finished"

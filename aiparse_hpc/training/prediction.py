@@ -2,7 +2,8 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -10,13 +11,14 @@ from typing import TYPE_CHECKING, BinaryIO
 from aiparse_hpc.corpus.conll import as_conll
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.lines import join_lines
+from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks
 from aiparse_hpc.corpus.sentences import Sentence, corpus_of, read_batches
 from aiparse_hpc.corpus.text import TextBlock
 from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.files import output_stream
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.stage import Arrays, Predictor, Scores, SentencePredictor
+from aiparse_hpc.stage import Arrays, Scores, SentencePredictor
 
 if TYPE_CHECKING:
     from aiparse_hpc.training.model import Model
@@ -24,11 +26,20 @@ if TYPE_CHECKING:
 Write = Callable[[bytes], object]
 
 
-def predict_file(world: World, model: "Model", source: Path, target: Path, encoding: str) -> Scores:
+def predict_file(
+    world: World,
+    model: "Model",
+    source: Path,
+    target: Path,
+    encoding: str,
+    given: str | None = None,
+    keep: Collection[str] = (),
+) -> Scores:
     """The root reads and writes; every rank labels. Returns the predictors' tallies on the root."""
-    predictor = model.predictor
+    predictor, files = model.predictor, world.on_root(lambda: find_files([source]))
     streams: list[BinaryIO] = []
-    inputs = [source, *(model.path.glob("*.h5") if model.path.is_dir() else [model.path])]
+    inputs = [*files, *(model.path.glob("*.h5") if model.path.is_dir() else [model.path])]
+    size = predictor.block_characters
 
     def write(text: bytes) -> None:
         streams[0].write(text)
@@ -36,18 +47,23 @@ def predict_file(world: World, model: "Model", source: Path, target: Path, encod
     with contextlib.ExitStack() as stack:
         world.on_root(lambda: streams.append(stack.enter_context(output_stream(target, inputs))))
         if isinstance(predictor, SentencePredictor):
-            _by_sentences(world, predictor, source, encoding, write)
+            reading = predictor.columns, encoding, given, size * world.size
+            batches = (batch for file in files for batch in read_batches(file, *reading) if batch)
+            _by_sentences(world, model, predictor, batches, write)
         else:
-            _by_blocks(world, predictor, source, encoding, write)
+            blocks = (block for file in files for block in read_blocks(file, encoding, given, size))
+            _by_blocks(world, partial(_label, model, keep), blocks, write)
         world.on_root(stack.close)
     tally = dict(sum(map(Counter, world.gather(predictor.tally())), Counter[str]()))
     return predictor.summary(tally) if isinstance(predictor, SentencePredictor) else dict(tally)
 
 
 def _by_blocks(
-    world: World, predictor: Predictor, source: Path, encoding: str, write: Write
+    world: World,
+    label: Callable[[SentenceBlock | None], bytes | InputError],
+    blocks: Iterator[SentenceBlock],
+    write: Write,
 ) -> None:
-    blocks = read_blocks(source, encoding, predictor.block_characters)
     batch: list[SentenceBlock | None] = []
 
     def read_batch() -> bool:
@@ -62,43 +78,48 @@ def _by_blocks(
 
     while world.on_root(read_batch):
         block = world.scatter(batch + [None] * (world.size - len(batch)))
-        results = world.gather(_label(predictor, block))
+        results = world.gather(label(block))
         world.on_root(lambda: write_all(results))  # noqa: B023
 
 
-def predict_block(predictor: Predictor, block: SentenceBlock) -> tuple[Corpus, Arrays]:
-    if isinstance(block, TextBlock) and (needed := {*predictor.columns} - {"form", "vector"}):
+def predict_block(model: "Model", block: SentenceBlock) -> tuple[Corpus, Arrays]:
+    predictor = model.predictor
+    if isinstance(block, TextBlock) and (needed := {*predictor.columns} - {*block.columns}):
         raise InputError(
             f"{block.source} is plain text, but CoNLL with {', '.join(sorted(needed)).upper()} is "
             f"needed here. Tag the text, or {predictor.remedy}"
         )
     corpus, lines = block.parse(predictor.columns).checked()
     try:
-        return corpus, predictor.predict(corpus) if len(corpus) else {}
+        return corpus, predictor.predict(model.respell(corpus)) if len(corpus) else {}
     except SentenceError as error:
         raise InputError(f"{block.where(lines[error.sentence])}: {error}") from None
 
 
-def _label(predictor: Predictor, block: SentenceBlock | None) -> bytes | InputError:
+def _label(
+    model: "Model", keep: Collection[str], block: SentenceBlock | None
+) -> bytes | InputError:
     if block is None:
         return b""
     try:
-        corpus, predicted = predict_block(predictor, block)
+        corpus, predicted = predict_block(model, block)
     except InputError as error:
         return error
-    if isinstance(block, TextBlock) and not predicted:
-        return block.text.encode()
-    if isinstance(block, TextBlock) and "head" in predicted:
-        block = as_conll(corpus)
-    return block.render(corpus, predicted)
+    if isinstance(block, TextBlock):
+        if "head" not in predicted:
+            return block.render(corpus, predicted) if predicted else block.text.encode()
+        block = as_conll(block.parse(block.columns).corpus if block.mark else corpus)
+    return block.render(corpus, predicted, keep)
 
 
 def _by_sentences(
-    world: World, predictor: SentencePredictor, source: Path, encoding: str, write: Write
+    world: World,
+    model: "Model",
+    predictor: SentencePredictor,
+    batches: Iterator[list[Sentence]],
+    write: Write,
 ) -> None:
     """A sentence's cost grows steeply with its length, so they are dealt out, longest first."""
-    characters = predictor.block_characters * world.size
-    batches = filter(None, read_batches(source, predictor.columns, encoding, characters))
     batch: list[Sentence] = []
 
     def read_batch() -> bool:
@@ -120,8 +141,7 @@ def _by_sentences(
         turn = 2 * world.size
         hands = [sorted(order[r::turn] + order[turn - 1 - r :: turn]) for r in range(world.size)]
         own = world.scatter([[batch[place] for place in hand] for hand in hands])
-        texts = (
-            predictor.render(predictor.predict(corpus_of(own, predictor.columns))) if own else []
-        )
+        corpus = model.respell(corpus_of(own, predictor.columns))
+        texts = predictor.render(predictor.predict(corpus)) if own else []
         results = world.gather(texts)
         world.on_root(lambda: write_all(hands, results))  # noqa: B023

@@ -1,21 +1,23 @@
 """How a model plugs into the frame."""
 
+import contextlib
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE
-from aiparse_hpc.corpus.paths import find_files
+from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE, Corpus
+from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.reading import Source, read_source
+from aiparse_hpc.corpus.splits import corpus_files, refuse_overlap
 from aiparse_hpc.corpus.vector_files import read_vectors
 from aiparse_hpc.errors import InputError, attempt_all
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Arrays, Predictor, Scores, Stage
-from aiparse_hpc.training.settings import FREE_KEYS, RunSettings
+from aiparse_hpc.training.settings import FREE_KEYS, HeldOutSettings, RunSettings
 
 log = logging.getLogger(__name__)
 
@@ -91,12 +93,35 @@ class Recipe(ABC, Generic[S]):
     def find_files(
         self, key: str, paths: Sequence[Path], sections: Sequence[int] | None = None
     ) -> list[Path]:
+        data = self.settings.data
         try:
-            return find_files(paths, sections)
+            files = corpus_files(paths, sections, data.encoding, "dev" if "dev" in key else "train")
         except InputError as error:
             advice = f"Point it at your own data with {key}=PATH on the command line"
             clearing = "" if key == "data.train" else f", or clear it with {key}=null"
             raise InputError(f"{key}: {error}. {advice}{clearing}") from None
+        if key == "data.train" and isinstance(data, HeldOutSettings) and not data.overlap:
+            return self._without_held_out(files, data)
+        return files
+
+    def _without_held_out(self, files: list[Path], data: HeldOutSettings) -> list[Path]:
+        held_out: set[Path] = set()
+        with contextlib.suppress(InputError):  # Reading data.dev reports that.
+            dev = self.find_files("data.dev", data.dev_paths or [], data.dev_sections)
+            held_out = set(map(Path.resolve, dev))
+        kept = [file for file in files if file.resolve() not in held_out]
+        if not kept:
+            raise InputError(
+                f"data.train: {files[0]} is held out as data.dev, which leaves nothing to train "
+                "on. Keep the two apart or, if it is meant, set data.overlap=true"
+            )
+        if len(kept) < len(files):
+            log.info(f"data.train: {len(files) - len(kept):,} files are held out as data.dev")
+        return kept
+
+    def refuse_overlap(self, train: Corpus, dev: Corpus) -> None:
+        if not getattr(self.settings.data, "overlap", False):
+            refuse_overlap(train, dev)
 
     def note_skipped(self, key: str, faults: Sequence[str]) -> None:
         """`faults` has one for each sentence."""
@@ -130,14 +155,23 @@ class Recipe(ABC, Generic[S]):
         longest: int = LONGEST_SENTENCE,
     ) -> Source:
         files, data = self.find_files(key, paths, sections), self.settings.data
-        source = read_source(files, columns, data.encoding, limit, longest, data.skip_bad)
+        source = read_source(
+            files, columns, data.encoding, limit, longest, data.skip_bad, data.format
+        )
+        if data.normalise:
+            # Where words may hold spaces, a no-break space is only another way to write one.
+            source = replace(source, corpus=canonical(source.corpus, spaces="head" in columns))
         self.note_skipped(key, source.skipped)
         origin = str(files[0]) if len(files) == 1 else f"{len(files):,} files"
-        if sections:
-            origin += f" in sections {', '.join(f'{number:02}' for number in sections)}"
+        if read := [n for n in sections or () if any(_is_section(f, n) for f in files)]:
+            origin += f" in sections {', '.join(f'{number:02}' for number in read)}"
         corpus = source.corpus
         log.info(f"{key}: {len(corpus):,} sentences, {corpus.tokens:,} tokens from {origin}")
         return source
+
+
+def _is_section(file: Path, number: int) -> bool:
+    return any(part.isdecimal() and int(part) == number for part in file.parent.parts)
 
 
 def recipe_class(model: str) -> type[Recipe[Any]]:

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from aiparse_hpc.corpus.format_names import check_format
 from aiparse_hpc.corpus.paths import check_encoding, parse_sections
+from aiparse_hpc.corpus.splits import splits_of
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
 # Made absolute as they are read. Resuming compares the files' contents, not these names.
@@ -14,7 +16,14 @@ INPUT_KEYS = ("data.train", "data.dev", "data.gold", "data.vectors", "data.param
 PATH_KEYS = (*INPUT_KEYS, "output")
 # These cannot change the model, so they may differ when a run resumes.
 FREE_KEYS = (
-    *(*PATH_KEYS, "data.encoding", "data.skip_bad"),
+    *(
+        *PATH_KEYS,
+        "data.encoding",
+        "data.format",
+        "data.normalise",
+        "data.overlap",
+        "data.skip_bad",
+    ),
     *("walltime", "checkpoint.every", "checkpoint.snapshots"),
 )
 
@@ -38,6 +47,10 @@ def _sections(value: Any) -> list[int]:
     return parse_sections(",".join(map(str, value)) if isinstance(value, list) else str(value))
 
 
+def _format(value: Any) -> str:
+    return check_format(",".join(value) if isinstance(value, list) else str(value))
+
+
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Paths = Annotated[OneOrMore[Path], Field(min_length=1)]
 Sections = Annotated[list[int], BeforeValidator(_sections)]
@@ -52,19 +65,30 @@ class DataSettings(Section):
     """Use only the first so many training sentences."""
     encoding: Annotated[str, AfterValidator(check_encoding)] = "utf-8"
     """The encoding of the data files."""
+    format: Annotated[str, BeforeValidator(_format)] | None = None
+    """The format of the corpora, if their first lines mislead; or their columns, as `form,xpos`."""
+    normalise: bool = True
+    """Read spellings that Unicode calls equal as one (NFC)."""
     skip_bad: bool = False
     """Leave out and count the sentences that are malformed or too long, instead of stopping."""
 
 
 class HeldOutSettings(DataSettings):
     dev: Paths | None = None
-    """A held-out treebank. It chooses the best epoch or, for `charniak`, the back-off weights."""
+    """A held-out treebank, by default a UD folder's own. It chooses the best epoch or, for
+    `charniak`, the back-off weights."""
     dev_sections: Sections | None = None
     """The numbered subfolders of `data.dev` to read, or of `data.train` if that is not given."""
+    overlap: bool = False
+    """Dev is meant to overlap the training data: hold nothing out, and accept shared sentences."""
 
     @property
     def dev_paths(self) -> list[Path] | None:
-        return self.dev or (self.train if self.dev_sections else None)
+        """Without a setting, those folders of `train` that have a dev file."""
+        if self.dev or self.dev_sections:
+            return self.dev or self.train
+        folders = [] if self.sections else self.train
+        return [folder for folder in folders if "dev" in splits_of(folder)] or None
 
 
 class CheckpointSettings(Section):

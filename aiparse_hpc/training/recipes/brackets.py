@@ -17,7 +17,8 @@ from aiparse_hpc.constituency.parameter_files import ParameterFiles
 from aiparse_hpc.constituency.rooting import rooted
 from aiparse_hpc.constituency.settings import GrammarSettings, GuideSettings, SearchSettings
 from aiparse_hpc.constituency.training_set import TrainingSet
-from aiparse_hpc.corpus.brackets import parse_brackets, read_brackets, without_notes
+from aiparse_hpc.corpus.brackets import parse_brackets, read_brackets
+from aiparse_hpc.corpus.normal_forms import normalised
 from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError, attempt_all
 from aiparse_hpc.settings import AnyCase, OneOrMore
@@ -88,21 +89,22 @@ class BracketRecipe(Recipe[CharniakSettings]):
         train = self._training_set(parts[: len(parts) - has_dev], extra, parameters)
         data["data.train"] = train
         if has_dev:
+            self.refuse_overlap(train.corpus, parts[-1].corpus)
             data["data.dev"] = self._held_out(parts[-1], extra, train.inventory)
         else:
             log.info("there is no data.dev, so the back-off weights keep their defaults")
         return data
 
     def _read_trees(self, key: str, paths: Sequence[Path], sections: list[int] | None) -> Treebank:
-        files = without_notes(
-            self.find_files(key, paths, sections), paths, self.settings.data.encoding
-        )
+        files = self.find_files(key, paths, sections)
         skipped: list[str] | None = [] if self.settings.data.skip_bad else None
         source = read_brackets(files, self.settings.data.encoding, skipped)
         self.note_skipped(key, skipped or [])
         trees = source.without_empty_elements().trees
         if not len(trees):
             raise InputError(f"{key}: no trees in {', '.join(map(str, paths))}")
+        if self.settings.data.normalise:
+            trees = Treebank(normalised(trees.labels), trees.depths, normalised(trees.forms))
         origin = str(files[0]) if len(files) == 1 else f"{len(files):,} files"
         log.info(f"{key}: {len(trees):,} trees, {len(trees.forms.ids):,} tokens from {origin}")
         return trees

@@ -10,7 +10,7 @@ from aiparse_hpc.corpus.alignment import check_aligned, check_same_text, length_
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.lines import join_lines
 from aiparse_hpc.corpus.profile import InputCheck, profile_of_words, require_words
-from aiparse_hpc.corpus.reading import Source
+from aiparse_hpc.corpus.reading import ANY_LENGTH, Source
 from aiparse_hpc.corpus.text import format_sentences
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.world import World
@@ -43,7 +43,7 @@ class InductionRecipe(Recipe[InductionRun]):
         # What prediction needs for the case and the vectors of new text. Only the root has them.
         self._case: Arrays = {}
         self._lookup: Arrays = {}
-        self._empty_lines = np.zeros(0, int)
+        self._empty_lines = self._offsets = np.zeros(0, int)
 
     def _unused_sections(self) -> dict[str, str]:
         return {section: m for m, section in SECTIONS.items() if m not in self.settings.chain}
@@ -63,12 +63,12 @@ class InductionRecipe(Recipe[InductionRun]):
         has_own_vectors = "vector" in columns and not train.corpus["vector"].is_missing
         if run.check_input and not (has_own_vectors and all(map(run.is_gaussian, run.chain))):
             train.check(require_words)
-        self._empty_lines = train.empty_lines()
+        self._empty_lines, self._offsets = train.empty_lines(), train.corpus.offsets
         text = Corpus(train.corpus.offsets, {"form": train.corpus["form"]})
         if run.truecase:
             self._case = case_counts(text)
             text = Truecaser(self._case)(text)
-        read: Data = {"data.train": text}
+        read: Data = {"data.train": text.in_pieces()}
         if data.gold or data.tags:
             tags = gold.corpus[data.tags if data.tags and gold.is_conll else "form"]
             if tags.is_missing:
@@ -85,7 +85,9 @@ class InductionRecipe(Recipe[InductionRun]):
     def _read_text_and_tags(self, columns: list[str]) -> tuple[Source, Source]:
         """Without `data.gold`, both are the training text."""
         data = self.settings.data
-        read = partial(self.read_corpus, sections=data.sections, limit=data.limit)
+        read = partial(
+            self.read_corpus, sections=data.sections, limit=data.limit, longest=ANY_LENGTH
+        )
         readers = [partial(read, "data.train", data.train, columns)]
         if data.gold:
             readers.append(partial(read, "data.gold", data.gold, ["form", data.tags or "form"]))
@@ -130,7 +132,7 @@ class InductionRecipe(Recipe[InductionRun]):
     def extra_files(self, last: Stage, data: Data) -> dict[str, str]:
         if not (model := last.model()):
             return {}
-        lines = format_sentences(data["data.train"], model["labels"])
+        lines = format_sentences(Corpus(self._offsets, {}), model["labels"])
         for sentence in np.flatnonzero(self._empty_lines):
             lines[sentence] = "\n" * self._empty_lines[sentence] + lines[sentence]
         return {"train.labels": join_lines(lines)}

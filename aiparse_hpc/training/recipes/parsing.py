@@ -78,6 +78,8 @@ class ParsingRecipe(Recipe[P]):
         if paths := data.dev_paths:
             readers.append(partial(read, "data.dev", paths, sections=data.dev_sections))
         train, *dev = self.read_together(*readers)
+        for held_out in dev:
+            self.refuse_overlap(train.corpus, held_out.corpus)
         if data.tags and train.corpus[data.tags].is_missing:
             raise InputError(f"data.tags is {data.tags}, but {train.files[0]} has none")
         train = replace(train, corpus=self._trees_to_learn(train.corpus))
