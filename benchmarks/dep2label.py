@@ -11,8 +11,8 @@ from torch import nn
 from torch.nn.utils.rnn import pack_sequence, pad_sequence
 
 from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.dependency.encodings.encoders import encode
-from aiparse_hpc.dependency.encodings.names import ENCODINGS
+from aiparse_hpc.models.dep2label.encodings.encoders import encode
+from aiparse_hpc.models.dep2label.encodings.names import ENCODINGS
 
 PAPER, SENTENCES = JOBS / "dep2label-paper.yaml", 1000
 # Epochs and ranks.

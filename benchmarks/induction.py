@@ -5,7 +5,7 @@ import statistics
 from harness import JOBS, data, history, main, measure, metrics, timed, train
 
 from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.tagging.features import Attributes, Templates
+from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.training.runfile import load_settings
 
 EWT = data("ud/en_ewt/train.conllu.gz")

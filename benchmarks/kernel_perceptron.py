@@ -15,7 +15,7 @@ import numpy as np
 
 import aiparse_hpc
 from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.dependency.eisner import eisner
+from aiparse_hpc.structures.eisner import eisner
 
 STAGE = "kernel-perceptron"
 REPEATS = 3

@@ -12,8 +12,8 @@ from pathlib import Path
 from harness import JOBS, data, main, metrics, train
 
 from aiparse_hpc.corpus.reading import read_blocks
+from aiparse_hpc.interfaces.settings import CheckpointSettings
 from aiparse_hpc.parallel.launcher import cores
-from aiparse_hpc.training.settings import CheckpointSettings
 
 COPIES, RENAMED_SHARE = 5, 0.385
 RANKS_PER_NODE, BYTES_PER_SECOND, LATENCY = 16, 10e9, 2e-6

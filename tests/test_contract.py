@@ -12,7 +12,7 @@ import pytest
 from support import assert_same_model, finish, kill, metrics, run, start, wait_for
 
 import aiparse_hpc
-from aiparse_hpc.training.recipe import MODELS, recipe_class
+from aiparse_hpc.interfaces.recipe import MODELS, recipe_class
 from aiparse_hpc.training.runfile import flatten, load_settings
 
 CASES = Path(__file__).parent / "contract"

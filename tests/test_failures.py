@@ -108,7 +108,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(arguments, folder, tmp_path):
 def test_an_exception_on_any_rank_ends_all(arguments, folder, failure, ranks):
     program = f"""
 import sys, aiparse_hpc
-from aiparse_hpc.tagging.hmm import Hmm
+from aiparse_hpc.models.induction.hmm.stage import Hmm
 improve = Hmm.improve
 def fail(self):
     if self.world.rank in {ranks} and self.progress > 0.2:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aiparse_hpc import InputError
-from aiparse_hpc.parallel.optimiser import Optimiser
+from aiparse_hpc.learning.lbfgs import Optimiser
 from aiparse_hpc.parallel.rows import Route, Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.parallel.world import World, current_world

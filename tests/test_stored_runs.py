@@ -9,8 +9,8 @@ import pytest
 from stored_runs import STORED, predictions
 
 import aiparse_hpc
+from aiparse_hpc.interfaces.recipe import recipe_class
 from aiparse_hpc.training.checkpoint import FORMAT_VERSION
-from aiparse_hpc.training.recipe import recipe_class
 from aiparse_hpc.training.runfile import flatten, load_settings
 
 

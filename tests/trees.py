@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 
-from aiparse_hpc.corpus.trees import tree_faults
+from aiparse_hpc.corpus.heads import tree_faults
 
 
 def is_tree(heads, several_roots=False):

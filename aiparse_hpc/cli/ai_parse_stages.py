@@ -8,8 +8,8 @@ from typing import Any
 import click
 import numpy as np
 
-from aiparse_hpc.corpus.conll import whole_sentences
-from aiparse_hpc.corpus.lines import read_lines
+from aiparse_hpc.corpus.formats.conll import whole_sentences
+from aiparse_hpc.corpus.formats.lines import read_lines
 from aiparse_hpc.corpus.paths import find_files, parse_sections
 from aiparse_hpc.errors import InputError, refuse
 from aiparse_hpc.files import output_stream

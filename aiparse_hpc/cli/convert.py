@@ -6,7 +6,7 @@ from aiparse_hpc.cli import options
 
 
 def _format_of(output: str) -> str:
-    from aiparse_hpc.corpus.formats import format_by_name
+    from aiparse_hpc.corpus.formats.detection import format_by_name
 
     if output.endswith("/") or Path(output).is_dir():
         return "sections"
@@ -56,11 +56,11 @@ def command(
     NAME/        sections  trees from brackets, in numbered folders of .dp files
     NAME.mrg     trees     a tree a line, without empty elements or function tags
     """
-    from aiparse_hpc.conversion import treebanks
-    from aiparse_hpc.corpus.formats import open_file
+    from aiparse_hpc.corpus.formats.detection import open_file
     from aiparse_hpc.corpus.paths import parse_sections
     from aiparse_hpc.corpus.splits import corpus_files
     from aiparse_hpc.files import write_outputs
+    from aiparse_hpc.models.charniak import conversion as treebanks
 
     to, target = to or _format_of(output), Path(output)
     if output == "-" and to in ("text", "sections"):

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from aiparse_hpc.cli import options
-from aiparse_hpc.dependency.encodings.names import Encoding
+from aiparse_hpc.models.dep2label.encodings.names import Encoding
 
 
 @click.command(no_args_is_help=True)
@@ -36,8 +36,8 @@ def command(
     INPUT is what `aiparse encode` writes, or a tagger's three best labels for each word. Whatever
     the labels, every sentence gets a tree with one root word.
     """
-    from aiparse_hpc.conversion.labels import decode_file
     from aiparse_hpc.files import output_stream
+    from aiparse_hpc.models.dep2label.conversion import decode_file
 
     with output_stream(output, [source, *filter(None, [conll])]) as stream:
         text, summary = decode_file(source, encodings[0], conll, tags, decoder, encodings[1])

@@ -33,12 +33,12 @@ def command(
     INPUT is CoNLL or text with a sentence a line, or a folder of such files. The output has a word
     a line, then its numbers, between tabs. It serves as data.vectors, and for `aiparse enrich`.
     """
-    from aiparse_hpc.corpus.embedding import compute_vectors
     from aiparse_hpc.corpus.normal_forms import canonical
     from aiparse_hpc.corpus.reading import ANY_LENGTH, read_source
     from aiparse_hpc.corpus.splits import corpus_files
-    from aiparse_hpc.corpus.vector_files import format_vectors
-    from aiparse_hpc.corpus.vectors import COMPUTED_DIMENSIONS
+    from aiparse_hpc.corpus.vectors.embedding import compute_vectors
+    from aiparse_hpc.corpus.vectors.files import format_vectors
+    from aiparse_hpc.corpus.vectors.word_vectors import COMPUTED_DIMENSIONS
     from aiparse_hpc.files import output_stream
 
     files = corpus_files(sources, encoding=encoding)

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from aiparse_hpc.cli import options
-from aiparse_hpc.dependency.encodings.names import Encoding
+from aiparse_hpc.models.dep2label.encodings.names import Encoding
 
 
 @click.command(no_args_is_help=True)
@@ -30,9 +30,9 @@ def command(
     INPUT is a CoNLL file, a glob or a folder. The number of trees that the encoding cannot
     represent is reported; they get the labels of a similar tree.
     """
-    from aiparse_hpc.conversion.labels import encode_files
     from aiparse_hpc.corpus.splits import corpus_files
     from aiparse_hpc.files import output_stream
+    from aiparse_hpc.models.dep2label.conversion import encode_files
 
     files, encoding = corpus_files(sources, encoding=encodings[1]), encodings[0] or "tag-relative"
     layout = layout or (2020 if encoding.startswith("2-planar") else 2019)

@@ -40,9 +40,9 @@ def command(
     SRC is a file, or a folder of sections that TARGET then mirrors. Training does not need this
     step: data.vectors reads EMBEDDINGS_FILE itself.
     """
-    from aiparse_hpc.corpus.enriching import ByToken, ByType, enrich, mirror
-    from aiparse_hpc.corpus.vector_files import read_file
-    from aiparse_hpc.corpus.vectors import UNKNOWN_KEYS
+    from aiparse_hpc.corpus.vectors.enriching import ByToken, ByType, enrich, mirror
+    from aiparse_hpc.corpus.vectors.files import read_file
+    from aiparse_hpc.corpus.vectors.word_vectors import UNKNOWN_KEYS
 
     pairs = mirror(source, target)
     delimiter = "\t" if delimiter == r"\t" else delimiter

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from aiparse_hpc.corpus.format_names import check_format
+from aiparse_hpc.corpus.formats.names import check_format
 from aiparse_hpc.corpus.paths import check_encoding
-from aiparse_hpc.dependency.encodings.names import ENCODINGS, canonical
+from aiparse_hpc.models.dep2label.encodings.names import ENCODINGS, canonical
 
 PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
 COUNT = click.IntRange(min=1)

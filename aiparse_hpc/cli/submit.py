@@ -16,7 +16,7 @@ SCHEDULER = click.Choice(["slurm", "pbs", "torque"], case_sensitive=False)
 def _duration(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
-    from aiparse_hpc.training.settings import parse_duration
+    from aiparse_hpc.interfaces.settings import parse_duration
 
     try:
         seconds = parse_duration(text)

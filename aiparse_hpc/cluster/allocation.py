@@ -8,8 +8,8 @@ from pathlib import Path
 
 from aiparse_hpc.cluster import variables
 from aiparse_hpc.errors import InputError
+from aiparse_hpc.interfaces.settings import parse_duration
 from aiparse_hpc.parallel.launcher import cores
-from aiparse_hpc.training.settings import parse_duration
 
 
 def is_batch_job(script: Path) -> bool:

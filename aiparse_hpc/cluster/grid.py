@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aiparse_hpc.errors import InputError
+from aiparse_hpc.interfaces.settings import PATH_KEYS, RunSettings
 from aiparse_hpc.training.runfile import load_settings
-from aiparse_hpc.training.settings import PATH_KEYS, RunSettings
 
 MOST_RUNS = 10_000
 _PLAIN = re.compile(r"[\w.+-]{1,40}", re.ASCII)

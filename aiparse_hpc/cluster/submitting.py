@@ -14,8 +14,8 @@ from aiparse_hpc.cluster.script import Request, job_name, render, script_suffix,
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.errors import AiparseError, InputError
 from aiparse_hpc.files import make_folder, replacing
+from aiparse_hpc.interfaces.settings import INPUT_KEYS, RunSettings
 from aiparse_hpc.training.runfile import flatten
-from aiparse_hpc.training.settings import INPUT_KEYS, RunSettings
 
 SCRIPTS = Path("runs", ".jobs")
 _DEFAULT_SECONDS, _LEAST_SECONDS = 4 * 3600, 300

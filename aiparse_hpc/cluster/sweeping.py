@@ -9,10 +9,10 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessP
 
 from aiparse_hpc.cluster.grid import Point
 from aiparse_hpc.errors import AiparseError, Stopped
+from aiparse_hpc.interfaces.recipe import recipe_class
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.folder import MODEL, read_metrics
-from aiparse_hpc.training.recipe import recipe_class
 from aiparse_hpc.training.resuming import check_unchanged
 from aiparse_hpc.training.run import execute
 from aiparse_hpc.training.stopping import SIGNALS, Stopper

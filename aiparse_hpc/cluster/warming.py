@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from aiparse_hpc.interfaces.recipe import MODELS, recipe_class
+from aiparse_hpc.interfaces.settings import RunSettings
 from aiparse_hpc.sample.corpus import sample_files
-from aiparse_hpc.training.recipe import MODELS, recipe_class
 from aiparse_hpc.training.run import train
 from aiparse_hpc.training.runfile import flatten, load_settings, setting_keys
-from aiparse_hpc.training.settings import RunSettings
 
 _SENTENCES = 80
 _STEPS = 2

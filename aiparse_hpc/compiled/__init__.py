@@ -1,1 +1,1 @@
-"""Numba kernels: how they are compiled and cached, and the vector operations they use."""
+"""How functions are compiled and cached, and their vector operations. Start with `jit`."""

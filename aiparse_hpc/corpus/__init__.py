@@ -1,1 +1,1 @@
-"""Corpora as flat arrays, and one module per file format."""
+"""A corpus in memory, and the reading of one. Start with `corpus`, then `reading`."""

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.corpus.conll import ConllBlock
 from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE, Corpus, offsets_of
-from aiparse_hpc.corpus.formats import File, open_file
-from aiparse_hpc.corpus.lines import BLOCK_CHARACTERS, Parsed, name_of
-from aiparse_hpc.corpus.marked import without_markers
-from aiparse_hpc.corpus.tables import table_blocks
-from aiparse_hpc.corpus.text import TextBlock, text_blocks
+from aiparse_hpc.corpus.formats.conll import ConllBlock
+from aiparse_hpc.corpus.formats.detection import File, open_file
+from aiparse_hpc.corpus.formats.lines import BLOCK_CHARACTERS, Parsed, name_of
+from aiparse_hpc.corpus.formats.marked import without_markers
+from aiparse_hpc.corpus.formats.tables import table_blocks
+from aiparse_hpc.corpus.formats.text import TextBlock, text_blocks
 from aiparse_hpc.errors import InputError, SentenceError, refuse
 
 SentenceBlock = ConllBlock | TextBlock

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from aiparse_hpc.corpus.brackets import LONGEST_TREE, parse_brackets
-from aiparse_hpc.corpus.conll import ConllBlock
 from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.formats import open_file
-from aiparse_hpc.corpus.lines import BLOCK_CHARACTERS, Block
+from aiparse_hpc.corpus.formats.brackets import LONGEST_TREE, parse_brackets
+from aiparse_hpc.corpus.formats.conll import ConllBlock
+from aiparse_hpc.corpus.formats.detection import open_file
+from aiparse_hpc.corpus.formats.lines import BLOCK_CHARACTERS, Block
 from aiparse_hpc.corpus.reading import SentenceBlock, sentence_blocks
 from aiparse_hpc.errors import refuse
 

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Corpus
-from aiparse_hpc.corpus.formats import format_by_name, open_file
+from aiparse_hpc.corpus.formats.detection import format_by_name, open_file
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.errors import InputError
 

@@ -1,1 +1,1 @@
-"""Ranks, and the ways of combining their work that give one result on any number of them."""
+"""Ranks, and ways to combine their work that give one result on any number. Start with `world`."""

@@ -7,9 +7,9 @@ from itertools import chain, islice, tee
 from pathlib import Path
 
 from aiparse_hpc.corpus.alignment import check_aligned
-from aiparse_hpc.corpus.brackets import parse_brackets
-from aiparse_hpc.corpus.conll import COLUMNS, ConllBlock
-from aiparse_hpc.corpus.formats import File, format_by_name, open_file
+from aiparse_hpc.corpus.formats.brackets import parse_brackets
+from aiparse_hpc.corpus.formats.conll import COLUMNS, ConllBlock
+from aiparse_hpc.corpus.formats.detection import File, format_by_name, open_file
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.profile import require_words
@@ -22,20 +22,20 @@ from aiparse_hpc.corpus.reading import (
     source_of,
 )
 from aiparse_hpc.corpus.splits import refuse_overlap, splits_of
-from aiparse_hpc.corpus.vector_files import (
+from aiparse_hpc.corpus.vectors.files import (
     describe_vectors,
     has_vector_rows,
     read_rows,
     source_vectors,
 )
-from aiparse_hpc.dependency.inputs import LONGEST_PARSED
 from aiparse_hpc.errors import InputError, attempt_all
 from aiparse_hpc.files import uncompressed
+from aiparse_hpc.structures.limits import LONGEST_PARSED
 
 
 def check_run(run: str | None, overrides: Sequence[str]) -> None:
+    from aiparse_hpc.interfaces.recipe import recipe_class
     from aiparse_hpc.training.display import Display
-    from aiparse_hpc.training.recipe import recipe_class
     from aiparse_hpc.training.runfile import load_settings
 
     settings = load_settings(run, overrides)

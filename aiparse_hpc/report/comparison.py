@@ -10,9 +10,9 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from aiparse_hpc.corpus.lines import read_lines
+from aiparse_hpc.corpus.formats.lines import read_lines
 from aiparse_hpc.errors import InputError, nearest
-from aiparse_hpc.report.tables import Spread, Table
+from aiparse_hpc.interfaces.tables import Spread, Table
 from aiparse_hpc.training.folder import read_metrics
 
 Figures = dict[str, float]

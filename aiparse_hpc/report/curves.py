@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.report.drawing import new_figure
+from aiparse_hpc.interfaces.drawing import new_figure
 from aiparse_hpc.report.inspection import group_runs
 from aiparse_hpc.report.runs import Run
 from aiparse_hpc.training.history import FIXED_COLUMNS

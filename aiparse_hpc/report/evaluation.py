@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aiparse_hpc.corpus.alignment import check_aligned, check_same_text
-from aiparse_hpc.corpus.conll import ConllBlock
 from aiparse_hpc.corpus.corpus import Column, Corpus
-from aiparse_hpc.corpus.format_names import check_format
-from aiparse_hpc.corpus.formats import open_file
+from aiparse_hpc.corpus.formats.conll import ConllBlock
+from aiparse_hpc.corpus.formats.detection import open_file
+from aiparse_hpc.corpus.formats.names import check_format
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import ANY_LENGTH, SentenceBlock, Source, sentence_blocks, source_of
-from aiparse_hpc.dependency.scores import attachment_scores
 from aiparse_hpc.errors import InputError, attempt_all
 from aiparse_hpc.files import expanded
-from aiparse_hpc.tagging.scores import induction_scores
+from aiparse_hpc.scoring.attachment import attachment_scores
+from aiparse_hpc.scoring.clustering import induction_scores
 
 if TYPE_CHECKING:
-    from aiparse_hpc.report.evalb import BracketEvaluation
+    from aiparse_hpc.scoring.evalb import BracketEvaluation
 
 FilePath = str | os.PathLike[str]
 Files = list[tuple[Path, list[SentenceBlock]]]
@@ -52,8 +52,8 @@ def compare_files(
     # What `predict` writes tells its own format; another program's output may be like the gold.
     theirs = [open_file(path, encoding, given, fallback=True) for path in find_files([predicted])]
     if prm or "brackets" in (ours[0].kind, theirs[0].kind):
-        from aiparse_hpc.constituency.scores import Parameters
-        from aiparse_hpc.report.evalb import evaluate_brackets, read_parameters
+        from aiparse_hpc.scoring.brackets import Parameters
+        from aiparse_hpc.scoring.evalb import evaluate_brackets, read_parameters
 
         rules = read_parameters(prm, encoding) if prm else Parameters.standard()
         blocks = ([block for file in files for block in file.blocks] for files in (ours, theirs))

@@ -19,4 +19,4 @@ FAMILIES = {
 
 def family_of(model: Model) -> ModuleType | None:
     name = "induction" if "classes" in model.settings else FAMILIES.get(model.settings["model"])
-    return import_module(f"aiparse_hpc.report.{name}") if name else None
+    return import_module(f"aiparse_hpc.models.{name}.report") if name else None

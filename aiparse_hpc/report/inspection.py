@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from aiparse_hpc.errors import InputError
+from aiparse_hpc.interfaces.settings import FREE_KEYS, INPUT_KEYS
+from aiparse_hpc.interfaces.tables import Table, escape, plain, printable
+from aiparse_hpc.models.induction.run_settings import SECTIONS
 from aiparse_hpc.report.comparison import Group, comparison_table, figures_of
 from aiparse_hpc.report.families import family_of
 from aiparse_hpc.report.runs import Run, RunLike, names_of, open_run
-from aiparse_hpc.report.tables import Table, escape, plain, printable
 from aiparse_hpc.training.display import format_duration
 from aiparse_hpc.training.history import FIXED_COLUMNS
-from aiparse_hpc.training.recipes.induction_settings import SECTIONS
 from aiparse_hpc.training.runfile import flatten
-from aiparse_hpc.training.settings import FREE_KEYS, INPUT_KEYS
 
 # Well beyond what two hosts' clocks differ by.
 _SILENCE_SECONDS = 120

@@ -1,7 +1,7 @@
 """How a loaded model shows in Jupyter."""
 
+from aiparse_hpc.interfaces.tables import Table
 from aiparse_hpc.report.inspection import Inspection, inspect
-from aiparse_hpc.report.tables import Table
 from aiparse_hpc.training.model import Model
 
 

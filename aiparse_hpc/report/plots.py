@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aiparse_hpc.errors import InputError
+from aiparse_hpc.interfaces.drawing import View, require_matplotlib, style
 from aiparse_hpc.report import curves
-from aiparse_hpc.report.drawing import View, require_matplotlib, style
 from aiparse_hpc.report.families import family_of
 from aiparse_hpc.report.runs import Run, RunLike, open_run
 from aiparse_hpc.training.model import Model

@@ -1,1 +1,1 @@
-"""Run files, the table of models, the training loop and its checkpoints."""
+"""Run files, the table of models, the training loop and checkpoints. Start with `run`."""

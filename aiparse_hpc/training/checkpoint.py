@@ -14,7 +14,7 @@ from aiparse_hpc import __version__
 from aiparse_hpc.corpus.corpus import strings
 from aiparse_hpc.errors import AiparseError, InputError
 from aiparse_hpc.files import opening_bytes, replacing
-from aiparse_hpc.stage import Arrays
+from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.training.history import History
 
 FORMAT = "aiparse_hpc"

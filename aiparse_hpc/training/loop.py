@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from aiparse_hpc.errors import AiparseError, Stopped
+from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan
+from aiparse_hpc.interfaces.stage import Record, Stage
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.stage import Record, Stage
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.display import Display, format_duration
 from aiparse_hpc.training.folder import RunFolder
 from aiparse_hpc.training.history import format_scores
-from aiparse_hpc.training.recipe import Data, Recipe, StagePlan
 from aiparse_hpc.training.stopping import SIGNALS, Stopper
 
 _STATUS_SECONDS = 5.0

@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Corpus
-from aiparse_hpc.corpus.format_names import check_format
+from aiparse_hpc.corpus.formats.names import check_format
+from aiparse_hpc.corpus.formats.text import split_tokens
 from aiparse_hpc.corpus.normal_forms import Respeller
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import ANY_LENGTH, read_source
 from aiparse_hpc.corpus.sentences import corpus_of, read_batches
-from aiparse_hpc.corpus.text import split_tokens
 from aiparse_hpc.errors import InputError, SentenceError, nearest
 from aiparse_hpc.files import expanded
+from aiparse_hpc.interfaces.recipe import recipe_class
+from aiparse_hpc.interfaces.stage import Arrays, Predictor, SentencePredictor
 from aiparse_hpc.parallel.launcher import limited_threads
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.stage import Arrays, Predictor, SentencePredictor
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.folder import MODEL, read_latest, read_metrics
 from aiparse_hpc.training.prediction import predict_file
-from aiparse_hpc.training.recipe import recipe_class
 from aiparse_hpc.training.runfile import Overrides, override_stored
 
 FilePath = str | os.PathLike[str]

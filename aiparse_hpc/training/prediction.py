@@ -8,17 +8,17 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from aiparse_hpc.corpus.conll import as_conll
 from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.lines import join_lines
+from aiparse_hpc.corpus.formats.conll import as_conll
+from aiparse_hpc.corpus.formats.lines import join_lines
+from aiparse_hpc.corpus.formats.text import TextBlock
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks
 from aiparse_hpc.corpus.sentences import Sentence, corpus_of, read_batches
-from aiparse_hpc.corpus.text import TextBlock
 from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.files import output_stream
+from aiparse_hpc.interfaces.stage import Arrays, Scores, SentencePredictor
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.stage import Arrays, Scores, SentencePredictor
 
 if TYPE_CHECKING:
     from aiparse_hpc.training.model import Model

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from aiparse_hpc.errors import InputError
+from aiparse_hpc.interfaces.recipe import Recipe
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import DamagedFile, Saved
 from aiparse_hpc.training.folder import MODEL, RunFolder, read_metrics
-from aiparse_hpc.training.recipe import Recipe
 from aiparse_hpc.training.runfile import flatten, override_stored
 
 log = logging.getLogger(__name__)

@@ -8,6 +8,8 @@ from typing import Any
 from aiparse_hpc import __version__
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.errors import AiparseError, InputError, Stopped
+from aiparse_hpc.interfaces.recipe import Data, Recipe, recipe_class
+from aiparse_hpc.interfaces.settings import INPUT_KEYS, RunSettings
 from aiparse_hpc.parallel.launcher import limited_threads
 from aiparse_hpc.parallel.world import current_world
 from aiparse_hpc.training.checkpoint import Saved
@@ -15,10 +17,8 @@ from aiparse_hpc.training.display import Display
 from aiparse_hpc.training.folder import LOG, RunFolder, mark_failed
 from aiparse_hpc.training.loop import Loop
 from aiparse_hpc.training.model import Model, load
-from aiparse_hpc.training.recipe import Data, Recipe, recipe_class
 from aiparse_hpc.training.resuming import starting_point
 from aiparse_hpc.training.runfile import Overrides, Run, flatten, load_settings
-from aiparse_hpc.training.settings import INPUT_KEYS, RunSettings
 from aiparse_hpc.training.stopping import Stopper
 
 

@@ -1,1 +1,0 @@
-"""The lexicalised constituency parser and language model of Charniak (2000, 2001)."""

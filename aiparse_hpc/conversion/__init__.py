@@ -1,1 +1,0 @@
-"""From one file format to another."""

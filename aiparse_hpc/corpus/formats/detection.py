@@ -1,0 +1,174 @@
+"""Telling a file's format from its name and its first lines."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, groupby, islice
+from pathlib import Path
+from typing import Literal
+
+from aiparse_hpc.corpus.formats.bracket_syntax import looks_like_trees
+from aiparse_hpc.corpus.formats.lines import (
+    BLOCK_CHARACTERS,
+    Block,
+    join_lines,
+    name_of,
+    read_lines,
+)
+from aiparse_hpc.corpus.formats.marked import OPENS
+from aiparse_hpc.corpus.formats.names import OTHERS
+from aiparse_hpc.corpus.formats.tables import (
+    Layout,
+    fit_layout,
+    is_numbered,
+    is_structure,
+    usual_width,
+    with_empty_cells,
+)
+from aiparse_hpc.files import uncompressed
+
+Family = Literal["conll", "brackets", "text"]
+
+_SUFFIXES: dict[str, Family] = {
+    **dict.fromkeys([".conll", ".conllu", ".conllx", ".conllup", ".cupt", ".dp"], "conll"),
+    **dict.fromkeys([".mrg", ".ptb", ".fid", ".tree", ".trees", ".penn", ".psd"], "brackets"),
+    **dict.fromkeys([".bracket", ".discbracket"], "brackets"),
+    **dict.fromkeys([".eng", ".pos", ".labels"], "text"),
+}
+_ROWS, _CHARACTERS = 200, 1 << 16
+# Fewer rows than this may be alike by chance.
+_TELLING_ROWS = 20
+# What is not running text, by how a file begins.
+_NOT_TEXT = {
+    r"(%%.*\n|\s)*#(FORMAT|BOT|BOS) ": "is in NeGra's export format, whose trees are "
+    "discontinuous; turn them into brackets or CoNLL first",
+    r'\s*(\[\s*)?\{\s*"[^"\n]+"\s*:': "is JSON; take the sentences out of it first",
+    r"""\s*<([?!]\w|[\w:]+\s+[\w:]+=["']|([\w:]+)>(?s:.*)</\w+>)""": "is markup, such as XML or "
+    "HTML; take the sentences out of it first",
+    r'"?\w*"?([,;]"?\w+"?)+\n(.*\S[,;]\S.*\n){2}': "is a table of comma-separated values; take the "
+    "sentences out of it first",
+    r"(\d+ \d+\n)?(.*(\s-?\d+\.\d+(e-?\d+)?){2}\n){3}": "holds vectors; name it in data.vectors",
+}
+_NAME_COLUMNS = "with data.format in a run or --format in a command, as in id,form,_,xpos,head"
+
+
+@dataclass(frozen=True)
+class File:
+    """A file that has been opened. Its blocks can be read once."""
+
+    path: Path
+    # One of `format_names.OTHERS`, "table", "marked" for `<s> ... </s>` text, or "refused".
+    kind: str
+    blocks: Iterator[Block]
+    layout: Layout | None = None
+    refusal: str = ""
+
+
+def format_by_name(path: Path) -> Family | None:
+    return _SUFFIXES.get(uncompressed(path).suffix.lower())
+
+
+def open_file(
+    path: Path,
+    encoding: str = "utf-8",
+    given: str | None = None,
+    characters: int = BLOCK_CHARACTERS,
+    fallback: bool = False,
+) -> File:
+    """`given` is a format that the user has named: a `fallback` yields to what `predict` writes."""
+    stream = read_lines(path, encoding, characters)
+    # Reading one block more lets a small file end and close, as thousands may be opened in turn.
+    opening = list(islice(stream, 2))
+    while sum(len(block.text) for block in opening) < _CHARACTERS and (more := next(stream, None)):
+        opening.append(more)
+    lines = _first_lines(opening)
+    blocks = chain(opening, stream)
+    if fallback and given:
+        own = fit_layout(lines, None)
+        is_classes = "".join("".join(lines).split()).isdigit()
+        given = "text" if is_classes else None if own and own.is_standard else given
+    if given in OTHERS:
+        return File(path, str(given), blocks)
+    layout, named = fit_layout(lines, given), format_by_name(path)
+    if not given and looks_like_trees("\n".join(lines)):
+        return File(path, "brackets", blocks)
+    if layout and (given or _is_table(layout, lines, named)):
+        return File(path, "table", blocks, layout)
+    kind = _kind_of_text(lines)
+    if kind == "text" and (reason := _why_not_text(lines, named, layout)):
+        advice = "If it is running text after all, say so with data.format=text or --format text"
+        return File(path, "refused", blocks, refusal=f"{name_of(path)} {reason}. {advice}")
+    if kind == "text" and named == "conll":
+        return File(path, "table", blocks, fit_layout(lines, "conllu"))
+    return File(path, "brackets" if (kind, named) == ("text", "brackets") else kind, blocks)
+
+
+def _first_lines(blocks: list[Block]) -> list[str]:
+    """Enough to hold `_ROWS` rows, even with comments between them."""
+    size = 4 * _CHARACTERS
+    text = "".join(block.text[:size] for block in blocks)[:size]
+    untrimmed = "".join((block.untrimmed or block.text)[: 2 * size] for block in blocks)
+    text = join_lines((text.split("\n")[:-1] or [text])[: 20 * _ROWS])
+    lines = with_empty_cells(Block("", 1, text, untrimmed=untrimmed)).lines
+    rows = [index for index, line in enumerate(lines) if line[:1] not in "#"]
+    return lines[: rows[_ROWS]] if rows[_ROWS:] else lines
+
+
+def _rows(lines: list[str]) -> list[str]:
+    return [line for line in lines if line and not line.startswith("# ") and not is_structure(line)]
+
+
+def _is_table(layout: Layout, lines: list[str], named: Family | None) -> bool:
+    """Without numbers, short sentences could pass for rows, so sentence breaks must show too."""
+    if "id" in layout.columns or layout.name == "CoNLL-U Plus":
+        return True
+    rows = _rows(lines)
+    sentences = sum(key for key, _ in groupby(lines, lambda s: bool(s) and not is_structure(s)))
+    has_tabs = 2 * sum("\t" in row for row in rows) > len(rows)
+    if 2 * sum(row.count(" ") > 2 for row in rows) > len(rows) and has_tabs:
+        return False  # The cells hold sentences.
+    if named == "conll" or (has_tabs and named != "text"):
+        return True
+    if has_tabs:
+        return 1 < sentences <= len(rows) // 2
+    is_delimited = sentences > 1 or any(map(is_structure, lines))
+    return named is None and is_delimited and sentences <= len(rows) // 3
+
+
+def _kind_of_text(lines: list[str]) -> str:
+    if OPENS.match(next(filter(None, lines), "")):
+        return "marked"
+    tokens = " ".join(_rows(lines))[:_CHARACTERS].split()
+    for mark in "/_":
+        parts = [token.rpartition(mark) for token in tokens]
+        tags = [tag for word, _, tag in parts if word and tag and not tag[0].isdigit()]
+        # Tags recur, which tells them from the ends of addresses and of compounds.
+        if len(tags) > max(1, 0.9 * len(tokens)) and len(set(tags)) < 30 + len(tags) // 4:
+            return f"word{mark}tag"
+    return "text"
+
+
+def _why_not_text(lines: list[str], named: Family | None, layout: Layout | None) -> str | None:
+    """The one test of whether a file is running text."""
+    text, rows = "\n".join([*lines, ""]), _rows(lines)
+    for pattern, reason in _NOT_TEXT.items():
+        if re.match(pattern, text[:_CHARACTERS]):
+            return reason
+    if named or len(rows) < 3:
+        return None
+    cells = [row.split("\t") for row in rows]
+    if (usual_width(cells) or 1) > 1 and not "".join(cells[0]).isdigit():
+        spaces = [sum(cell.count(" ") for cell in column) for column in zip(*cells, strict=False)]
+        if max(spaces) > 2 * len(rows):
+            column = spaces.index(max(spaces)) + 1
+            return f"has its sentences in column {column}; `cut -f {column}` takes them out"
+        return f"has a token a line, in columns that are not known; name them {_NAME_COLUMNS}"
+    cells = [row.split() or [""] for row in rows]
+    if (usual_width(cells) or 1) > 1 and is_numbered(cells) and not "".join(cells[0]).isdigit():
+        return f"has a token a line, in columns that are not known; name them {_NAME_COLUMNS}"
+    if layout and len(rows) >= _TELLING_ROWS and layout.name == "words":
+        return (
+            "has a word a line, with no empty lines between its sentences; add those, or read it "
+            "as one sentence with data.format=words or --format words"
+        )
+    return None

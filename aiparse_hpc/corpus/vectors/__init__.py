@@ -1,0 +1,1 @@
+"""Word vectors: their files, look-up and computation. Start with `word_vectors`."""

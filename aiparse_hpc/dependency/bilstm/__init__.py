@@ -1,1 +1,0 @@
-"""The sequence-labelling parser's network and training. The only package that imports PyTorch."""

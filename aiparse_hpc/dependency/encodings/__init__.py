@@ -1,1 +1,0 @@
-"""Dependency trees as one label per word, and back."""

@@ -1,1 +1,0 @@
-"""The kernel-perceptron parser: dense arc vectors, scored in the dual or in the primal."""

@@ -1,1 +1,0 @@
-"""The sparse perceptron parser: a cascade of models over hashed features."""

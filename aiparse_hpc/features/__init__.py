@@ -1,0 +1,1 @@
+"""Spelling, feature templates and their hashing. Start with `templates`."""

@@ -1,0 +1,107 @@
+"""From the parts of a tree to slots in a table of weights.
+
+Each word's share of each template is hashed once per sentence. A feature's key is then the sum of
+its words' shares, and its slot the top bits of that (multiply-shift hashing).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aiparse_hpc.compiled.casts import int64
+from aiparse_hpc.compiled.hashing import LANES, hash_lanes
+from aiparse_hpc.compiled.jit import inlined, inner
+from aiparse_hpc.compiled.windows import WINDOW
+from aiparse_hpc.features.atoms import Text
+from aiparse_hpc.features.context import (
+    ATOMS,
+    PLACES,
+    REACH,
+    fill_tree,
+    fill_words,
+)
+from aiparse_hpc.features.templates import Features
+
+_ATOMS = len(ATOMS)
+Words = tuple[int, int, int, int]
+
+
+class Sentence(NamedTuple):
+    """Space for any one sentence of a text. `shares` is indexed [position, role, template].
+
+    What is indexed by template has room to spare, since templates are hashed LANES at a time.
+    """
+
+    atoms: np.ndarray
+    places: np.ndarray
+    shares: np.ndarray
+    pair: np.ndarray
+    pair_of_template: np.ndarray
+    slots: np.ndarray
+    by_label: np.ndarray
+
+
+def space_for(features: Features, longest: int) -> Sentence:
+    templates = len(features.pairs)
+    pairs = np.zeros(templates + LANES, np.uint32)
+    pairs[:templates] = features.pairs
+    return Sentence(
+        np.zeros((longest + 2 + 2 * REACH, _ATOMS), np.uint32),
+        np.zeros((longest + 2, PLACES), np.int64),
+        np.zeros((longest + 2 + LANES // 4, 4, templates), np.uint32),
+        np.zeros(LANES, np.uint32),
+        pairs,
+        np.zeros((1, templates + LANES), np.uint32),
+        np.zeros(WINDOW, np.int32),
+    )
+
+
+@inner
+def describe(features: Features, text: Text, guide: np.ndarray, s: int, into: Sentence) -> int:
+    """Prepare sentence s, whose guiding tree is in `guide`, and return its length."""
+    start, stop = text.offsets[s], text.offsets[s + 1]
+    n = stop - start
+    atoms, shares = into.atoms, into.shares
+    cells, salts = features.cells, features.salts
+    fill_words(text.atoms[start:stop], text.classes[start:stop], atoms, into.places)
+    if features.guided:
+        fill_tree(guide[start:stop], text.classes[start:stop], atoms, into.places)
+    flat = atoms.flat
+    for position in range(n + 2):
+        window = position * _ATOMS
+        for cell in range(len(cells)):
+            shares[position, cells[cell, 0], cells[cell, 1]] = (
+                flat[window + cells[cell, 2]] * salts[cell, 0]
+                + flat[window + cells[cell, 3]] * salts[cell, 1]
+                + flat[window + cells[cell, 4]] * salts[cell, 2]
+            )
+    return n
+
+
+@inlined
+def write_slots(
+    features: Features,
+    sentence: Sentence,
+    kind: int,
+    words: Words,
+    flips: tuple[int, ...],
+    slots: np.ndarray,
+    at: int,
+) -> int:
+    """A part's slots, from column `at` on, and how many. Row r has them XORed with `flips[r]`.
+
+    `sentence.pair` must describe the part's arc.
+    """
+    first, stop = int64(features.bounds[kind]), int64(features.bounds[kind + 1])
+    shares, pair, pairs = sentence.shares, sentence.pair, sentence.pair_of_template
+    t, at = first, int64(at)
+    while t < stop:
+        hash_lanes(shares, words, pair, pairs, t, features.shift, flips, slots, at + t - first)
+        t += LANES
+    return stop - first
+
+
+@inlined
+def find_slots(features: Features, sentence: Sentence, kind: int, words: Words) -> int:
+    """Put a part's slots in `sentence.slots[0]`, and count them."""
+    return write_slots(features, sentence, kind, words, (0,), sentence.slots, 0)

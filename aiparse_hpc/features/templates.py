@@ -1,0 +1,120 @@
+"""Feature templates as text, and as the arrays that kernels read.
+
+A template lists what it joins: `h.tag c-1.word verbs` is the head's tag, the word before the child
+and the number of verbs between the two. The roles are h (head), c (child), b (a word between them),
+s (the child's inner sibling), g (the head's own head), and i and o (the head's dependents in the
+guiding tree next to the child, inner and outer). Each role takes up to three ATOMS, and a template
+one of the PAIRS. With the term `label`, it has a weight for each relation that the arc may bear.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from aiparse_hpc.features.atoms import SOURCES
+from aiparse_hpc.features.context import ATOMS, REACH, TREE_ATOMS
+from aiparse_hpc.features.pairs import CHEAP_PAIRS, PAIRS
+
+# The kinds of part that templates score.
+ARC, BETWEEN, LABELLED, SIBLING, GRAND, GRAND_SIBLING = range(6)
+KINDS = 6
+# A part's words: the head, the child, the word between or the sibling, and the grandparent.
+ROLES = {"h": 0, "c": 1, "b": 2, "s": 2, "i": 2, "g": 3, "o": 3}
+_TERM = re.compile(r"([hcbsgio])([-+][12])?\.(\w+)")
+_STAND_INS = {"lemma": "word", "fine": "tag"}
+
+
+class Features(NamedTuple):
+    """Templates `bounds[k]` up to `bounds[k + 1]` score parts of kind k.
+
+    A cell is one role's share of one template: its role, its template and three places in a
+    window of atoms, which `salts` multiply.
+    """
+
+    cells: np.ndarray
+    salts: np.ndarray
+    pairs: np.ndarray
+    bounds: np.ndarray
+    shift: int
+    # Whether a feature has two weights, one for its direction and one for its length as well.
+    by_length: bool
+    # Whether every word between counts, or only the first with each tag.
+    all_between: bool
+    # The last kind that needs more than the cheap pair properties, or -1.
+    last_rich: int
+    guided: bool
+
+
+def terms_of(template: str) -> list[tuple[str, int, str]]:
+    """The role, offset and atom of each term, the pair property aside."""
+    return [(role, int(offset or 0), atom) for role, offset, atom in _TERM.findall(template)]
+
+
+def pair_of(template: str) -> str:
+    return next((term for term in template.split() if "." not in term and term != "label"), "")
+
+
+def kind_of(template: str) -> int:
+    roles = {role for role, _, _ in terms_of(template)}
+    if "label" in template.split():
+        return LABELLED
+    if "g" in roles:
+        return GRAND_SIBLING if "s" in roles else GRAND
+    return BETWEEN if "b" in roles else SIBLING if "s" in roles else ARC
+
+
+def usable(templates: Iterable[str], sources: dict[str, str]) -> list[str]:
+    """The templates that a treebank with these sources supports, by kind and without repeats."""
+    lacking = set() if "feats" in sources else {"agreement", *SOURCES["feats"][0].split()}
+    found = []
+    for template in templates:
+        for atom, stand_in in _STAND_INS.items():
+            if atom not in sources:
+                template = template.replace(f".{atom}", f".{stand_in}")
+        if lacking.isdisjoint(re.findall(r"\w+", template)):
+            found.append(" ".join(dict.fromkeys(template.split())))
+    return sorted(dict.fromkeys(found), key=kind_of)
+
+
+def compile_templates(templates: Sequence[str], shift: int, by_length: bool) -> Features:
+    """`templates` are in order of kind."""
+    cells, salts = [], b""
+    for number, template in enumerate(templates):
+        places: dict[int, list[int]] = {0: []}
+        for role, offset, atom in terms_of(template):
+            place = (REACH + offset) * len(ATOMS) + ATOMS.index(atom)
+            places.setdefault(ROLES[role], []).append(place)
+        for slot, found in places.items():
+            cells.append([slot, number, *found, *[ATOMS.index("one")] * (3 - len(found))])
+            salts += hashlib.blake2b(f"{slot} {template}".encode(), digest_size=12).digest()
+    pairs = [PAIRS.index(pair_of(template)) for template in templates]
+    kinds = list(map(kind_of, templates))
+    names = set(re.findall(r"\w+", " ".join(templates)))
+    return Features(
+        cells=np.array(cells, np.uint16),
+        salts=np.frombuffer(salts, "<u4").reshape(-1, 3) | 1,
+        pairs=np.array(pairs, np.uint8),
+        bounds=np.searchsorted(kinds, range(KINDS + 1)).astype(np.uint64),
+        shift=shift,
+        by_length=by_length,
+        all_between=PAIRS.index("offsets") in pairs,
+        last_rich=max(np.compress(np.array(pairs) >= CHEAP_PAIRS, kinds).tolist(), default=-1),
+        guided=not names.isdisjoint([*TREE_ATOMS, "guide", "i", "o"]),
+    )
+
+
+def subset(features: Features, kept: np.ndarray) -> Features:
+    """The templates that the mask `kept` selects."""
+    numbers = np.concatenate([[0], np.cumsum(kept)])
+    kept_cells = kept[features.cells[:, 1]]
+    cells = features.cells[kept_cells]
+    cells[:, 1] = numbers[cells[:, 1]]
+    return features._replace(
+        cells=cells,
+        salts=features.salts[kept_cells],
+        pairs=features.pairs[kept],
+        bounds=numbers[features.bounds].astype(np.uint64),
+    )

@@ -1,0 +1,179 @@
+"""How a model plugs into the frame."""
+
+import contextlib
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE, Corpus
+from aiparse_hpc.corpus.normal_forms import canonical
+from aiparse_hpc.corpus.reading import Source, read_source
+from aiparse_hpc.corpus.splits import corpus_files, refuse_overlap
+from aiparse_hpc.corpus.vectors.files import read_vectors
+from aiparse_hpc.errors import InputError, attempt_all
+from aiparse_hpc.interfaces.settings import FREE_KEYS, HeldOutSettings, RunSettings
+from aiparse_hpc.interfaces.stage import Arrays, Predictor, Scores, Stage
+from aiparse_hpc.parallel.world import World
+
+log = logging.getLogger(__name__)
+
+# The table of models: name -> module and class under `models`, imported only when used.
+MODELS = {
+    "hmm": "induction.recipe:InductionRecipe",
+    "latent-crf": "induction.recipe:InductionRecipe",
+    "feature-hmm": "induction.recipe:InductionRecipe",
+    "pyp-hmm": "induction.recipe:InductionRecipe",
+    "clusters": "induction.recipe:InductionRecipe",
+    "kernel-perceptron": "kernel_perceptron.recipe:KernelPerceptronRecipe",
+    "sparse-perceptron": "sparse_perceptron.recipe:SparsePerceptronRecipe",
+    "charniak": "charniak.recipe:CharniakRecipe",
+    "dep2label": "dep2label.recipe:Dep2LabelRecipe",
+}
+
+_FAULTS_LOGGED = 10
+
+S = TypeVar("S", bound=RunSettings)
+# What a run reads, by the key that names it, such as "data.train". Each value, a Corpus for one,
+# has a `fingerprint()` that tells a resumed run whether the contents have changed.
+Data = dict[str, Any]
+# The arrays of each stage, by stage name, in the order trained.
+Trained = dict[str, Arrays]
+
+
+@dataclass(frozen=True)
+class StagePlan:
+    name: str
+    # Called on every rank with the earlier stages' models, which the root alone holds.
+    build: Callable[[World, Data, Trained], Stage]
+    # Settings that may be raised on resuming, until a later stage has started.
+    limits: tuple[str, ...] = ()
+
+
+class Recipe(ABC, Generic[S]):
+    """Keep Numba out of a recipe module's top-level imports: bad settings should fail fast."""
+
+    schema: ClassVar[type[RunSettings]]
+    # Settings that `predict` may override.
+    prediction_keys: ClassVar[tuple[str, ...]] = ()
+    # Those of them that describe the machine, so that a loaded model starts from their defaults.
+    machine_keys: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, settings: S) -> None:
+        self.settings = settings
+        # How many bad sentences were left out, by the key that names their corpus. On the root.
+        self.skipped: dict[str, int] = {}
+
+    @abstractmethod
+    def read(self) -> Data:
+        """Read and check all input. Runs on the root; the result goes to every rank."""
+
+    @abstractmethod
+    def stages(self) -> list[StagePlan]: ...
+
+    @abstractmethod
+    def predictor(self, trained: Trained) -> Predictor:
+        """A checkpoint's `trained` lacks the stages that had not started."""
+
+    def scores(self, stage: Stage, data: Data) -> Scores:
+        """A finished stage's scores. Runs on every rank; the root's count."""
+        return stage.scores()
+
+    def extra_files(self, last: Stage, data: Data) -> dict[str, str]:
+        """Text files for a finished run's folder, by name. Runs on every rank; the root's count."""
+        return {}
+
+    def is_free(self, key: str) -> bool:
+        """Whether a setting cannot change the trained arrays, so that it may differ on resuming."""
+        return key in (*FREE_KEYS, *self.machine_keys)
+
+    def find_files(
+        self, key: str, paths: Sequence[Path], sections: Sequence[int] | None = None
+    ) -> list[Path]:
+        data = self.settings.data
+        try:
+            files = corpus_files(paths, sections, data.encoding, "dev" if "dev" in key else "train")
+        except InputError as error:
+            advice = f"Point it at your own data with {key}=PATH on the command line"
+            clearing = "" if key == "data.train" else f", or clear it with {key}=null"
+            raise InputError(f"{key}: {error}. {advice}{clearing}") from None
+        if key == "data.train" and isinstance(data, HeldOutSettings) and not data.overlap:
+            return self._without_held_out(files, data)
+        return files
+
+    def _without_held_out(self, files: list[Path], data: HeldOutSettings) -> list[Path]:
+        held_out: set[Path] = set()
+        with contextlib.suppress(InputError):  # Reading data.dev reports that.
+            dev = self.find_files("data.dev", data.dev_paths or [], data.dev_sections)
+            held_out = set(map(Path.resolve, dev))
+        kept = [file for file in files if file.resolve() not in held_out]
+        if not kept:
+            raise InputError(
+                f"data.train: {files[0]} is held out as data.dev, which leaves nothing to train "
+                "on. Keep the two apart or, if it is meant, set data.overlap=true"
+            )
+        if len(kept) < len(files):
+            log.info(f"data.train: {len(files) - len(kept):,} files are held out as data.dev")
+        return kept
+
+    def refuse_overlap(self, train: Corpus, dev: Corpus) -> None:
+        if not getattr(self.settings.data, "overlap", False):
+            refuse_overlap(train, dev)
+
+    def note_skipped(self, key: str, faults: Sequence[str]) -> None:
+        """`faults` has one for each sentence."""
+        if faults:
+            self.skipped[key] = self.skipped.get(key, 0) + len(faults)
+            log.warning(f"{key}: skipped {len(faults):,} bad sentences")
+            for fault in faults[:_FAULTS_LOGGED]:
+                log.warning(f"  {fault}")
+
+    def read_together(self, *readers: Callable[[], Source]) -> list[Source]:
+        """If any fails, one error lists the faults of all, and those of `data.vectors`."""
+        try:
+            return attempt_all(*readers)
+        except InputError as error:
+            problems = error.problems
+        data = self.settings.data
+        try:
+            if paths := getattr(data, "vectors", None):
+                read_vectors(self.find_files("data.vectors", paths), data.encoding)
+        except InputError as error:
+            problems += error.problems
+        raise InputError(*problems)
+
+    def read_corpus(
+        self,
+        key: str,
+        paths: Sequence[Path],
+        columns: Sequence[str],
+        sections: Sequence[int] | None = None,
+        limit: int | None = None,
+        longest: int = LONGEST_SENTENCE,
+    ) -> Source:
+        files, data = self.find_files(key, paths, sections), self.settings.data
+        source = read_source(
+            files, columns, data.encoding, limit, longest, data.skip_bad, data.format
+        )
+        if data.normalise:
+            # Where words may hold spaces, a no-break space is only another way to write one.
+            source = replace(source, corpus=canonical(source.corpus, spaces="head" in columns))
+        self.note_skipped(key, source.skipped)
+        origin = str(files[0]) if len(files) == 1 else f"{len(files):,} files"
+        if read := [n for n in sections or () if any(_is_section(f, n) for f in files)]:
+            origin += f" in sections {', '.join(f'{number:02}' for number in read)}"
+        corpus = source.corpus
+        log.info(f"{key}: {len(corpus):,} sentences, {corpus.tokens:,} tokens from {origin}")
+        return source
+
+
+def _is_section(file: Path, number: int) -> bool:
+    return any(part.isdecimal() and int(part) == number for part in file.parent.parts)
+
+
+def recipe_class(model: str) -> type[Recipe[Any]]:
+    module, name = MODELS[model].split(":")
+    return getattr(import_module(f"aiparse_hpc.models.{module}"), name)

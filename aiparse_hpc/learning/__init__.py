@@ -1,0 +1,1 @@
+"""Learners that know nothing of any one model. Start with `perceptron`."""

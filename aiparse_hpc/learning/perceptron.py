@@ -1,0 +1,178 @@
+"""Averaged online learning of hashed weights, in batches whose sentences the ranks share.
+
+Each rank decodes its part of a batch and lists the table slots to raise and to lower. The order
+of these updates does not matter, so neither does the way in which the batch is divided.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from aiparse_hpc.compiled.aligned import aligned_zeros
+from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
+from aiparse_hpc.learning.hashed_weights import SharedWeights
+from aiparse_hpc.parallel.sharding import Pace
+from aiparse_hpc.parallel.world import World
+
+_BATCHES_PER_STEP = 50
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    seed: int
+    batch: int
+    bits: int
+    # A step shrinks as 1 / sqrt(1 + damping * the slot's sum of squared gradients), as in AdaGrad
+    # (Duchi et al. 2011). 0 gives the plain perceptron.
+    damping: float = 0.1
+    # Step t counts as t ** (averaging - 1) in the average; 0 keeps the last weights instead.
+    averaging: int = 3
+    prune: float = 0.0
+
+
+def batch_for(sentences: int) -> int:
+    """A small treebank needs small batches, to be updated often enough."""
+    return min(max(sentences // 150, 4), 64)
+
+
+def bits_for(tokens: int, at_200k: int) -> int:
+    """A table size. Distinct features grow as about the 3/4 power of the tokens."""
+    return min(max(at_200k + round(0.75 * math.log2(tokens / 200_000)), 14), 25)
+
+
+def pack(table: np.ndarray) -> Arrays:
+    present = table != 0
+    return {"present": np.packbits(present), "weights": np.compress(present, table)}
+
+
+def unpack(model: Arrays) -> np.ndarray:
+    present = np.unpackbits(model["present"]).view(bool)
+    table = aligned_zeros(present.shape, np.int16)
+    table[np.flatnonzero(present)] = model["weights"]
+    return table
+
+
+def mean_of(table: np.ndarray, folds: int) -> np.ndarray:
+    """One model from those of all folds."""
+    if folds == 1:
+        return table
+    mean = aligned_zeros((len(table) // folds,), np.int16)
+    mean[:] = np.rint(table.reshape(folds, -1).sum(0, np.float32) / folds)
+    return mean
+
+
+def shift_for(table: np.ndarray) -> int:
+    """`key >> shift` is a 32-bit key's slot. The table's tail past a power of two is overhang."""
+    return 33 - len(table).bit_length()
+
+
+class PerceptronStage(Stage):
+    """The objective is the share of an epoch's tokens that were decoded wrongly.
+
+    With several `folds` the table holds a model for each, which never sees that fold's sentences
+    (those whose number it is, modulo `folds`). Later stages can then train on honest predictions.
+    """
+
+    # The dev score by which the best epoch is chosen.
+    criterion: str
+
+    def __init__(
+        self,
+        world: World,
+        schedule: Schedule,
+        costs: np.ndarray,
+        tokens: int,
+        overhang: int = 0,
+        folds: int = 1,
+    ) -> None:
+        self.world, self.schedule, self._costs, self._tokens = world, schedule, costs, tokens
+        self.folds = folds
+        size = folds * ((1 << max(schedule.bits, overhang.bit_length())) + overhang)
+        self._weights = SharedWeights(world, size)
+        self.table = self._weights.table
+        self.best = aligned_zeros((size,), np.int16)
+        self._pace = Pace(world)
+        self._batches = -(-len(costs) // schedule.batch)
+        self._steps = self._errors = 0
+        self._best_scores: Scores = {}
+
+    @abstractmethod
+    def mistakes(
+        self, table: np.ndarray, sentences: np.ndarray, step: int
+    ) -> tuple[np.ndarray, int]:
+        """The updates (int32: 2 * slot to raise, 2 * slot + 1 to lower) and the wrong tokens."""
+
+    @abstractmethod
+    def evaluate(self, table: np.ndarray) -> Scores:
+        """Dev scores, the same on every rank; none without dev data."""
+
+    @property
+    def epochs_done(self) -> int:
+        return self._steps // self._batches
+
+    @property
+    def finished(self) -> bool:
+        return self.epochs_done >= self.schedule.epochs
+
+    @property
+    def progress(self) -> float:
+        return min(self._steps / (self.schedule.epochs * self._batches), 1.0)
+
+    def step(self) -> Record | None:
+        epoch, done = divmod(self._steps, self._batches)
+        order = np.random.default_rng([self.schedule.seed, epoch]).permutation(len(self._costs))
+        size, errors = self.schedule.batch, 0
+        for number in range(done, min(done + _BATCHES_PER_STEP, self._batches)):
+            batch = order[number * size : (number + 1) * size]
+            with self._pace.share(self._costs[batch]) as mine:
+                updates, wrong = self._mistakes_by_fold(batch[mine])
+            age = self._steps**self.schedule.averaging
+            self._weights.update(updates, age, self.schedule.damping)
+            errors += wrong
+            self._steps += 1
+        self._errors += int(self.world.sum(np.array([errors]))[0])
+        return None if self._steps % self._batches else self._end_epoch()
+
+    def _mistakes_by_fold(self, mine: np.ndarray) -> tuple[np.ndarray, int]:
+        if self.folds == 1:
+            return self.mistakes(self.table, mine, self._steps)
+        found = [
+            self.mistakes(table, mine[mine % self.folds != fold], self._steps)
+            for fold, table in enumerate(self.table.reshape(self.folds, -1))
+        ]
+        stride = 2 * len(self.table) // self.folds
+        updates = [updates + fold * stride for fold, (updates, _) in enumerate(found)]
+        return np.concatenate(updates), sum(wrong for _, wrong in found)
+
+    def _end_epoch(self) -> Record:
+        lag = 1 / self._steps**self.schedule.averaging if self.schedule.averaging else 0.0
+        table = self._weights.average(lag, self.schedule.prune)
+        scores = self.evaluate(mean_of(table, self.folds))
+        if not scores or scores[self.criterion] >= self._best_scores.get(self.criterion, 0):
+            self.best, self._best_scores = table, scores
+        errors, self._errors = self._errors, 0
+        return Record(errors / self._tokens / max(self.folds - 1, 1), self._batches, scores)
+
+    def scores(self) -> Scores:
+        return self._best_scores
+
+    def model(self) -> Arrays:
+        return pack(self.best) if self.world.is_root else {}
+
+    def state(self) -> Arrays:
+        best = {f"best/{name}": np.array([score]) for name, score in self._best_scores.items()}
+        return self._weights.state() | {"counters": np.array([self._steps, self._errors])} | best
+
+    def restore(self, model: Arrays, state: Arrays) -> None:
+        model, state = self.world.broadcast((model, state))
+        self.best = unpack(model)
+        self._weights.restore(state)
+        self._steps, self._errors = state["counters"].tolist()
+        self._best_scores = {
+            name.removeprefix("best/"): float(score[0])
+            for name, score in state.items()
+            if name.startswith("best/")
+        }

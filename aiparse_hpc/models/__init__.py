@@ -1,0 +1,1 @@
+"""A folder for each model. Models do not import each other. Start with `tagger`, the smallest."""

@@ -1,0 +1,1 @@
+"""The lexicalised grammar: its events, counts and smoothing. Start with `events`."""

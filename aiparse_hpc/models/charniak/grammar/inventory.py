@@ -1,0 +1,130 @@
+"""All that is fixed before counting: labels, words, head rules and conditioning orders."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import strings
+from aiparse_hpc.corpus.treebank import Treebank
+from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.models.charniak.grammar.labels import CLOSED, COLON, FINAL, Labels, mark_class
+from aiparse_hpc.models.charniak.grammar.parameter_files import ParameterFiles
+from aiparse_hpc.models.charniak.grammar.variables import Orders, build_orders
+from aiparse_hpc.models.charniak.grammar.words import Vocabulary
+from aiparse_hpc.models.charniak.heads.rules import head_table
+
+# A word's group is 0, a class of punctuation, or one of these.
+_BE, _HAVE, _GROUPS = COLON + 1, COLON + 2, COLON + 3
+_AUXILIARIES = {
+    **dict.fromkeys("be am is are was were been being 's 're 'm ’s ’re ’m".split(), _BE),  # noqa: SIM905
+    **dict.fromkeys("have has had having 've ’ve".split(), _HAVE),  # noqa: SIM905
+}
+
+
+class Encoded(NamedTuple):
+    """A Treebank in an inventory's numbers."""
+
+    labels: np.ndarray
+    stops: np.ndarray
+    words_before: np.ndarray
+    offsets: np.ndarray
+    words: np.ndarray
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """The grammar splits some tags by their word: `splits[tag, groups[word]]` is the label.
+
+    So auxiliaries differ from other verbs, and a tag for all punctuation from mark to mark.
+    """
+
+    labels: Labels
+    vocabulary: Vocabulary
+    groups: np.ndarray
+    splits: np.ndarray
+    preference: np.ndarray
+    orders: Orders
+    # The label that wraps a tree in the output, if any.
+    top: list[str]
+
+    @classmethod
+    def infer(
+        cls,
+        trees: Treebank,
+        labels: Labels,
+        top: str | None,
+        language: str,
+        mode: str,
+        rare: int,
+        parameters: ParameterFiles,
+    ) -> "Inventory":
+        vocabulary = Vocabulary.infer(trees.forms, rare)
+        groups = np.array([_group(word, language) for word in vocabulary.words], np.int32)
+        words = vocabulary.encode(trees.forms.values)[trees.forms.ids]
+        labels, splits = _split(labels, labels.of_nodes(trees)[trees.is_leaf], groups[words])
+        preference = head_table(labels, trees, language, parameters.files.get("headInfo.txt"))
+        wrapper = [] if top is None else [top]
+        orders = build_orders(mode, parameters.files)
+        return cls(labels, vocabulary, groups, splits, preference, orders, wrapper)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Inventory":
+        return cls(
+            Labels(arrays["labels"].tolist(), arrays["label_classes"]),
+            Vocabulary(arrays["words"].tolist()),
+            arrays["word_groups"],
+            arrays["tag_splits"],
+            arrays["head_preference"],
+            Orders(*(arrays[f"orders/{name}"] for name in Orders._fields)),
+            arrays["top_label"].tolist(),
+        )
+
+    def arrays(self) -> Arrays:
+        return {
+            "labels": strings(self.labels.names),
+            "label_classes": self.labels.classes,
+            "words": strings(self.vocabulary.words),
+            "word_groups": self.groups,
+            "tag_splits": self.splits,
+            "head_preference": self.preference,
+            "top_label": strings(self.top),
+            **{f"orders/{name}": array for name, array in self.orders._asdict().items()},
+        }
+
+    @cached_property
+    def outcomes(self) -> np.ndarray:
+        """How many outcomes each distribution has. STOP takes the number of the root label."""
+        labels = len(self.labels.names)
+        return np.array([self.labels.tags, len(self.vocabulary.words), labels - 1, labels, labels])
+
+    def encode(self, trees: Treebank) -> Encoded:
+        words = self.vocabulary.encode(trees.forms.values)[trees.forms.ids]
+        labels = self.labels.of_nodes(trees)
+        labels[trees.is_leaf] = self.splits[labels[trees.is_leaf], self.groups[words]]
+        return Encoded(labels, trees.stops, trees.words_before, trees.offsets, words)
+
+
+def _group(word: str, language: str) -> int:
+    auxiliary = _AUXILIARIES.get(word, 0) if language == "english" else 0
+    return auxiliary or mark_class(word.upper()) or 0
+
+
+def _split(labels: Labels, tags: np.ndarray, groups: np.ndarray) -> tuple[Labels, np.ndarray]:
+    """The split tags come after the treebank's own, and have the same names."""
+    splits = np.repeat(np.arange(labels.tags, dtype=np.int32)[:, None], _GROUPS, 1)
+    names, classes = labels.names[: labels.tags], labels.classes[: labels.tags].tolist()
+    pairs = Counter(zip(tags[groups > 0].tolist(), groups[groups > 0].tolist(), strict=True))
+    for (tag, group), count in sorted(pairs.items()):
+        if group >= _BE:
+            differs = names[tag].startswith("VB")
+        else:
+            differs = FINAL <= classes[tag] != group and not mark_class(names[tag])
+        if differs and count > 2:
+            splits[tag, group] = len(names)
+            names.append(names[tag])
+            classes.append(CLOSED if group >= _BE else group)
+    classes += labels.classes[labels.tags :].tolist()
+    return Labels(names + labels.names[labels.tags :], np.array(classes, np.int32)), splits

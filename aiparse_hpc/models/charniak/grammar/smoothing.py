@@ -1,0 +1,200 @@
+"""Interpolating the levels of a distribution, and fitting the weights to held-out events.
+
+With s_0 uniform, s_k = w p_k + (1 - w) s_b, where b is the level that k backs off to and w is the
+weight of the context's bucket. The probability is s_0 times the product of all s_k / s_b. Along a
+chain that is the last s_k; branches multiply as independent corrections (Charniak 2000, section 3).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from aiparse_hpc.compiled.casts import int32, int64
+from aiparse_hpc.compiled.jit import inlined, inner
+from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.models.charniak.grammar.counts import default_weights
+from aiparse_hpc.models.charniak.grammar.inventory import Inventory
+from aiparse_hpc.models.charniak.grammar.variables import DISTRIBUTIONS, MOST_LEVELS, Orders
+from aiparse_hpc.parallel.sharding import FIXED_ONE
+
+# As many imagined events hold each weight near its default.
+_PRIOR_EVENTS = 3.0
+
+
+class Tables(NamedTuple):
+    """All contexts in one numbering. Context 0 is the empty one, at level 0."""
+
+    orders: Orders
+    uniform: np.ndarray
+    weights: np.ndarray
+    # At level k, context p is refined by contexts `refinements[shifts[d, k] + p]` and onwards.
+    shifts: np.ndarray
+    refinements: np.ndarray
+    values: np.ndarray
+    buckets: np.ndarray
+    offsets: np.ndarray
+    outcomes: np.ndarray
+    probabilities: np.ndarray
+
+
+class Trace(NamedTuple):
+    """By level, for the event looked up last: its context or -1, then p_k and s_k."""
+
+    contexts: np.ndarray
+    frequencies: np.ndarray
+    smoothed: np.ndarray
+
+
+def new_trace() -> Trace:
+    return Trace(np.zeros(MOST_LEVELS + 1, np.int64), *np.zeros((2, MOST_LEVELS + 1)))
+
+
+def initial_weights() -> np.ndarray:
+    """By distribution, level and bucket."""
+    return np.tile(default_weights(), (len(DISTRIBUTIONS), MOST_LEVELS + 1, 1))
+
+
+def build_tables(inventory: Inventory, arrays: Arrays) -> Tables:
+    orders = inventory.orders
+    shifts = np.zeros(orders.parents.shape, np.int64)
+    refinements, contexts, filled = [], 1, 0
+    for number, name in enumerate(DISTRIBUTIONS):
+        sizes = np.append(1, arrays[f"{name}/level_sizes"])
+        bounds = offsets_of(sizes[1:])
+        firsts = np.append(0, contexts + bounds)
+        for level in range(1, len(sizes)):
+            parent = orders.parents[number, level]
+            parents = arrays[f"{name}/parents"][bounds[level - 1] : bounds[level]]
+            counts = np.bincount(parents, minlength=sizes[parent])
+            refinements.append((firsts[level] + offsets_of(counts)).astype(np.int32))
+            shifts[number, level] = filled - firsts[parent]
+            filled += len(refinements[-1])
+        contexts = firsts[-1]
+
+    def joined(field: str, padding: int) -> np.ndarray:
+        parts = [arrays[f"{name}/{field}"] for name in DISTRIBUTIONS]
+        return np.concatenate([np.zeros(padding, parts[0].dtype), *parts])
+
+    return Tables(
+        *(orders, 1 / inventory.outcomes, arrays["weights"], shifts, np.concatenate(refinements)),
+        *(joined("values", 1), joined("buckets", 1)),
+        offsets_of(joined("sizes", 1)).astype(np.int32),
+        *(joined("outcomes", 0), joined("probabilities", 0)),
+    )
+
+
+@inlined
+def _find(values: np.ndarray, start: int, stop: int, wanted: int) -> int:
+    count = stop - start
+    if not count:
+        return -1
+    while count > 1:
+        half = count >> 1
+        start += half * (values[start + half] <= wanted)
+        count -= half
+    return start if values[start] == wanted else -1
+
+
+@inner
+def probability(tables: Tables, distribution: int, event: np.ndarray, trace: Trace) -> float:
+    result = trace.smoothed[0] = tables.uniform[distribution]
+    for level in range(1, tables.orders.levels[distribution] + 1):
+        parent = tables.orders.parents[distribution, level]
+        smoothed = lower = trace.smoothed[tables.orders.backoffs[distribution, level]]
+        context, frequency = trace.contexts[parent], 0.0
+        if context >= 0:
+            place = tables.shifts[distribution, level] + context
+            first, stop = tables.refinements[place], tables.refinements[place + 1]
+            context = _find(tables.values, int64(first), int64(stop), event[level])
+        if context >= 0:
+            if not parent or trace.frequencies[parent]:
+                first, stop = tables.offsets[context], tables.offsets[context + 1]
+                place = _find(tables.outcomes, int64(first), int64(stop), event[0])
+                frequency = tables.probabilities[place] if place >= 0 else 0.0
+            smoothed += tables.weights[distribution, level, tables.buckets[context]] * (
+                frequency - lower
+            )
+            result *= smoothed / lower
+        trace.contexts[level], trace.frequencies[level] = context, frequency
+        trace.smoothed[level] = smoothed
+    return result
+
+
+class HeldOut(NamedTuple):
+    """Events of one distribution: by event and level, the bucket or -1, and p_k."""
+
+    buckets: np.ndarray
+    frequencies: np.ndarray
+
+
+def look_up(tables: Tables, distribution: int, events: np.ndarray) -> HeldOut:
+    shape = len(events), tables.orders.levels[distribution] + 1
+    found = HeldOut(np.empty(shape, np.int32), np.empty(shape))
+    _look_up(tables, distribution, events, new_trace(), found)
+    return found
+
+
+@inner
+def _look_up(
+    tables: Tables, distribution: int, events: np.ndarray, trace: Trace, found: HeldOut
+) -> None:
+    for event in range(len(events)):
+        probability(tables, distribution, events[event], trace)
+        for level in range(found.buckets.shape[1]):
+            context = trace.contexts[level]
+            found.buckets[event, level] = int32(tables.buckets[context]) if context >= 0 else -1
+            found.frequencies[event, level] = trace.frequencies[level]
+
+
+def expectations(tables: Tables, held_out: list[HeldOut]) -> tuple[np.ndarray, int]:
+    """The E step, in fixed point: how often each weight's level was reached, and how often chosen.
+
+    Also the log-likelihood, to which every path from level 0 to the end of a branch contributes.
+    """
+    sums = np.zeros((*tables.weights.shape, 2), np.int64)
+    likelihood = 0
+    for number, found in enumerate(held_out):
+        backoffs = tables.orders.backoffs[number, : found.buckets.shape[1]]
+        paths = (np.bincount(backoffs[1:], minlength=len(backoffs)) == 0).astype(float)
+        weights, scratch = tables.weights[number], np.empty((2, len(backoffs)))
+        uniform, paths = tables.uniform[number], paths / paths.sum()
+        likelihood += _expect(found, weights, uniform, backoffs, paths, scratch, sums[number])
+    return sums, likelihood
+
+
+@inner
+def _expect(
+    found: HeldOut,
+    weights: np.ndarray,
+    uniform: float,
+    backoffs: np.ndarray,
+    paths: np.ndarray,
+    scratch: np.ndarray,
+    sums: np.ndarray,
+) -> int:
+    smoothed, reached = scratch[0], scratch[1]
+    smoothed[0], likelihood = uniform, 0
+    for event in range(len(found.buckets)):
+        buckets, frequencies = found.buckets[event], found.frequencies[event]
+        for level in range(1, len(backoffs)):
+            weight = weights[level, buckets[level]] if buckets[level] >= 0 else 0.0
+            smoothed[level] = weight * frequencies[level] + (1 - weight) * smoothed[backoffs[level]]
+            reached[level] = paths[level]
+            if paths[level]:
+                likelihood += int(FIXED_ONE * paths[level] * math.log(smoothed[level]))
+        for level in range(len(backoffs) - 1, 0, -1):
+            bucket, chosen = buckets[level], 0.0
+            if bucket >= 0:
+                chosen = reached[level] * weights[level, bucket] * frequencies[level]
+                chosen /= smoothed[level]
+                sums[level, bucket, 0] += int(FIXED_ONE * reached[level])
+                sums[level, bucket, 1] += int(FIXED_ONE * chosen)
+            reached[backoffs[level]] += reached[level] - chosen
+    return likelihood
+
+
+def maximise(sums: np.ndarray) -> np.ndarray:
+    reached, chosen = np.moveaxis(sums / FIXED_ONE, -1, 0)
+    return (chosen + _PRIOR_EVENTS * initial_weights()) / (reached + _PRIOR_EVENTS)

@@ -1,0 +1,1 @@
+"""A tagger and a span classifier that prune the search. Start with `stage`."""

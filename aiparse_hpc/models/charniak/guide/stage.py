@@ -1,0 +1,192 @@
+"""The guide: a tagger and a span classifier that prune the search and help to choose the tree."""
+
+from functools import cached_property
+
+import numpy as np
+
+from aiparse_hpc.compiled.aligned import aligned_zeros, padded
+from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.interfaces.stage import Arrays, Record, Stage
+from aiparse_hpc.models.charniak.grammar.inventory import Encoded
+from aiparse_hpc.models.charniak.grammar.training_set import TrainingSet
+from aiparse_hpc.models.charniak.guide import spans, tagger
+from aiparse_hpc.models.charniak.guide.features import feature_rows, token_atoms
+from aiparse_hpc.parallel.world import World
+
+_TAGGER_RATE, _SPAN_RATE = 0.18, 0.03
+_STEP_SENTENCES = 20_000
+# The span classifier does not learn from longer sentences, whose cost is quadratic.
+_LONGEST = 200
+# A model file holds the weights as 16-bit integers, with this many to 1.
+_WEIGHT_UNITS = 1024
+_NO_TAGS = np.zeros(0, np.int32)
+
+
+def _compressed(weights: np.ndarray) -> np.ndarray:
+    scaled = weights * _WEIGHT_UNITS
+    return np.rint(scaled.clip(-32767, 32767, out=scaled), out=scaled).astype(np.int16)
+
+
+def _expanded(weights: np.ndarray) -> np.ndarray:
+    return np.multiply(weights, np.float32(1 / _WEIGHT_UNITS), out=aligned_zeros(weights.shape))
+
+
+class Guide:
+    def __init__(self, arrays: Arrays) -> None:
+        self.tag_priors, self.outputs = arrays["tag_priors"], arrays["label_outputs"]
+        self._weights = _expanded(arrays["tagger"])
+        self._network = spans.Network(*(_expanded(arrays[k]) for k in spans.Network._fields))
+
+    def read(self, corpus: Corpus, words: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Tag posteriors, best tags and span features. A negative tag is one not given."""
+        atoms, offsets, tags = token_atoms(corpus, words), corpus.offsets, len(self.tag_priors)
+        rows = feature_rows(atoms, offsets, tagger.TEMPLATES, len(self._weights))
+        best = np.empty(corpus.tokens, np.int32)
+        posteriors = aligned_zeros((corpus.tokens, self._weights.shape[1]))
+        plan = np.arange(len(corpus)), np.zeros(len(corpus))
+        tagger.tag_sentences(self._weights, tags, rows, offsets, *plan, _NO_TAGS, best, posteriors)
+        fixed = np.flatnonzero(given >= 0)
+        best[fixed], posteriors[fixed] = given[fixed], 0
+        posteriors[fixed, given[fixed]] = 1
+        atoms[:, -1] = best
+        rows = feature_rows(atoms, offsets, spans.TEMPLATES, len(self._network.ends))
+        return posteriors, best, rows
+
+    def span_odds(self, scratch: spans.Scratch, rows: np.ndarray, tags: np.ndarray) -> np.ndarray:
+        """Log odds by start, end and output."""
+        odds = np.empty((len(tags) * len(rows), spans.OUTPUTS), np.float32)
+        spans.sweep(self._network, scratch, rows, tags, 0.0, odds)
+        return odds.reshape(len(tags), len(rows), -1)
+
+
+class GuideStage(Stage):
+    """Stochastic gradient descent, the tagger's epochs first. It is serial, so the root does it."""
+
+    def __init__(self, world: World, train: TrainingSet, epochs: int, seed: int) -> None:
+        self._world, self._train, self._epochs, self._seed = world, train, epochs, seed
+        self._epoch_steps = -(-len(train.corpus) // _STEP_SENTENCES)
+        self._done, self._loss = 0, 0.0
+        if world.is_root:
+            self._prepare()
+
+    def _prepare(self) -> None:
+        labels, corpus = self._train.inventory.labels, self._train.corpus
+        names = labels.names[: len(self._train.inventory.splits)]
+        self._gold = corpus["xpos"].lookup({name: tag for tag, name in enumerate(names)})
+        self._tags = self._gold.copy()
+        self._priors = np.bincount(self._gold, minlength=len(names)) / corpus.tokens
+        self._outputs = np.full(len(labels.names), -1, np.int32)
+        counts = np.bincount(self._train.trees.labels)[labels.tags : -1]
+        ranks = np.argsort(np.argsort(-counts, kind="stable"))
+        self._outputs[labels.tags : -1] = np.minimum(ranks, spans.OUTPUTS - 1)
+        bits = min(corpus.tokens.bit_length(), 20)
+        width = padded(len(names))
+        rows = 1 << max(min(bits - 2, 25 - width.bit_length()), 10)
+        self._weights = aligned_zeros((rows, width))
+        random = np.random.default_rng(self._seed)
+        self._network = spans.new_network(1 << max(bits - 4, 10), len(names), random)
+        self._atoms = token_atoms(corpus, self._train.trees.words)
+
+    @property
+    def finished(self) -> bool:
+        return self.progress >= 1
+
+    @property
+    def progress(self) -> float:
+        return self._done / (2 * self._epochs * self._epoch_steps)
+
+    def step(self) -> Record | None:
+        epoch, part = divmod(self._done, self._epoch_steps)
+        self._loss = self._world.on_root(lambda: self._learn(epoch, part)) + self._loss * bool(part)
+        self._done += 1
+        if part + 1 < self._epoch_steps:
+            return None
+        return Record(self._loss / self._train.corpus.tokens, 1)
+
+    def _learn(self, epoch: int, part: int) -> float:
+        corpus, masses = self._train.corpus, self._train.masses
+        order = np.random.default_rng([self._seed, epoch]).permutation(len(corpus))
+        left = 1 - (epoch % self._epochs + np.arange(len(order)) / len(order)) / self._epochs
+        rates = left * np.minimum(masses[order] / np.average(masses, weights=corpus.lengths), 2)
+        chosen = slice(part * _STEP_SENTENCES, (part + 1) * _STEP_SENTENCES)
+        order, rates = order[chosen], rates[chosen]
+        if epoch < self._epochs:
+            return self._learn_tags(order, rates * _TAGGER_RATE, keep=epoch == 0)
+        truth = aligned_zeros((_LONGEST * (_LONGEST + 1), spans.OUTPUTS))
+        examples = self._train.trees, self._outputs, self._span_rows, self._tags
+        scratch, rates = spans.new_scratch(_LONGEST), rates * _SPAN_RATE
+        return _learn_spans(self._network, scratch, *examples, order, rates, truth)
+
+    def _learn_tags(self, order: np.ndarray, rates: np.ndarray, keep: bool) -> float:
+        """The span classifier learns from the first guesses, which err as on new text."""
+        guesses = self._tags if keep else np.empty_like(self._tags)
+        examples = self._tagger_rows, self._train.corpus.offsets, order, rates, self._gold
+        scratch = aligned_zeros((1, self._weights.shape[1]))
+        return tagger.tag_sentences(self._weights, len(self._priors), *examples, guesses, scratch)
+
+    @cached_property
+    def _tagger_rows(self) -> np.ndarray:
+        offsets = self._train.corpus.offsets
+        return feature_rows(self._atoms, offsets, tagger.TEMPLATES, len(self._weights))
+
+    @cached_property
+    def _span_rows(self) -> np.ndarray:
+        self._atoms[:, -1] = self._tags
+        offsets = self._train.corpus.offsets
+        return feature_rows(self._atoms, offsets, spans.TEMPLATES, len(self._network.ends))
+
+    def _learnt(self) -> Arrays:
+        return {"tagger": self._weights, **self._network._asdict()}
+
+    def model(self) -> Arrays:
+        if not self._world.is_root:
+            return {}
+        arrays = {name: _compressed(array) for name, array in self._learnt().items()}
+        return arrays | {"tag_priors": self._priors, "label_outputs": self._outputs}
+
+    def state(self) -> Arrays:
+        if not self._world.is_root:
+            return {}
+        counters = {"steps": np.array(self._done), "loss": np.array(self._loss)}
+        return {**counters, "tags": self._tags, **self._learnt()}
+
+    def restore(self, model: Arrays, state: Arrays) -> None:
+        counters = (int(state["steps"]), float(state["loss"])) if state else None
+        self._done, self._loss = self._world.broadcast(counters)
+        if state:
+            for name, array in {"tags": self._tags, **self._learnt()}.items():
+                array[:] = state[name]
+
+
+@inner
+def _learn_spans(
+    network: spans.Network,
+    scratch: spans.Scratch,
+    trees: Encoded,
+    outputs: np.ndarray,
+    rows: np.ndarray,
+    tags: np.ndarray,
+    order: np.ndarray,
+    rates: np.ndarray,
+    truth: np.ndarray,
+) -> float:
+    loss = 0.0
+    for number in range(len(order)):
+        tree = order[number]
+        top, stop = trees.offsets[tree], trees.offsets[tree + 1]
+        first, last = trees.words_before[top], trees.words_before[stop]
+        if last - first > _LONGEST:
+            continue
+        for mark in (1, 0):
+            for node in range(top, stop):
+                if outputs[trees.labels[node]] >= 0:
+                    start, end = trees.words_before[node], trees.words_before[trees.stops[node]]
+                    place = (start - first) * (last - first + 1) + end - first
+                    truth[place, outputs[trees.labels[node]]] = mark
+            if mark:
+                features = rows[first + tree : last + tree + 1]
+                loss += spans.sweep(
+                    network, scratch, features, tags[first:last], rates[number], truth
+                )
+    return loss

@@ -1,0 +1,1 @@
+"""Which child heads a phrase. Start with `rules`."""

@@ -1,0 +1,178 @@
+"""The settings of a constituency run, and the reading of its treebanks."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from aiparse_hpc.corpus.formats.brackets import parse_brackets, read_brackets
+from aiparse_hpc.corpus.normal_forms import normalised
+from aiparse_hpc.corpus.rooting import rooted
+from aiparse_hpc.corpus.treebank import Treebank
+from aiparse_hpc.errors import InputError, attempt_all
+from aiparse_hpc.interfaces.recipe import Data, Recipe
+from aiparse_hpc.interfaces.settings import HeldOutSettings, RunSettings
+from aiparse_hpc.models.charniak.grammar.counts import UNIT_MASS
+from aiparse_hpc.models.charniak.grammar.inventory import Encoded, Inventory
+from aiparse_hpc.models.charniak.grammar.labels import Labels
+from aiparse_hpc.models.charniak.grammar.parameter_files import ParameterFiles
+from aiparse_hpc.models.charniak.grammar.training_set import TrainingSet
+from aiparse_hpc.models.charniak.settings import GrammarSettings, GuideSettings, SearchSettings
+from aiparse_hpc.settings import AnyCase, OneOrMore
+
+log = logging.getLogger(__name__)
+
+# The coarse grammar has a number for each phrase label and pair of labels.
+MOST_TAGS, MOST_PHRASES = 500, 120
+
+
+class BracketSettings(HeldOutSettings):
+    weights: OneOrMore[Annotated[float, Field(ge=0.001, le=1000)]] | None = None
+    """One weight for each entry of `data.train`. Only their ratios matter."""
+    dev_limit: int = Field(1000, ge=1)
+    """Tune on the first so many dev trees."""
+    parameters: Path | None = None
+    """A folder with any of the original's terms.txt, headInfo.txt, featInfo.* and bugFix.txt."""
+
+    @model_validator(mode="after")
+    def _one_weight_each(self) -> "BracketSettings":
+        if self.weights and len(self.weights) != len(self.train):
+            raise ValueError(f"give one of data.weights for each of the {len(self.train)} corpora")
+        return self
+
+
+class CharniakSettings(RunSettings):
+    data: BracketSettings
+    mode: AnyCase[Literal["parser", "lm"]] = "parser"
+    """`lm` trains a language model: distributions that sum to one, and a trigram."""
+    grammar: GrammarSettings = Field(default_factory=GrammarSettings)
+    guide: GuideSettings = Field(default_factory=GuideSettings)
+    search: SearchSettings = Field(default_factory=SearchSettings)
+
+    @model_validator(mode="after")
+    def _probabilities_need_a_language_model(self) -> "CharniakSettings":
+        if self.search.write == "probabilities" and self.mode != "lm":
+            raise ValueError("search.write=probabilities needs a model trained with mode=lm")
+        return self
+
+
+@dataclass(frozen=True)
+class _HeldOut:
+    trees: Encoded | None
+    description: str
+
+    def fingerprint(self) -> str:
+        return self.description
+
+
+class BracketRecipe(Recipe[CharniakSettings]):
+    def read(self) -> Data:
+        settings = self.settings.data
+        data: Data = {}
+        parameters = ParameterFiles()
+        if settings.parameters:
+            parameters = ParameterFiles.read(settings.parameters, settings.encoding)
+            data["data.parameters"] = parameters
+            log.info(f"data.parameters: read {', '.join(parameters.files)}")
+        fixes = parameters.files.get("bugFix.txt")
+        extra = [parse_brackets([[fixes]]).without_empty_elements().trees] if fixes else []
+        readers = self._corpus_readers()
+        has_dev = bool(settings.dev_paths)
+        if paths := settings.dev_paths:
+            readers.append(partial(self._read_trees, "data.dev", paths, settings.dev_sections))
+        parts = attempt_all(*readers)
+        train = self._training_set(parts[: len(parts) - has_dev], extra, parameters)
+        data["data.train"] = train
+        if has_dev:
+            self.refuse_overlap(train.corpus, parts[-1].corpus)
+            data["data.dev"] = self._held_out(parts[-1], extra, train.inventory)
+        else:
+            log.info("there is no data.dev, so the back-off weights keep their defaults")
+        return data
+
+    def _read_trees(self, key: str, paths: Sequence[Path], sections: list[int] | None) -> Treebank:
+        files = self.find_files(key, paths, sections)
+        skipped: list[str] | None = [] if self.settings.data.skip_bad else None
+        source = read_brackets(files, self.settings.data.encoding, skipped)
+        self.note_skipped(key, skipped or [])
+        trees = source.without_empty_elements().trees
+        if not len(trees):
+            raise InputError(f"{key}: no trees in {', '.join(map(str, paths))}")
+        if self.settings.data.normalise:
+            trees = Treebank(normalised(trees.labels), trees.depths, normalised(trees.forms))
+        origin = str(files[0]) if len(files) == 1 else f"{len(files):,} files"
+        log.info(f"{key}: {len(trees):,} trees, {len(trees.forms.ids):,} tokens from {origin}")
+        return trees
+
+    def _corpus_readers(self) -> list[Callable[[], Treebank]]:
+        """One for each weighted corpus, or one for all."""
+        data = self.settings.data
+        groups = [[path] for path in data.train] if data.weights else [data.train]
+        # Sections apply to the folders among the corpora.
+        in_sections = [any(map(Path.is_dir, group)) for group in groups]
+        return [
+            partial(
+                self._read_trees,
+                "data.train",
+                group,
+                data.sections if has or not any(in_sections) else None,
+            )
+            for group, has in zip(groups, in_sections, strict=True)
+        ]
+
+    def _training_set(
+        self, parts: list[Treebank], extra: list[Treebank], parameters: ParameterFiles
+    ) -> TrainingSet:
+        data, grammar = self.settings.data, self.settings.grammar
+        weights = np.repeat(data.weights or [1.0], list(map(len, parts)))[: data.limit]
+        trees = Treebank.join(parts)
+        trees, top = rooted(
+            Treebank.join([trees.select(0, data.limit) if data.limit else trees, *extra])
+        )
+        weights = np.append(weights / weights.mean(), np.ones(len(trees) - len(weights)))
+        labels = Labels.infer(trees, parameters.classes())
+        _check_size(labels)
+        language = grammar.language or labels.guess_language()
+        log.info(_describe(labels, language, "headInfo.txt" in parameters.files))
+        mode = self.settings.mode
+        inventory = Inventory.infer(trees, labels, top, language, mode, grammar.rare, parameters)
+        masses = np.maximum(np.rint(weights * UNIT_MASS), 1).astype(np.int64)
+        encoded = inventory.encode(trees)
+        return TrainingSet(inventory, trees.corpus, encoded, masses, trees.fingerprint())
+
+    def _held_out(self, trees: Treebank, extra: list[Treebank], inventory: Inventory) -> _HeldOut:
+        data = self.settings.data
+        trees, _ = rooted(Treebank.join([trees.select(0, data.dev_limit), *extra]))
+        description, is_new = trees.fingerprint(), inventory.labels.of_nodes(trees) < 0
+        if is_new.any():
+            names = sorted({trees.labels.values[label] for label in trees.labels.ids[is_new]})
+            skipped = np.logical_or.reduceat(is_new, trees.offsets[:-1])
+            log.info(
+                f"data.dev: {skipped.sum():,} trees are left out of tuning, as data.train "
+                f"lacks their labels: {' '.join(names[:20])}"
+            )
+            trees = trees.without(np.repeat(skipped, np.diff(trees.offsets)))
+        return _HeldOut(inventory.encode(trees) if len(trees) else None, description)
+
+
+def _check_size(labels: Labels) -> None:
+    phrases = len(labels.names) - labels.tags - 1
+    if labels.tags > MOST_TAGS or phrases > MOST_PHRASES:
+        raise InputError(
+            f"data.train has {labels.tags:,} tags and {phrases:,} phrase labels; "
+            f"the limits are {MOST_TAGS} and {MOST_PHRASES}"
+        )
+
+
+def _describe(labels: Labels, language: str, has_own_rules: bool) -> str:
+    rules = f"the built-in {language.title()} head rules"
+    if has_own_rules:
+        rules = "the head rules of headInfo.txt"
+    elif language == "other":
+        rules = "no built-in head rules for this language, so they are guessed from the trees"
+    return f"{labels.tags} tags, {len(labels.names) - labels.tags - 1} phrase labels; {rules}"

@@ -1,0 +1,54 @@
+"""The Charniak constituency parser and language model."""
+
+from aiparse_hpc.corpus.profile import require_words
+from aiparse_hpc.errors import InputError, SentenceError
+from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
+from aiparse_hpc.interfaces.stage import Predictor, Stage
+from aiparse_hpc.models.charniak.reading import BracketRecipe, CharniakSettings
+from aiparse_hpc.models.charniak.settings import SearchSettings
+from aiparse_hpc.parallel.world import World
+
+
+class CharniakRecipe(BracketRecipe):
+    schema = CharniakSettings
+    prediction_keys = ("guide.weight", *(f"search.{key}" for key in SearchSettings.model_fields))
+    machine_keys = ("check_input",)
+
+    def read(self) -> Data:
+        data = super().read()
+        try:
+            if self.settings.check_input:
+                require_words(data["data.train"].corpus)
+        except SentenceError as error:
+            raise InputError(f"{self.settings.data.train[0]}: {error}") from None
+        return data
+
+    def stages(self) -> list[StagePlan]:
+        return [
+            StagePlan("guide", self._guide),
+            StagePlan("charniak", self._grammar, limits=("grammar.iterations",)),
+        ]
+
+    def _guide(self, world: World, data: Data, _: Trained) -> Stage:
+        from aiparse_hpc.models.charniak.guide.stage import GuideStage
+
+        return GuideStage(world, data["data.train"], self.settings.guide.epochs, self.settings.seed)
+
+    def _grammar(self, world: World, data: Data, _: Trained) -> Stage:
+        from aiparse_hpc.models.charniak.grammar.stage import GrammarStage
+
+        dev, is_lm = (
+            data["data.dev"].trees if "data.dev" in data else None,
+            self.settings.mode == "lm",
+        )
+        return GrammarStage(world, data["data.train"], dev, self.settings.grammar, is_lm)
+
+    def predictor(self, trained: Trained) -> Predictor:
+        from aiparse_hpc.models.charniak.predictor import LanguageModel, Parser
+
+        if "r/outcomes" not in trained.get("charniak", {}):
+            raise InputError("this run stopped before it had a grammar; resume it first")
+        search = self.settings.search
+        wants_trees = search.write == "trees" or (search.nbest and not search.write)
+        kind = Parser if wants_trees or self.settings.mode == "parser" else LanguageModel
+        return kind(trained["charniak"], trained["guide"], search, self.settings.guide.weight)

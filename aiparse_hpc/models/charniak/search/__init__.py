@@ -1,0 +1,1 @@
+"""Parsing, from a coarse chart to the best trees. Start with `sentence`."""

@@ -1,0 +1,1 @@
+"""Dependency parsing as sequence labelling, with a BiLSTM. Start with `recipe`."""

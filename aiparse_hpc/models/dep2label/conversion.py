@@ -1,0 +1,201 @@
+"""What `aiparse encode` and `aiparse decode` write."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from aiparse_hpc.corpus.alignment import check_same_text
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, strings
+from aiparse_hpc.corpus.formats.conll import ConllBlock, as_conll, block_of_words
+from aiparse_hpc.corpus.heads import tree_faults
+from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks, source_of
+from aiparse_hpc.errors import InputError, refuse
+from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, Decoder, unrepresented
+from aiparse_hpc.models.dep2label.encodings.encoders import encode
+from aiparse_hpc.models.dep2label.encodings.files import (
+    MARKER,
+    UNLABELLED,
+    EncodedFile,
+    format_encoded,
+    read_encoded,
+    spell_label,
+    split_label,
+)
+from aiparse_hpc.models.dep2label.encodings.links import BRACKETS, KINDS
+from aiparse_hpc.models.dep2label.encodings.names import (
+    ENCODINGS,
+    LINK_PATTERNS,
+    NO_BRACKETS,
+    POINTERS,
+    ROOT_TAG,
+    SILENT_LINKS,
+    Encoding,
+)
+from aiparse_hpc.structures.limits import LONGEST_PARSED
+
+_BLOCK_SENTENCES = 2000
+_LEAST_HEADLESS = 0.1
+_TAG_COLUMNS = ("upos", "xpos")
+
+
+def encode_files(
+    files: Sequence[Path], encoding: Encoding | None, tags: str | None, layout: int, charset: str
+) -> tuple[str, str]:
+    """The encoded text, and a line about it. Without an encoding, every label is `0`."""
+    blocks = [(file, list(read_blocks(file, charset))) for file in files]
+    columns = ["form", *_TAG_COLUMNS, *(["head", "deprel"] if encoding else [])]
+    if not encoding:
+        blocks = [(file, list(map(_as_conll, own))) for file, own in blocks]
+    corpus = source_of(blocks, columns, longest=LONGEST_PARSED).corpus
+    name = _tag_column(corpus, tags)
+    if corpus[name].is_missing and (tags or encoding == "tag-relative"):
+        raise InputError(f"{files[0]} has no {name.upper()} tags")
+    labels = Column([UNLABELLED], np.zeros(corpus.tokens, np.int32))
+    summary = f"{len(corpus):,} sentences"
+    if encoding:
+        links, relations = encode(encoding, corpus, name), corpus["deprel"]
+        pairs = Column.of(zip(links.tokens(), relations.tokens(), strict=True))  # type: ignore[arg-type]
+        planes = encoding.startswith("2-planar")
+        labels = Column([spell_label(p[0], p[1], layout, planes) for p in pairs.values], pairs.ids)
+        known = _longest_first(corpus[name]) if encoding == "tag-relative" else None
+        for label, pair in zip(labels.values, pairs.values, strict=True):
+            if split_label(label, known) != tuple(pair):
+                raise InputError(f"the label {label} would be ambiguous; try the other --layout")
+        lost = unrepresented(encoding, corpus, corpus[name], links)
+        summary = (
+            f"{encoding}: {len(corpus):,} trees, {len(labels.values):,} distinct labels; "
+            f"{lost:,} trees ({lost / len(corpus):.1%}) cannot be represented"
+        )
+    return format_encoded(corpus, corpus[name].tokens(), labels.tokens(), layout), summary
+
+
+def _as_conll(block: SentenceBlock) -> SentenceBlock:
+    return block if isinstance(block, ConllBlock) else as_conll(block.parse(["form"]).corpus)
+
+
+def decode_file(
+    path: Path,
+    encoding: Encoding | None,
+    conll: Path | None,
+    tags: str | None,
+    method: str,
+    charset: str,
+) -> tuple[bytes, str]:
+    """CoNLL-U, or the file `conll` with new trees, and a line about it."""
+    file = read_encoded(path, charset)
+    file.source.check(lambda corpus: corpus.check_length(LONGEST_PARSED))
+    corpus = file.source.corpus
+    blocks, columns = [], [corpus["tag"]]
+    if conll:
+        blocks = list(read_blocks(conll, charset))
+        original = source_of([(conll, map(replace, blocks))], ["form", *_TAG_COLUMNS])
+        check_same_text(original, file.source)
+        if tags or corpus["tag"].is_missing:
+            columns = [original.corpus[name] for name in ([tags] if tags else _TAG_COLUMNS)]
+    encoding, links, relations = _parse_labels(file, encoding, Column.join(columns))
+    column = _tags_for(links, columns, path) if encoding == "tag-relative" else columns[0]
+    names = strings(["root", "dep", *relations.values])
+    is_root = np.array([name.lower() == "root" for name in names])
+    best = Candidates(links.ids.reshape(-1, 3), relations.ids.reshape(-1, 3) + 2, file.scores)
+    # Unless the file has a relation that is called so, any may be the root word's.
+    allowed = np.stack([is_root | ~is_root[2:].any(), ~is_root])
+    names[0] = next(iter(names[2:][is_root[2:]]), "root")
+    several_roots = _spell_several_roots(encoding, corpus, column, links.values, best)
+    decoder = Decoder(encoding, links.values, allowed, several_roots)
+    heads, numbers = decoder.decode(corpus, column, best, method)
+    changed = decoder.follow(corpus, column, best.links[:, 0].copy()).clip(0) != heads
+    mended = np.logical_or.reduceat(changed, corpus.offsets[:-1])
+    roots = np.flatnonzero(heads == 0)
+    # A root word keeps its own relation, unless mending made it one. A sole root word also loses
+    # a relation that other words have too.
+    own = best.relations[roots, 0]
+    is_shared = np.isin(own, best.relations[heads > 0, 0]) & is_root[2:].any()
+    numbers[roots] = np.where(changed[roots] if several_roots else mended | is_shared, 0, own)
+    summary = f"{encoding}: {len(corpus):,} trees, of which {mended.sum():,} needed mending"
+    summary += "; they may have several root words" * several_roots
+    trees = {"head": heads, "deprel": names[numbers]}
+    if not conll:
+        trees[tags or "upos"] = column.tokens()
+        words = corpus.by_sentence(corpus["form"].tokens())
+        starts = range(0, len(words), _BLOCK_SENTENCES)
+        blocks = [block_of_words(words[start : start + _BLOCK_SENTENCES]) for start in starts]
+    texts, start = [], 0
+    for block in map(replace, blocks):  # A copy's index of fields is freed after use.
+        part = block.parse(["form"]).corpus
+        texts.append(block.render(part, {k: v[start:][: part.tokens] for k, v in trees.items()}))
+        start += part.tokens
+    return b"".join(texts), summary
+
+
+def _spell_several_roots(
+    encoding: Encoding, corpus: Corpus, tags: Column, links: list[str], best: Candidates
+) -> bool:
+    """Whether the labels stem from a treebank that has several root words in a sentence.
+
+    A tagger's slips make extra roots too, but not more often than labels that spell no tree.
+    """
+    first, starts = best.links[:, 0].copy(), corpus.offsets[:-1]
+    heads = Decoder(encoding, links, np.ones((2, 1)), True).follow(corpus, tags, first)
+    is_root = heads == 0
+    if KINDS[encoding] == BRACKETS:
+        heads, relations = heads.clip(0), best.relations[:, 0]
+        # A word whose arc fitted neither plane also lacks a head, but few of its relation do.
+        headless = np.bincount(relations, heads == 0) / np.bincount(relations).clip(1)
+        is_root = (heads == 0) & (headless[relations] > _LEAST_HEADLESS)
+    is_broken = np.zeros(corpus.tokens, bool)
+    is_broken[[token for token, _ in tree_faults(heads, corpus.offsets)]] = True
+    if encoding not in POINTERS:  # Any labels of these yield heads, but not the labels again.
+        in_broken = np.repeat(np.logical_or.reduceat(is_broken, starts), corpus.lengths)
+        again = encode(encoding, replace(corpus, heads=np.where(in_broken, 0, heads)))
+        is_broken |= again.tokens() != strings(links)[first]
+    broken = np.logical_or.reduceat(is_broken, starts)
+    several = (np.add.reduceat(is_root, starts, dtype=int) > 1) & ~broken
+    is_guessed = bool((best.links != first[:, None]).any())
+    return bool(several.sum() > 2 * (broken.sum() + is_guessed))
+
+
+def _tag_column(corpus: Corpus, chosen: str | None) -> str:
+    return chosen or corpus.filled(*_TAG_COLUMNS) or "upos"
+
+
+def _longest_first(tags: Column) -> list[str]:
+    return sorted({*tags.values, ROOT_TAG}, key=len, reverse=True)
+
+
+def _tags_for(links: Column, columns: list[Column], path: Path) -> Column:
+    """The column that has most of the tags which the links name."""
+    named = {link.partition("@")[2] for link in links.values} - {ROOT_TAG}
+    column = max(columns, key=lambda column: len(named & {*column.values}))
+    if column.is_missing and named - {MISSING}:
+        raise InputError(f"{path} has no tags, which tag-relative labels need; give --conll FILE")
+    if len(named) > 2 * len(named & {*column.values}) + 2:
+        raise InputError(f"the labels of {path} name other tags than the text has; see --tags")
+    return column
+
+
+def _parse_labels(
+    file: EncodedFile, encoding: Encoding | None, tags: Column
+) -> tuple[Encoding, Column, Column]:
+    """The encoding, if not given the one that fits most labels, and their links and relations."""
+    labels, known = file.labels, _longest_first(tags)
+    attempts = []
+    for name in [encoding] if encoding else ("tag-relative", *ENCODINGS):
+        pairs = [split_label(v, known if name == "tag-relative" else None) for v in labels.values]
+        fits = [bool(LINK_PATTERNS[name].fullmatch(link) and relation) for link, relation in pairs]
+        attempts.append((np.array(fits), name, pairs))
+    fitting, encoding, pairs = max(attempts, key=lambda attempt: attempt[0][labels.ids].sum())
+    # A tagger may choose its own markers as labels. They say nothing about a head.
+    is_marker = np.array([bool(MARKER.search(label)) for label in labels.values])
+    refuse(
+        [
+            f"{file.source.files[0]}:{file.lines[token]}: "
+            f"{labels.values[labels.ids[3 * token]]!r} is not a label of the encoding {encoding}"
+            for token in np.flatnonzero(~(fitting | is_marker)[labels.ids[::3]])
+        ]
+    )
+    silent = SILENT_LINKS.get(encoding, NO_BRACKETS), "dep"
+    pairs = [pair if fit else silent for pair, fit in zip(pairs, fitting, strict=True)]
+    links, relations = (column_of([pair[n] for pair in pairs], labels.ids) for n in (0, 1))
+    return encoding, links, relations

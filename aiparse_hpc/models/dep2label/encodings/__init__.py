@@ -1,0 +1,1 @@
+"""Dependency trees as one label a word, and back. Start with `names`."""

@@ -1,0 +1,97 @@
+"""A trained sequence-labelling parser on new text."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.profile import InputCheck
+from aiparse_hpc.corpus.vectors.lookup import VectorLookup
+from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
+from aiparse_hpc.interfaces.stage import Arrays, Predictor
+from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, Decoder
+from aiparse_hpc.models.dep2label.network import label_scores, placement
+from aiparse_hpc.models.dep2label.outputs import Outputs
+from aiparse_hpc.models.dep2label.settings import REMEDY, LearningSettings
+from aiparse_hpc.models.dep2label.vocabulary import Text, Vocabulary
+from aiparse_hpc.structures.limits import LONGEST_PARSED
+
+WEIGHTS = "weights/"
+_BATCH_TOKENS = 2000
+
+
+def batch_bounds(lengths: np.ndarray, tokens: int) -> np.ndarray:
+    """Cuts sentences into runs of about so many tokens, and of at most one sentence more."""
+    numbers = (np.cumsum(lengths) - lengths // 2) // tokens
+    return np.append(np.unique(numbers, return_index=True)[1], len(lengths))
+
+
+class LabelParser(Predictor):
+    block_characters = 1 << 19
+    remedy = REMEDY
+
+    def __init__(self, settings: LearningSettings, model: Arrays, check: InputCheck) -> None:
+        self._model, self._check = model, check
+        self._method = model["decoder"][0] if settings.decoder == "auto" else settings.decoder
+        self._vocabulary, self.outputs = Vocabulary(model, settings.network), Outputs(model)
+        links, several_roots = model["links"].tolist(), bool(model.get("several_roots"))
+        self._decoder = Decoder(model["encoding"][0], links, model["allowed"], several_roots)
+        self._placement = placement(settings)
+        self.load(model)
+        self.columns = ("form", *model["input/columns"])
+        self._lookup = None
+        if "reads_column" in model:
+            self._lookup = VectorLookup(model, int(model["vector_size"]))
+            self.columns += self._lookup.columns
+
+    def load(self, model: Arrays) -> None:
+        self._weights = {
+            name.removeprefix(WEIGHTS): torch.from_numpy(array).to(*self._placement)
+            for name, array in model.items()
+            if name.startswith(WEIGHTS)
+        }
+
+    def read(self, corpus: Corpus, vectors: TokenVectors | None) -> Text:
+        if vectors:
+            vectors = replace(vectors, values=vectors.values * self._model["vector_scale"])
+        return self._vocabulary.read(corpus, vectors)
+
+    def _read_new(self, corpus: Corpus) -> Text:
+        corpus.check_length(LONGEST_PARSED)
+        self._check.verify(corpus, self.columns)
+        corpus = self._check.as_trained(corpus)
+        return self.read(corpus, self._lookup.vectors(corpus) if self._lookup else None)
+
+    def predict(self, corpus: Corpus) -> Arrays:
+        text = self._read_new(corpus)
+        heads, relations = self.parse(corpus, text, np.arange(len(corpus)))
+        return {"head": heads, "deprel": self._model["relations"][relations]}
+
+    def parse(
+        self, corpus: Corpus, text: Text, sentences: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The heads and the relations' numbers of a run of sentences."""
+        if not len(sentences):
+            return np.zeros(0, np.int32), np.zeros(0, np.int32)
+        cuts = pairwise(batch_bounds(corpus.lengths[sentences], _BATCH_TOKENS))
+        parts = [self._candidates(text, sentences[start:stop]) for start, stop in cuts]
+        best = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+        return self._decoder.decode(*self._cut(corpus, sentences), best, self._method)
+
+    def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
+        """`[head, child]`, with the root at 0."""
+        text = self._read_new(corpus)
+        chosen = np.array([sentence])
+        return self._decoder.arc_scores(*self._cut(corpus, chosen), self._candidates(text, chosen))
+
+    def _cut(self, corpus: Corpus, sentences: np.ndarray) -> tuple[Corpus, Column | None]:
+        offsets, tags = corpus.offsets[sentences[0] : sentences[-1] + 2], None
+        for name in self._model["link_tags"]:
+            tags = Column(corpus[name].values, corpus[name].ids[offsets[0] : offsets[-1]])
+        return Corpus(offsets - offsets[0], {}), tags
+
+    def _candidates(self, text: Text, sentences: np.ndarray) -> Candidates:
+        with torch.inference_mode():
+            return self.outputs.candidates(label_scores(self._weights, text, sentences))

@@ -1,0 +1,91 @@
+"""The numbers by which the network knows words, characters and tags. 0 is the unknown one."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of, strings
+from aiparse_hpc.corpus.vectors.word_vectors import UNKNOWN, TokenVectors
+from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.models.dep2label.settings import NetworkSettings
+
+_PREFIX = "vocabulary/"
+# Of a longer word, the network reads so many characters at each end.
+_WORD_END = 10
+
+
+@dataclass(frozen=True)
+class Lists:
+    """Token t has the list `ids[t]`, and list i is `numbers[offsets[i] : offsets[i + 1]]`."""
+
+    ids: np.ndarray
+    offsets: np.ndarray
+    numbers: np.ndarray
+
+    def of_tokens(self, tokens: np.ndarray) -> "Lists":
+        used, ids = np.unique(self.ids[tokens], return_inverse=True)
+        items, lengths = spans(self.offsets, used)
+        return Lists(ids, offsets_of(lengths), self.numbers[items])
+
+
+@dataclass(frozen=True)
+class Text:
+    """A corpus as the network reads it. `lists` is by column, or "characters"."""
+
+    offsets: np.ndarray
+    lists: dict[str, Lists]
+    vectors: TokenVectors | None
+
+
+def spans(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The items of the chosen spans, end to end, and the spans' lengths."""
+    lengths = offsets[chosen + 1] - offsets[chosen]
+    shifts = offsets[chosen] - offsets_of(lengths)[:-1]
+    return np.arange(lengths.sum()) + np.repeat(shifts, lengths), lengths
+
+
+class Vocabulary:
+    def __init__(self, arrays: Arrays, settings: NetworkSettings) -> None:
+        self.arrays = {name: a for name, a in sorted(arrays.items()) if name.startswith(_PREFIX)}
+        self._settings = settings
+        self.numbers = {
+            name.removeprefix(_PREFIX): {key: number for number, key in enumerate(keys)}
+            for name, keys in self.arrays.items()
+        }
+
+    @classmethod
+    def fit(cls, train: Corpus, columns: Iterable[str], settings: NetworkSettings) -> "Vocabulary":
+        arrays = {}
+        for name in [*columns, *["characters"] * (settings.char_hidden > 0)]:
+            column, counts = _column(train, name), Counter[str]()
+            for value, count in zip(column.values, np.bincount(column.ids).tolist(), strict=True):
+                for key in _keys(name, value, settings):
+                    counts[key] += count
+            # Rare words and characters are what teaches the unknown one its embedding.
+            least = settings.min_count if name in ("form", "lemma", "characters") else 1
+            common = (key for key, count in counts.most_common() if count >= least)
+            arrays[_PREFIX + name] = strings(dict.fromkeys([UNKNOWN, *common]))
+        return cls(arrays, settings)
+
+    def read(self, corpus: Corpus, vectors: TokenVectors | None) -> Text:
+        lists = {}
+        for name, numbers in self.numbers.items():
+            column = _column(corpus, name)
+            keys = [_keys(name, value, self._settings) for value in column.values]
+            found = np.array([numbers.get(key, 0) for own in keys for key in own], np.int64)
+            lists[name] = Lists(column.ids, offsets_of(list(map(len, keys))), found)
+        return Text(corpus.offsets, lists, vectors)
+
+
+def _column(corpus: Corpus, name: str) -> Column:
+    return corpus["form" if name == "characters" else name]
+
+
+def _keys(name: str, value: str, settings: NetworkSettings) -> Sequence[str]:
+    if name == "characters":
+        return value if len(value) <= 2 * _WORD_END else value[:_WORD_END] + value[-_WORD_END:]
+    if name == "feats":
+        return value.split("|")
+    return [value.lower() if settings.lowercase and name in ("form", "lemma") else value]

@@ -1,0 +1,1 @@
+"""The tag inducers, any of which can start another. Start with `recipe`."""

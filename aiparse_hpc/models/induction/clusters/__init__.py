@@ -1,0 +1,1 @@
+"""One class for each word, by the exchange algorithm. Start with `exchange`."""

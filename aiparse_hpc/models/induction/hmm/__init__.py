@@ -1,0 +1,1 @@
+"""A hidden Markov model, trained by EM. Start with `stage`."""

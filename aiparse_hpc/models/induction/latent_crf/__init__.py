@@ -1,0 +1,1 @@
+"""The CRF autoencoder. Start with `autoencoder`."""

@@ -1,0 +1,155 @@
+"""The `latent-crf` model: block coordinate descent on the autoencoder's theta and lambda."""
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import Corpus, strings
+from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
+from aiparse_hpc.features.attributes import Templates
+from aiparse_hpc.interfaces.stage import Arrays, Record
+from aiparse_hpc.learning.lbfgs import Minimum, Optimiser
+from aiparse_hpc.models.induction.emissions import Categorical, Emissions, log_scores
+from aiparse_hpc.models.induction.gaussian import Gaussian
+from aiparse_hpc.models.induction.handover import transitions_of
+from aiparse_hpc.models.induction.inducer import Inducer, has_converged
+from aiparse_hpc.models.induction.latent_crf.autoencoder import Autoencoder
+from aiparse_hpc.models.induction.settings import CrfSettings
+from aiparse_hpc.parallel.world import World
+
+_FIT_LINE_SEARCH = 20
+
+
+class LatentCrf(Inducer):
+    """Step 0 makes the starting point: from `start`, which the root holds, or else at random."""
+
+    first_step = 0
+
+    def __init__(
+        self,
+        world: World,
+        corpus: Corpus,
+        classes: int,
+        seed: int,
+        settings: CrfSettings,
+        start: Arrays,
+        vectors: TokenVectors | None = None,
+    ) -> None:
+        super().__init__(world, corpus, classes, seed)
+        self._settings, self._start = settings, start
+        self._is_random = world.broadcast(not start)
+        self._templates = Templates.fitted(settings, corpus["form"])
+        by_pair = settings.reconstruction == "pair"
+        self._theta: Emissions = (
+            Gaussian(world, vectors, classes)
+            if vectors
+            else Categorical(
+                world, corpus["form"].ids, classes, "theta", settings.smoothing, by_pair
+            )
+        )
+        l1, l2 = settings.penalties(corpus.tokens)
+        # An attribute's gradient is below its count, so L1 holds a rarer one at zero for ever.
+        too_rare = 0 if self._is_random else l1
+        self._crf = crf = Autoencoder(world, corpus, self._templates, self._theta, too_rare, l1 > 0)
+        self._optimiser = Optimiser(crf.weight_shards, crf.width, l1, l2, settings.history)
+        self._weights = crf.weight_shards.zeros(crf.width)
+        self._is_edge = crf.weight_shards.own_rows <= classes
+        self._objectives: list[float] = []
+
+    @property
+    def finished(self) -> bool:
+        converged = has_converged(self._objectives[1:], self._settings.tolerance)
+        return converged or len(self._objectives) > self._settings.iterations
+
+    @property
+    def progress(self) -> float:
+        return len(self._objectives) / (self._settings.iterations + 1)
+
+    def improve(self) -> Record:
+        result = self._iterate() if self._objectives else self._begin()
+        self._objectives.append(result.value)
+        return Record(result.value, result.evaluations)
+
+    def _iterate(self) -> Minimum:
+        crf, limits = self._crf, (self._settings.optimiser_iterations, self._settings.line_search)
+        crf.update_theta(self._weights)
+        return self._optimiser.minimise(crf.loss, self._weights, *limits, crf.loss_alone)
+
+    def _begin(self) -> Minimum:
+        if self._is_random:
+            self._start_at_random()
+        else:
+            self._take_over()
+        self._crf.fetch_theta()
+        fits = not self._is_random and self._settings.handover == "posteriors"
+        evaluations = self._fit_posteriors() if fits else 0
+        if "transition" not in self._templates.names:
+            self._weights[self._is_edge] = 0
+        start = self._optimiser.minimise(self._crf.loss, self._weights, 0, 0)
+        return Minimum(start.value, start.evaluations + evaluations)
+
+    def _start_at_random(self) -> None:
+        shards, settings = self._crf.weight_shards, self._settings
+        normal = self.random("latent-crf").standard_normal
+        self._theta.randomise(lambda shape: -abs(normal(shape, np.float32)) * settings.theta_spread)
+        weights = normal((shards.rows, self.classes), np.float32) * settings.weight_spread
+        self._weights = shards.select(weights, self._crf.width)
+
+    def _take_over(self) -> None:
+        """With an HMM's log transitions and all other weights at 0, Z is 1 and C is its p(x)."""
+        start = self._start
+        edges = transitions_of(start, self.corpus, self.classes) if start else None
+        rows = self._crf.weight_shards.own_rows[self._is_edge]
+        self._weights[self._is_edge, : self.classes] = log_scores(self.world.broadcast(edges))[rows]
+        self._theta.take_over(start)
+
+    def _fit_posteriors(self) -> int:
+        """Supervised training on the start's soft tags: minimise log Z - lambda . E_start[f]."""
+        crf = self._crf
+        target = crf.weight_shards.zeros(crf.width)
+        crf.log_c(self._weights, target)
+
+        def cross_entropy(weights: np.ndarray, gradient: np.ndarray) -> float:
+            log_z = crf.log_z(weights, gradient)
+            gradient -= target
+            return log_z - self._optimiser.dot(weights, target)
+
+        self._weights.fill(0)
+        iterations = self._settings.fit_iterations
+        fit = self._optimiser.minimise(cross_entropy, self._weights, iterations, _FIT_LINE_SEARCH)
+        return fit.evaluations
+
+    def _rows_in_use(self) -> np.ndarray:
+        """Where this rank's table has transitions, or an attribute with some weight."""
+        return self._is_edge | self._weights.any(axis=1)
+
+    def parameters(self) -> Arrays:
+        crf, classes, in_use = self._crf, self.classes, self._rows_in_use()
+        model = self._theta.arrays() | {"labels": crf.decode(self._weights)}
+        rows = self.world.gather_rows(crf.weight_shards.own_rows[in_use])
+        weights = self.world.gather_rows(self._weights[in_use, :classes])
+        if not self.world.is_root:
+            return {}
+        order = np.argsort(rows)
+        weights = weights[order]
+        return model | {
+            "transition_weights": weights[:classes],
+            "start_weights": weights[classes],
+            "features": crf.names(rows[order[classes + 1 :]]),
+            "weights": weights[classes + 1 :],
+            "closed_words": strings(self._templates.closed_words),
+            "listed_suffixes": strings(self._templates.listed_suffixes),
+        }
+
+    def state(self) -> Arrays:
+        in_use = self._crf.weight_shards.gather(self._rows_in_use())
+        return {"rows": np.flatnonzero(in_use), "objectives": np.array(self._objectives)}
+
+    def restore(self, model: Arrays, state: Arrays) -> None:
+        shards, weights = self._crf.weight_shards, None
+        if model:
+            weights = np.zeros((shards.rows, self.classes), np.float32)
+            tables = ("transition_weights", "start_weights", "weights")
+            weights[state["rows"]] = np.vstack([model[name] for name in tables])
+        self._weights = shards.scatter(weights, self._crf.width)
+        self._theta.restore(model)
+        self._crf.fetch_theta()
+        self._objectives = self.world.broadcast(state.get("objectives")).tolist()

@@ -1,0 +1,1 @@
+"""A trigram HMM under Pitman-Yor priors, trained by sampling. Start with `stage`."""

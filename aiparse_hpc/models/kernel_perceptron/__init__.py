@@ -1,0 +1,1 @@
+"""The parser of ai-parse: a kernel perceptron over arc vectors. Start with `recipe`."""

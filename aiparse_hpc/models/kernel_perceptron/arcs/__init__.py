@@ -1,0 +1,1 @@
+"""What an arc's vector is made of. Start with `pattern`."""

@@ -1,0 +1,64 @@
+"""From settings and a treebank to what the scoring code reads, and to the arrays that record it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors, unit_length
+from aiparse_hpc.errors import InputError
+from aiparse_hpc.models.kernel_perceptron.arcs.layout import Function, Layout, lay_out
+from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens, list_tags, tokens_of
+from aiparse_hpc.models.kernel_perceptron.settings import ORDERS, LearningSettings
+
+_FEATURE_SHARE = 0.5
+_MOST_WEIGHTS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Encoder:
+    settings: LearningSettings
+    dimensions: int
+    tag_names: list[str]
+    tag_values: np.ndarray
+
+    @classmethod
+    def fit(cls, settings: LearningSettings, train: Corpus, dimensions: int) -> "Encoder":
+        names = list_tags(train, settings.vectors.tags)
+        shares = [_FEATURE_SHARE if name.startswith("feats:") else 1 for name in names]
+        values = np.array(shares, np.float32) * np.float32(settings.scales.tags)
+        encoder = cls(settings, dimensions, names, values)
+        weights = math.comb(encoder.layout().width + encoder.order - 1, encoder.order)
+        if encoder.is_primal and weights > _MOST_WEIGHTS:
+            raise InputError(
+                f"this pattern and transform make {weights:,} weights; the limit is "
+                f"{_MOST_WEIGHTS:,}. Use a polynomial kernel, or fewer parts or dimensions"
+            )
+        return encoder
+
+    @property
+    def order(self) -> int:
+        return ORDERS[self.settings.transform]
+
+    @property
+    def is_primal(self) -> bool:
+        return self.settings.kernel.type == "linear"
+
+    def layout(self) -> Layout:
+        # With a constant entry, the monomials of one order include those of the lower ones.
+        width = self.dimensions + len(self.tag_names)
+        return lay_out(self.settings.pattern, width, self.order > 1, self.settings.scales)
+
+    def function(self) -> Function:
+        kernel = self.settings.kernel
+        degree, bias = (1, 0.0) if self.is_primal else (kernel.degree, kernel.bias)
+        gaussian = kernel.type in ("rbf", "gaussian")
+        between = "between" in self.settings.pattern
+        counts = ((0,) * count for count in (0 if gaussian else degree, gaussian, between))
+        return Function(*counts, self.order, bias, kernel.gamma / math.log(2))  # type: ignore[call-arg,arg-type]
+
+    def tokens(self, corpus: Corpus, vectors: TokenVectors) -> Tokens:
+        if self.settings.vectors.normalise:
+            vectors = TokenVectors(vectors.rows, unit_length(vectors.values))
+        return tokens_of(corpus, vectors, self.tag_names, self.tag_values)

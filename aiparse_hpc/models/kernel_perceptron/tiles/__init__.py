@@ -1,0 +1,1 @@
+"""Scoring arcs against hypothesis vectors, a tile at a time. Start with `scoring`."""

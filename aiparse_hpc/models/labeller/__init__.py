@@ -1,0 +1,1 @@
+"""Relation labels for the parsers that find heads alone. Start with `stage`."""

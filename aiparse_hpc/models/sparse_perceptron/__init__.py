@@ -1,0 +1,1 @@
+"""A dependency parser that is a cascade of hashed perceptrons. Start with `recipe`."""

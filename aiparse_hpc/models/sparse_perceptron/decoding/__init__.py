@@ -1,0 +1,1 @@
+"""Scoring the parts of trees, and finding the best tree. Start with `parts`."""

@@ -1,0 +1,217 @@
+"""A supervised tagger: a chain trained as an averaged perceptron with a margin (Collins 2002).
+
+A class is a combination of the tag columns. Features are hashed, and the table ends with the
+transition weights.
+"""
+
+import logging
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from aiparse_hpc.compiled.aligned import aligned_zeros, padded
+from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.compiled.windows import WINDOW, add_window, whole_windows
+from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of, strings
+from aiparse_hpc.features.attributes import Attributes, Templates
+from aiparse_hpc.interfaces.stage import Arrays, Predictor, Scores
+from aiparse_hpc.learning.hashed_weights import UNIT
+from aiparse_hpc.learning.perceptron import (
+    PerceptronStage,
+    Schedule,
+    batch_for,
+    bits_for,
+    mean_of,
+    pack,
+    shift_for,
+    unpack,
+)
+from aiparse_hpc.parallel.sharding import join_shares, my_sentences
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.structures.viterbi import viterbi
+
+log = logging.getLogger(__name__)
+
+# `&` joins two attributes. Affixes come in each of the lengths.
+_TEMPLATES = """
+bias word lower prefix suffix shape coarse_shape capital_inside position last
+lower-2 lower-1 lower+1 lower+2 suffix-1 suffix+1 coarse_shape-1 coarse_shape+1
+lower-1&lower lower&lower+1 lower-1&lower+1 lower-2&lower-1 lower+1&lower+2
+coarse_shape-1&coarse_shape coarse_shape&coarse_shape+1 coarse_shape&position
+"""
+_AFFIX_LENGTHS = (1, 2, 3, 4, 5)
+_MARGIN = 30 * UNIT
+# The share of the features that a batch leaves out, so that spelling is learnt for known words too.
+_DROPOUT = 0.2
+# Decoding is quadratic in the classes, so a second column that would make more is left out.
+_MOST_CLASSES = 160
+_PIECE = 256  # Sentences scored at a time, which bounds the memory.
+
+
+def feature_slots(corpus: Corpus, templates: Sequence[str], shift: int) -> np.ndarray:
+    """Where the weights of each token's features start; -1 for a feature that it lacks."""
+    plain = [name for name in templates if "&" not in name]
+    attributes = Attributes(Templates(plain, _AFFIX_LENGTHS), corpus["form"], corpus.offsets)
+    present = np.flatnonzero(attributes.occurrences())
+    hashes = np.zeros(attributes.count + 1, np.uint32)
+    hashes[present] = [zlib.crc32(name.encode()) for name in attributes.names(present)]
+    keys = hashes[attributes.ids]
+    widths = [len(_AFFIX_LENGTHS) if "fix" in name else 1 for name in plain]
+    first = dict(zip(plain, offsets_of(widths), strict=False))
+    pairs = np.array(
+        [[first[half] for half in name.split("&")] for name in templates if "&" in name]
+    )
+    keys = np.hstack([keys, keys[:, pairs[:, 0]] * np.uint32(0x85EBCA6B) + keys[:, pairs[:, 1]]])
+    return np.where(keys == 0, -1, (keys * np.uint32(0x9E3779B1) >> shift).view(np.int32))
+
+
+def _decode(
+    table: np.ndarray,
+    classes: int,
+    slots: np.ndarray,
+    offsets: np.ndarray,
+    gold: np.ndarray | None = None,
+) -> np.ndarray:
+    """The best classes. In training, every class but the `gold` one has a lead of the margin."""
+    transitions = table[-(classes + 1) * classes :].reshape(-1, classes).astype(np.float32)
+    found = [np.zeros(0, np.int32)]
+    for first in range(0, len(offsets) - 1, _PIECE):
+        piece = offsets[first : first + _PIECE + 1]
+        tokens, rows = slice(piece[0], piece[-1]), np.arange(piece[-1] - piece[0], dtype=np.int32)
+        scores = aligned_zeros((len(rows), padded(classes)))
+        _score(table, slots[tokens], np.zeros(whole_windows(classes), np.int32), scores)
+        if gold is not None:
+            scores[rows, gold[tokens]] -= _MARGIN
+        found.append(viterbi(piece - piece[0], transitions, scores, rows))
+    return np.concatenate(found)
+
+
+@inner
+def _score(table: np.ndarray, slots: np.ndarray, sums: np.ndarray, scores: np.ndarray) -> None:
+    for token in range(len(slots)):
+        for k in range(len(sums)):
+            sums[k] = 0
+        for slot in slots[token]:
+            if slot >= 0:
+                for at in range(0, len(sums), WINDOW):
+                    add_window(sums, at, table, slot + at)
+        for k in range(scores.shape[1]):
+            scores[token, k] = sums[k]
+
+
+class SupervisedTagger(Predictor):
+    block_characters = 1 << 20
+
+    def __init__(self, model: Arrays) -> None:
+        self._model, self._table = model, unpack(model)
+
+    def predict(self, corpus: Corpus) -> Arrays:
+        slots = feature_slots(corpus, list(self._model["templates"]), shift_for(self._table))
+        return tags_of(
+            self._model, _decode(self._table, len(self._model["classes"]), slots, corpus.offsets)
+        )
+
+
+def tags_of(model: Arrays, classes: np.ndarray) -> Arrays:
+    """The tags that these class numbers stand for, by column."""
+    return {name: model["classes"][classes, k] for k, name in enumerate(model["columns"])}
+
+
+class TaggerStage(PerceptronStage):
+    """The model's `jackknifed` gives each training token's class by a tagger that never saw it."""
+
+    def __init__(
+        self,
+        world: World,
+        train: Corpus,
+        dev: Corpus | None,
+        columns: Sequence[str],
+        epochs: int,
+        folds: int,
+        seed: int,
+    ) -> None:
+        joint = Column.of(
+            map("\t".join, zip(*(train[name].tokens() for name in columns), strict=True))
+        )
+        if len(joint.values) > _MOST_CLASSES and len(columns) > 1:
+            if world.is_root:
+                kept, dropped = (name.upper() for name in columns)
+                log.warning(
+                    f"the tagger predicts {kept} but not {dropped}: together they have "
+                    f"{len(joint.values):,} combinations, and the limit is {_MOST_CLASSES}"
+                )
+            columns, joint = columns[:1], train[columns[0]]
+        self.criterion = columns[0]
+        self._classes, self._gold = len(joint.values), joint.ids
+        overhang = whole_windows((self._classes + 2) * self._classes + WINDOW)
+        schedule = Schedule(
+            epochs, seed, batch_for(len(train)), bits_for(train.tokens, 22), prune=1
+        )
+        super().__init__(world, schedule, train.lengths, train.tokens, overhang, folds)
+        values = (tag for tags in joint.values for tag in tags.split("\t"))
+        self._description = {
+            "templates": strings(_TEMPLATES.split()),
+            "columns": strings(columns),
+            "classes": strings(values).reshape(-1, len(columns)),
+        }
+        shift = shift_for(self.table[: len(self.table) // folds])
+        self._train, self._slots = train, feature_slots(train, _TEMPLATES.split(), shift)
+        self._dev = dev and (dev, feature_slots(dev, _TEMPLATES.split(), shift))
+
+    def mistakes(
+        self, table: np.ndarray, sentences: np.ndarray, step: int
+    ) -> tuple[np.ndarray, int]:
+        tokens, offsets = _gather(self._train.offsets, sentences)
+        slots, gold, classes = self._slots[tokens], self._gold[tokens], self._classes
+        chances = np.random.default_rng([self.schedule.seed, step, 1]).random(slots.shape[1])
+        slots = np.compress(chances >= _DROPOUT, slots, 1)
+        found = _decode(table, classes, slots, offsets, gold)
+        wrong, updates = found != gold, []
+        for lowered, path in enumerate((gold, found)):
+            previous = np.roll(path, 1)
+            previous[offsets[:-1]] = classes
+            steps = len(table) - (classes + 1 - previous) * classes + path
+            emitted = (slots[wrong] + path[wrong, None])[slots[wrong] >= 0]
+            updates += [2 * emitted + lowered, 2 * steps + lowered]
+        return np.concatenate(updates), int(wrong.sum())
+
+    def _tag(
+        self, table: np.ndarray, corpus: Corpus, slots: np.ndarray, sentences: np.ndarray
+    ) -> np.ndarray:
+        tokens, offsets = _gather(corpus.offsets, sentences)
+        return _decode(table, self._classes, slots[tokens], offsets)
+
+    def evaluate(self, table: np.ndarray) -> Scores:
+        if not self._dev:
+            return {}
+        dev, slots = self._dev
+        found = self._tag(table, dev, slots, my_sentences(self.world, dev.lengths))
+        tags = tags_of(self._description, join_shares(self.world, found))
+        return {name: 100 * float(np.mean(tags[name] == dev[name].tokens())) for name in tags}
+
+    def model(self) -> Arrays:
+        train, mine = self._train, my_sentences(self.world, self._train.lengths)
+        folds = np.repeat(mine % self.folds, train.lengths[mine])
+        found = np.empty(len(folds), np.int16)
+        for fold, table in enumerate(self.best.reshape(self.folds, -1)):
+            found[folds == fold] = self._tag(
+                table, train, self._slots, mine[mine % self.folds == fold]
+            )
+        jackknifed = {"jackknifed": join_shares(self.world, found)}
+        return pack(mean_of(self.best, self.folds)) | self._description | jackknifed
+
+    def state(self) -> Arrays:
+        return super().state() | {f"folds/{name}": array for name, array in pack(self.best).items()}
+
+    def restore(self, model: Arrays, state: Arrays) -> None:
+        super().restore(
+            {name: state[f"folds/{name}"] for name in ("present", "weights") if state}, state
+        )
+
+
+def _gather(offsets: np.ndarray, sentences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sentences' tokens, and their offsets among those."""
+    lengths = offsets[sentences + 1] - offsets[sentences]
+    own = offsets_of(lengths)
+    return np.arange(own[-1]) + np.repeat(offsets[sentences] - own[:-1], lengths), own

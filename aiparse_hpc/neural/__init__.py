@@ -1,0 +1,1 @@
+"""Layers, optimisers and devices for the neural models. Start with `lstm`."""

@@ -1,0 +1,4 @@
+"""Scores of predictions against gold annotation, a module for each kind.
+
+Start with `attachment`.
+"""

@@ -1,0 +1,1 @@
+"""Algorithms that take scores and give the best structure, or marginals. Start with `chain`."""

@@ -1,1 +1,0 @@
-"""Tag induction and tagging."""

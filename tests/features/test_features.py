@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import entropy
+from sklearn import metrics
+
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.features import spelling
+from aiparse_hpc.features.attributes import Attributes, Templates
+from aiparse_hpc.models.induction.settings import FeatureSettings
+from aiparse_hpc.models.induction.truecasing import Truecaser, case_counts
+from aiparse_hpc.scoring.clustering import induction_scores
+
+CORPUS = Corpus.of(form=[["The", "Nations", "of", "it"], ["I"]])
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("word-1", ["", "The", "Nations", "of", ""]),
+        ("word+2", ["of", "it", "", "", ""]),
+        ("closed_word-1", [None, "The", None, None, None]),
+        ("closed_word+1", [None, None, "it", None, None]),
+        ("prefix", ["Th The", "Na Nat", "of", "it", None]),
+        ("suffix+1", ["ns ons", "of", "it", None, None]),
+        ("listed_suffix", [None, "s", None, None, None]),
+        ("shape", ["Aaa", "Aaaaaaa", "aa", "aa", "A"]),
+        ("capital", ["yes", "yes", None, None, "yes"]),
+        ("capital_inside", [None, "yes", None, None, None]),
+        ("position", ["0", "1", None, None, "0"]),
+        ("last", [None, None, None, "1", "1"]),
+        ("last_two", [None, None, "2", "1", "1"]),
+        ("bias", ["yes"] * 5),
+    ],
+)
+def test_templates(template, expected):
+    lists = {"closed_words": "english", "listed_suffixes": "english", "affix_lengths": [2, 3]}
+    templates = Templates.fitted(FeatureSettings(features=[template], **lists), CORPUS["form"])
+    attributes = Attributes(templates, CORPUS["form"], CORPUS.offsets)
+    found = [
+        [n.removeprefix(f"{template}=") for n in attributes.names(i[i >= 0])]
+        for i in attributes.ids
+    ]
+    assert [" ".join(values) if values else None for values in found] == expected
+
+
+def test_word_lists_come_from_the_text_by_default():
+    words = Corpus.of(form=[["ва", "китаблар", "ва", "өйлар", "бу", "ва", "бу"]])["form"]
+    settings = FeatureSettings(
+        features="closed_word,listed_suffix", closed_words=2, listed_suffixes=3
+    )
+    templates = Templates.fitted(settings, words)
+    assert templates.closed_words == ["ва", "бу"]
+    assert set(templates.listed_suffixes) == {"р", "ар", "лар"}
+
+
+@pytest.mark.parametrize(
+    ("word", "shape", "coarse"),
+    [
+        ("U.S.-made", "A.A.*aaaa", "#;Aa"),
+        ("known", "aaaaa", "a"),
+        ("well-known", "aaaa*aaaaa", "#a"),
+        ("Ἀθῆναι", "Aaaaaa", "Aa"),
+        ("١٩٩٠", "0000", "0"),
+        ("हिन्दी", "aaaaaa", "a"),
+        ("。", "*", ";"),
+        ("؟", "*", ";"),
+    ],
+)
+def test_shapes_in_any_script(word, shape, coarse):
+    assert (spelling.shape(word), spelling.coarse_shape(word)) == (shape, coarse)
+
+
+def test_truecasing_lowers_only_incidental_capitals():
+    text = Corpus.of(form=[["x", *["the"] * 4, "Bush", "Bush", "bush"], ["The", "Bush"]])
+    new = Corpus.of(form=[["The", "THE", "Bush"], ["Bush", "Zork"]])
+    found = Truecaser(case_counts(text))(new)["form"].tokens().tolist()
+    assert found == ["the", "the", "Bush", "Bush", "Zork"]
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 2)), min_size=1, max_size=40))
+def test_scores_agree_with_scikit_learn_and_enumeration(pairs):
+    classes, tags = np.array(pairs).T
+    scores = induction_scores(classes, tags)
+    assert scores["v_measure"] == pytest.approx(
+        100 * metrics.v_measure_score(tags, classes), abs=1e-9
+    )
+    entropies = entropy(np.bincount(tags)) + entropy(np.bincount(classes))
+    assert scores["vi"] == pytest.approx(
+        entropies - 2 * metrics.mutual_info_score(tags, classes), abs=1e-9
+    )
+    accuracy = {m: 100 * np.mean(np.array(m)[classes] == tags) for m in np.ndindex(4, 4, 4, 4)}
+    assert scores["many_to_one"] == pytest.approx(max(accuracy.values()))
+    assert scores["one_to_one"] == pytest.approx(
+        max(a for m, a in accuracy.items() if len(set(m)) == 4)
+    )
+    assert scores["classes_used"] == len(set(classes))

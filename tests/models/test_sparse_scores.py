@@ -1,0 +1,167 @@
+"""The sparse parser's kernels against plain Python that follows the templates' definitions."""
+
+import itertools
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from trees import all_trees, is_tree
+
+from aiparse_hpc.corpus.corpus import Corpus, strings
+from aiparse_hpc.features.atoms import SOURCES, encode, sources_for
+from aiparse_hpc.features.templates import usable
+from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule
+from aiparse_hpc.models.sparse_perceptron.features import STANDARD, original_templates
+from aiparse_hpc.models.sparse_perceptron.level import Graph, Level
+from aiparse_hpc.parallel.world import World
+
+ONLY = np.array([0])
+TAGS = ["NOUN", "VERB", "ADP", "PUNCT"]
+
+
+def sentence(n, rng):
+    words = {"form": list("abcd"), "upos": TAGS, "feats": ["_", "Case=Nom", "Case=Acc"]}
+    corpus = Corpus.of(**{name: [rng.choice(values, n).tolist()] for name, values in words.items()})
+    sources = sources_for(corpus, ["upos", "feats"], "upos")
+    return corpus, sources, encode(corpus, sources)
+
+
+def random_level(templates, sources, rng, by_length=1, bits=12):
+    table = rng.integers(-99, 99, (1 << bits) + 64).astype(np.int16)
+    return Level.of(
+        {"templates": strings(usable(templates, sources)), "by_length": by_length}, table
+    )
+
+
+def pruned(text, rng, most):
+    """A random projective tree, and some other heads for each word."""
+    n = len(text.atoms)
+    trees, candidates = all_trees(n, True), np.full((n, most), -1, np.int32)
+    for child, head in enumerate(trees[rng.integers(len(trees))], 1):
+        others = [h for h in rng.permutation(n + 1) if h not in (head, child)]
+        kept = [head, *others[: rng.integers(most // 2, most)]]
+        candidates[child - 1, : len(kept)] = kept
+    return Graph.pruned(text, candidates)
+
+
+def as_tree(heads, labels=0):
+    return np.stack(np.broadcast_arrays(heads, labels), 1).astype(np.int32)
+
+
+def slots_of(level, graph, tree):
+    return level.updates(graph, ONLY, level.parts(graph, ONLY, tree))[0] >> 1
+
+
+def tree_score(level, graph, heads):
+    """The weights of all of a tree's features, as training lists them, under the best labels."""
+    totals = []
+    for label in range(32):
+        parts = level.parts(graph, ONLY, as_tree(heads, label))
+        updates, ends, _ = level.updates(graph, ONLY, parts)
+        totals.append(
+            np.diff(np.append(0, np.cumsum(level.table[updates >> 1]))[np.append(0, ends)])
+        )
+    return np.max(totals, 0).sum()
+
+
+def allowed(graph, trees):
+    return [heads for heads in trees if (graph.candidates == heads[:, None]).any(1).all()]
+
+
+@pytest.mark.parametrize(("order", "decoder"), [(1, "eisner"), (1, "mst"), (2, "eisner")])
+@pytest.mark.parametrize("n", [1, 2, 4, 5])
+@pytest.mark.parametrize("several_roots", [False, True])
+def test_the_search_is_exact(order, decoder, n, several_roots):
+    rng = np.random.default_rng(n)
+    for _ in range(6):
+        _, sources, text = sentence(n, rng)
+        level, graph = random_level(STANDARD[order].split(","), sources, rng), pruned(text, rng, 4)
+        level = replace(level, several_roots=several_roots)
+        trees = allowed(graph, all_trees(n, decoder == "eisner", several_roots))
+        found = level.parse(graph, ONLY, decoder)[:, 0]
+        assert any((found == heads).all() for heads in trees)
+        assert tree_score(level, graph, found) == max(tree_score(level, graph, t) for t in trees)
+
+
+@pytest.mark.parametrize("several_roots", [False, True])
+def test_climbing_ends_where_no_move_helps(several_roots):
+    rng, gains = np.random.default_rng(0), []
+    for _ in range(25):
+        _, sources, text = sentence(5, rng)
+        level, graph = random_level(STANDARD[2].split(","), sources, rng), pruned(text, rng, 5)
+        level = replace(level, several_roots=several_roots)
+        start, found = (level.parse(graph, ONLY, decoder)[:, 0] for decoder in ("eisner", "mst"))
+        score = tree_score(level, graph, found)
+        gains.append(score - tree_score(level, graph, start))
+        assert is_tree(found, several_roots)
+        for heads in allowed(graph, all_trees(5, False, several_roots)):
+            assert (heads != found).sum() != 1 or tree_score(level, graph, heads) <= score
+    assert min(gains) == 0 < max(gains)
+
+
+def test_an_update_is_the_difference_of_two_trees_features():
+    rng = np.random.default_rng(1)
+    _, sources, text = sentence(5, rng)
+    level, graph = random_level(STANDARD[2].split(","), sources, rng, bits=20), pruned(text, rng, 3)
+    for pair in rng.choice(all_trees(5, False), (40, 2)):
+        gold, found = (as_tree(heads, rng.integers(2, size=5)) for heads in pair)
+        updates = level.updates(graph, ONLY, level.parts(graph, ONLY, gold, found))[0]
+        raised, lowered = (Counter(updates[updates % 2 == sign] >> 1) for sign in (0, 1))
+        ours, theirs = (Counter(slots_of(level, graph, tree)) for tree in (gold, found))
+        assert raised + theirs == lowered + ours
+
+
+def plain_value(template, tags, head, child):
+    """What a template sees, from its description in the manual."""
+    padded = ["<start>", "<start>", "<root>", *tags, "<none>", "<none>"]
+    low, high = sorted((head, child))
+    between = padded[low + 3 : high + 2]
+    ranks = [min(between.count(padded[word + 2]), 2) for word in (head, child)]
+    return {
+        "h.tag c.tag distance": (padded[head + 2], padded[child + 2], child - head),
+        "h-1.tag c+2.tag": (padded[head + 1], padded[child + 4]),
+        "h.position c.position": (head, child),
+        "ranks": tuple(ranks),
+        "separators": (min(between.count("VERB"), 2), min(between.count("PUNCT"), 3)),
+    }[template]
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["h.tag c.tag distance", "h-1.tag c+2.tag", "h.position c.position", "ranks", "separators"],
+)
+def test_arcs_share_a_weight_exactly_when_they_look_alike(template):
+    rng = np.random.default_rng(2)
+    corpus, sources, text = sentence(14, rng)
+    level = random_level([template], sources, rng, by_length=0, bits=22)
+    tags, pairs = corpus["upos"].tokens().tolist(), set()
+    for head, child in itertools.product(range(15), range(1, 15)):
+        if head != child:
+            tree = as_tree(np.where(np.arange(1, 15) == child, head, 0))
+            slot = slots_of(level, Graph.complete(text), tree)[child - 1]
+            pairs.add((slot, plain_value(template, tags, head, child)))
+    assert len(pairs) == len(dict(pairs)) == len({value for _, value in pairs}) > 5
+
+
+def test_the_original_templates_and_shapes():
+    options = ([], ["dist"], ["surround"], ["dist", "surround", "between"])
+    assert [len(set(original_templates(chosen))) for chosen in options] == [25, 23, 29, 28]
+    names, atoms = SOURCES["form"]
+    assert dict(zip(names.split(), atoms("Ét(é)-42€"), strict=True))["shape"] == "Xxbxb-ddc"
+
+
+def test_the_average_is_that_of_every_step():
+    class Scripted(PerceptronStage):
+        def mistakes(self, table, sentences, step):
+            seen.append(table[:8].copy())
+            return np.random.default_rng(step).integers(16, size=5).astype(np.int32), 0
+
+        def evaluate(self, table):
+            return {}
+
+    seen = []
+    stage = Scripted(World(), Schedule(1, 0, 1, 10, damping=0, averaging=1), np.ones(30), 30)
+    while not stage.finished:
+        stage.step()
+    np.testing.assert_allclose(stage.best[:8], np.mean([*seen[1:], stage.table[:8]], 0), atol=0.51)

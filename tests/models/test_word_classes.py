@@ -1,0 +1,154 @@
+"""The models with one class per word, against enumeration and their own definitions."""
+
+import itertools
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy import integrate
+
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.reading import read_source
+from aiparse_hpc.models.induction.clusters import exchange
+from aiparse_hpc.models.induction.clusters.regrouping import merging_costs
+from aiparse_hpc.models.induction.clusters.stage import Clusters
+from aiparse_hpc.models.induction.clusters.voting import vote
+from aiparse_hpc.models.induction.pitman_yor.hyperparameters import Seating
+from aiparse_hpc.models.induction.pitman_yor.stage import PitmanYorHmm
+from aiparse_hpc.models.induction.pitman_yor.type_sampler import sweep
+from aiparse_hpc.models.induction.settings import ClusterSettings, PypSettings
+from aiparse_hpc.parallel.world import World
+
+A, B = 0.5, 1.0
+
+
+def franchise_probability(events, outcomes):
+    """The sum over all seatings of (context, outcome) events, by the chain rule."""
+    states = {frozenset(): 1.0}
+    for context, outcome in events:
+        following = Counter()
+        for state, chance in states.items():
+            counts = Counter(dict(state))
+            for depth in range(3):
+                here = context[depth:]
+                total = counts["n", here] + B
+                join = (counts["n", here, outcome] - A * counts["t", here, outcome]) / total
+                opening = (A * counts["t", here] + B) / total
+                counts.update([("n", here), ("n", here, outcome)])
+                if join:
+                    following[frozenset(counts.items())] += chance * join
+                counts.update([("t", here), ("t", here, outcome)])
+                chance *= opening
+            following[frozenset(counts.items())] += chance / outcomes
+        states = following
+    return sum(states.values())
+
+
+def trigrams(symbols):
+    padded = ["#", "#", *symbols, "#"]
+    return [(tuple(padded[i : i + 2]), padded[i + 2]) for i in range(len(symbols) + 1)]
+
+
+def joint_probability(sentences, class_of, classes):
+    events = [event for s in sentences for event in trigrams([class_of[word] for word in s])]
+    chance = franchise_probability(events, classes + 1)
+    alphabet = len(set("".join(class_of))) + 1
+    for k in range(classes):
+        seen = Counter()
+        for word in (word for s in sentences for word in s if class_of[word] == k):
+            chance *= (seen[word] - A if seen[word] else A * len(seen) + B) / (seen.total() + B)
+            seen[word] += 1
+        chance *= franchise_probability([e for word in seen for e in trigrams(word)], alphabet)
+    return chance
+
+
+def test_the_sampler_visits_classes_as_often_as_enumeration_says():
+    sentences = [["a", "ab", "a"], ["b", "ab"], ["a", "bb"]]
+    corpus = Corpus.of(form=sentences)
+    words = corpus["form"].values
+    exact = {
+        classes: joint_probability(sentences, dict(zip(words, classes, strict=True)), 2)
+        for classes in itertools.product(range(2), repeat=len(words))
+    }
+    chain = PitmanYorHmm(World(), corpus, 2, 1, PypSettings(), {}).restarts[0]
+    order, draws, visits = np.arange(len(words)), np.array([7], np.uint64), Counter()
+    for _ in range(60_000):
+        sweep(chain.context, chain.spelling, chain.lexicon, order, draws)
+        visits[tuple(chain.lexicon.classes[:-1].tolist())] += 1
+    total = sum(exact.values())
+    assert max(exact.values()) > 3 * min(exact.values())
+    for classes, chance in exact.items():
+        assert visits[classes] / visits.total() == pytest.approx(chance / total, abs=0.008)
+
+
+def test_hyperparameters_are_drawn_from_their_posterior():
+    seating = Seating(np.array([9]), np.array([3]), np.array([5, 3, 1]))
+
+    def likelihood(a, b):
+        steps = [b, *(n - a for n in (1, 2, 3, 4)), b + a, 1 - a, 2 - a, b + 2 * a]
+        return math.prod(steps) / math.prod(b + n for n in range(9))
+
+    def moment(f):
+        return integrate.dblquad(
+            lambda b, a: f(a, b) * likelihood(a, b) * b**9 * math.exp(-10 * b) * 1e12, 0, 1, 0, 8
+        )[0]
+
+    assert seating.log_probability(0.3, 2) == pytest.approx(math.log(likelihood(0.3, 2)))
+    random, draws = np.random.default_rng(0), [(0.5, 1.0)]
+    for _ in range(1500):
+        draws.append(seating.resample(*draws[-1], random))
+    means = np.array([moment(lambda a, b: a), moment(lambda a, b: b)]) / moment(lambda a, b: 1)
+    np.testing.assert_allclose(np.mean(draws, axis=0), means, atol=0.03)
+
+
+@pytest.fixture(params=[0, 3], ids="saturation {}".format)
+def clustering(request, sample):
+    """A text, its tables and four random classes."""
+    corpus = read_source([sample / "synthetic.eng"], limit=40).corpus
+    corpus = Corpus.join([corpus, Corpus.of(form=[["the", "the", "the", "boat"]])])
+    random, words = np.random.default_rng(0), len(corpus["form"].values)
+    text = exchange.text_of(corpus, random.integers(-1, 3, (words, 2)) * [1, 4], request.param)
+    classes = np.append(random.integers(4, size=words), 4).astype(np.int32)
+    return text, exchange.Tables.of(text, 4, 0.7), classes
+
+
+def test_an_exchange_move_picks_the_class_of_least_loss(clustering):
+    text, tables, classes = clustering
+    counts, words = exchange.count(text, classes), len(classes) - 1
+    for word in range(words):
+        losses = []
+        for k in range(4):
+            moved = np.where(np.arange(words + 1) == word, k, classes)
+            losses.append(exchange.loss(exchange.count(text, moved), tables))
+        exchange.sweep(text, counts, tables, classes, np.array([word]), 4)
+        assert losses[classes[word]] == pytest.approx(min(losses), abs=1e-6)
+        assert exchange.loss(counts, tables) == pytest.approx(min(losses), abs=1e-6)
+
+
+def test_a_merge_costs_what_recounting_says(clustering):
+    text, tables, classes = clustering
+    counts = exchange.count(text, classes)
+    costs = merging_costs(counts, tables)
+    for b, a in itertools.combinations(range(4), 2):
+        merged = exchange.count(text, np.where(classes == a, b, classes))
+        rise = exchange.loss(merged, tables) - exchange.loss(counts, tables)
+        assert costs[a, b] == pytest.approx(rise, abs=1e-6)
+
+
+@pytest.mark.parametrize(("classes", "share"), [(1, 1), (12, 0.25), (12, 1), (400, 0.1)])
+def test_regrouping_never_raises_the_loss(sample, classes, share):
+    corpus = read_source([sample / "synthetic.eng"], limit=100).corpus
+    stage = Clusters(World(), corpus, classes, 1, ClusterSettings(regroup=share), {})
+    losses = [stage.improve().objective for _ in range(12)]
+    assert losses == sorted(losses, reverse=True)
+    assert classes != 12 or losses[-1] < losses[1]
+    assert stage.parameters()["word_classes"].max() < classes
+
+
+def test_voting_sees_through_renamed_classes():
+    truth = np.repeat(np.arange(3), 5)
+    runs = [truth.copy(), (truth + 1) % 3, (truth + 2) % 3]
+    for number, run in enumerate(runs):
+        run[5 * number] = (run[5 * number] + 1) % 3
+    assert vote(runs, np.ones(15), 3).tolist() == truth.tolist()
