@@ -1,5 +1,6 @@
-"""The `kernel` decorator: Numba with a cache that survives upgrades and many ranks at once."""
+"""The `jit` decorators: Numba with a cache that survives upgrades and many ranks at once."""
 
+import ast
 import contextlib
 import fcntl
 import functools
@@ -17,10 +18,10 @@ from aiparse_hpc.compiled.cache import cache_root
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(rb"^from aiparse_hpc\.([\w.]+) import (\w*)", re.MULTILINE)
+_IMPORT = re.compile(rb"^(?:from|import) aiparse_hpc\b.*?(?:\n\n|\Z)", re.MULTILINE | re.DOTALL)
 
 
-def kernel(function: F) -> F:
+def jit(function: F) -> F:
     """Compile a function on its first call, or load it from the cache.
 
     There is no `fastmath`: it lets the same source round differently when cached and when fresh.
@@ -92,8 +93,12 @@ def _cache_folder(source: Path) -> Path:
 def _read(source: Path) -> tuple[bytes, list[Path]]:
     """A module's text, and the files of this package that it imports."""
     text = source.read_bytes()
-    imported = []
-    for module, name in _IMPORT.findall(text):
-        path = _PACKAGE.joinpath(*module.decode().split("."))
-        imported += [path.with_suffix(".py"), path / f"{name.decode()}.py"]
-    return text, [path for path in imported if path.is_file()]
+    # Only the paragraphs of imports are parsed, since every command's start-up waits for this.
+    names = []
+    for node in ast.walk(ast.parse(b"".join(_IMPORT.findall(text)))):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
+    paths = (_PACKAGE.parent / f"{name.replace('.', '/')}.py" for name in names)
+    return text, [path for path in paths if path.is_file()]

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.compiled.simd import WIDTH, load, load_integers, splat, store
 from aiparse_hpc.corpus.corpus import offsets_of
 from aiparse_hpc.parallel.sharding import FIXED_ONE, even_bounds
@@ -172,7 +172,7 @@ def _list_entries(bits: np.ndarray, starts: np.ndarray, entries: np.ndarray) -> 
         starts[row + 1] = size
 
 
-@kernel
+@jit
 def _address(
     entries: np.ndarray,
     starts: np.ndarray,
@@ -197,7 +197,7 @@ def _address(
     return post
 
 
-@kernel
+@jit
 def _enter(
     old: np.ndarray,
     new: np.ndarray,

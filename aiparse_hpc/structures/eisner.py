@@ -6,14 +6,14 @@ no back pointers: the few splits on the best path are found again afterwards.
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.compiled.simd import WIDTH, load, maximum, splat, store
 
 # The four charts, stacked in one matrix. A span's head is its first or its last word.
 _COMPLETE_FIRST, _COMPLETE_LAST, _ARC_FIRST, _ARC_LAST = range(4)
 
 
-@kernel
+@jit
 def eisner(scores: np.ndarray, heads: np.ndarray) -> None:
     """Fill `heads` (n integers; 0 is the root, words count from 1) with the best tree.
 

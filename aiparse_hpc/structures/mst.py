@@ -6,13 +6,13 @@ until all words are contracted into one node, so that exactly one of them is cho
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 
 # Stands in for minus infinity, which cannot be subtracted from itself.
 _FORBIDDEN = -1e9
 
 
-@kernel
+@jit
 def mst(scores: np.ndarray, heads: np.ndarray) -> None:
     """Fill `heads` (n integers; 0 is the root, words count from 1) with the best tree.
 

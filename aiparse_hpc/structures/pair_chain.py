@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import kernel
+from aiparse_hpc.compiled.jit import jit
 from aiparse_hpc.structures.chain import FIRST, INSIDE, LANES, PADDING, fixed
 
 
-@kernel
+@jit
 def pair_forward_backward(
     potentials: np.ndarray,
     tokens: np.ndarray,

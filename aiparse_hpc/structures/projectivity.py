@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.corpus.corpus import Corpus
 
 _MOST_CROSSING = 0.1
@@ -44,7 +44,7 @@ def _has_crossing(tree: np.ndarray) -> bool:
     return crossing
 
 
-@kernel
+@jit
 def lifted(offsets: np.ndarray, heads: np.ndarray) -> np.ndarray:
     """Projective trees: a word whose arc spans a stranger moves up to its grandparent."""
     heads = heads.copy()

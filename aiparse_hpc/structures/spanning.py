@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import kernel
+from aiparse_hpc.compiled.jit import jit
 from aiparse_hpc.structures.eisner import eisner
 from aiparse_hpc.structures.mst import mst
 
 
-@kernel
+@jit
 def best_tree(scores: np.ndarray, projective: bool, several_roots: bool, heads: np.ndarray) -> None:
     """Fill `heads` (n integers; 0 is the root, words count from 1) from `scores[head, child]`.
 

@@ -7,7 +7,7 @@ A block's scores are kept, so the next pass scores it only against the changes s
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import kernel
+from aiparse_hpc.compiled.jit import jit
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.models.kernel_perceptron.arcs.layout import Function, Layout
 from aiparse_hpc.models.kernel_perceptron.hypotheses import (
@@ -124,7 +124,7 @@ class DualLearner:
         self._store = Hypotheses(*fields)
 
 
-@kernel
+@jit
 def _walk(
     function: Function,
     layout: Layout,

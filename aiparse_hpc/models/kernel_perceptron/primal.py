@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import LINE, aligned_zeros, padded
-from aiparse_hpc.compiled.jit import inlined, inner, kernel
+from aiparse_hpc.compiled.jit import inlined, inner, jit
 from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store, total
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.models.kernel_perceptron.arcs.layout import Layout
@@ -143,7 +143,7 @@ def _update(
             _add_scaled(timed[start:stop], np.float64(step) * time, space.psi[0, : stop - start])
 
 
-@kernel
+@jit
 def _learn(
     layout: Layout,
     tokens: Tokens,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import kernel
+from aiparse_hpc.compiled.jit import jit
 from aiparse_hpc.structures.spanning import best_tree
 
 
@@ -25,7 +25,7 @@ class Rule(NamedTuple):
     at_random: bool
 
 
-@kernel
+@jit
 def decode(
     scores: np.ndarray, shape: Shape, gold: np.ndarray, margin: float, heads: np.ndarray
 ) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 
 
 @inner
@@ -25,7 +25,7 @@ def list_children(stops: np.ndarray, node: int, children: np.ndarray) -> int:
     return count
 
 
-@kernel
+@jit
 def head_leaves(preference: np.ndarray, labels: np.ndarray, stops: np.ndarray) -> np.ndarray:
     """The leaf that heads each node of a Treebank."""
     leaves, children = np.empty(len(labels), np.int64), np.empty(len(labels), np.int64)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.models.charniak.grammar.counts import UNIT_MASS
 from aiparse_hpc.models.charniak.grammar.inventory import Encoded, Inventory
 
@@ -73,7 +73,7 @@ def smooth_transitions(masses: np.ndarray) -> np.ndarray:
     return (counts + spare * anywhere) / (counts.sum(2, keepdims=True) + spare)
 
 
-@kernel
+@jit
 def allowed_items(
     posteriors: np.ndarray,
     priors: np.ndarray,
@@ -111,7 +111,7 @@ def allowed_items(
     return Items(spans[: count + 1], scores[: count + 1], factors[: count + 1])
 
 
-@kernel
+@jit
 def inside_pass(items: Items, transitions: np.ndarray) -> Chart:
     spans, edge = items.spans, transitions.shape[1] - 1
     n, tags = spans[-1, END], edge + 1 - len(transitions)

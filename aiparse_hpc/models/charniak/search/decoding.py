@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import kernel
+from aiparse_hpc.compiled.jit import jit
 from aiparse_hpc.models.charniak.search.forest import Forest
 from aiparse_hpc.models.charniak.search.rescoring import EDGES, NODES, Graph
 
 
-@kernel
+@jit
 def edge_scores(graph: Graph, forest: Forest, scale: float, bonuses: np.ndarray) -> np.ndarray:
     """The grammar's log probabilities times `scale`, plus the bonus of each child item."""
     scores = np.empty(graph.sizes[EDGES])
@@ -28,7 +28,7 @@ def edge_scores(graph: Graph, forest: Forest, scale: float, bonuses: np.ndarray)
     return scores
 
 
-@kernel
+@jit
 def inside(graph: Graph, scores: np.ndarray, maximum: bool) -> tuple[float, np.ndarray]:
     """The log sum over all trees, or the maximum; and each edge's log share of its node."""
     totals, shares = np.empty(graph.sizes[NODES]), np.empty(len(scores))
@@ -51,7 +51,7 @@ def inside(graph: Graph, scores: np.ndarray, maximum: bool) -> tuple[float, np.n
     return totals[0], shares
 
 
-@kernel
+@jit
 def safest_tree(graph: Graph, forest: Forest, shares: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """The tree with the highest sum of its items' posteriors less their costs (Goodman 1996)."""
     masses, gains = np.zeros(graph.sizes[NODES]), np.zeros(len(costs))

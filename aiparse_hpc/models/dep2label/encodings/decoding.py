@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.corpus.corpus import NO_HEAD, Column, Corpus
 from aiparse_hpc.models.dep2label.encodings.links import (
     BRACKETS,
@@ -128,7 +128,7 @@ def _fill_unproposed(arcs: np.ndarray, child: int, worst: float, says_root: bool
     arcs[0, child] = worst - (0.5 if says_root else 1.5) * _UNPROPOSED
 
 
-@kernel
+@jit
 def _pointed_arcs(
     kind: int,
     table: np.ndarray,
@@ -147,7 +147,7 @@ def _pointed_arcs(
     return arcs
 
 
-@kernel
+@jit
 def _spelt_arcs(heads: np.ndarray, says_root: np.ndarray) -> np.ndarray:
     """Scores under which these heads win wherever they form a tree."""
     arcs = np.zeros((len(heads) + 1, len(heads) + 1), np.float32)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.corpus.corpus import NO_HEAD
 from aiparse_hpc.models.dep2label.encodings.names import PLANES, ROOT_TAG, Encoding
 
@@ -60,7 +60,7 @@ def point(kind: int, link: np.ndarray, tags: np.ndarray, word: int) -> int:
     return head if 0 <= head <= len(tags) and head != word else NO_HEAD
 
 
-@kernel
+@jit
 def follow(
     kind: int, table: np.ndarray, links: np.ndarray, tags: np.ndarray, heads: np.ndarray
 ) -> None:

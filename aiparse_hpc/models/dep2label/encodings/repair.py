@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.corpus.corpus import NO_HEAD
 from aiparse_hpc.models.dep2label.encodings.links import BRACKETS, RELATIVE, follow, point
 
 
-@kernel
+@jit
 def repair(
     kind: int,
     table: np.ndarray,

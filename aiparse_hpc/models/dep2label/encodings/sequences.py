@@ -7,7 +7,7 @@ costly, so there is always a result.
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.models.dep2label.encodings.links import BRACKETS, LAST, RIGHT_LEAF, RIGHT_NODE
 
 _BEAM, _BREACH = 24, 1000.0
@@ -49,7 +49,7 @@ def rules_for(kind: int, table: np.ndarray, several_roots: bool = False) -> np.n
     return rules
 
 
-@kernel
+@jit
 def best_sequence(
     rules: np.ndarray, most_closed: int, links: np.ndarray, scores: np.ndarray
 ) -> np.ndarray:

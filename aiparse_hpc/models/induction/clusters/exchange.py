@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inlined, inner, kernel
+from aiparse_hpc.compiled.jit import inlined, inner, jit
 from aiparse_hpc.corpus.corpus import Corpus, offsets_of
 
 # Pseudo-counts of a class bigram, and of a spelling attribute in a class.
@@ -123,7 +123,7 @@ def loss(counts: Counts, tables: Tables) -> float:
     return float(-gain - tables.types[counts.types].sum() - tables.spelling[counts.spellings].sum())
 
 
-@kernel
+@jit
 def sweep(
     text: Text,
     counts: Counts,

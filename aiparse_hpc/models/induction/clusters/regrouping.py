@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inlined, kernel
+from aiparse_hpc.compiled.jit import inlined, jit
 from aiparse_hpc.models.induction.clusters.exchange import Counts, Tables, Text, count, sweep
 
 _SPLITTING_SWEEPS, _SETTLING_SWEEPS = 3, 2
@@ -50,7 +50,7 @@ def _merge_cheapest(costs: np.ndarray, merges: int) -> np.ndarray:
     return np.unique(partners, return_inverse=True)[1].astype(np.int32)
 
 
-@kernel
+@jit
 def merging_costs(counts: Counts, tables: Tables) -> np.ndarray:
     """`[a, b]` is how much the loss rises if the two become one class, for b below a."""
     size, bigrams, term = len(counts.tokens), counts.bigrams, tables.bigram

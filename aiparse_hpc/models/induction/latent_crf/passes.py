@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.compiled.simd import WIDTH, exp, largest, load, maximum, splat, store
 from aiparse_hpc.structures import chain
 from aiparse_hpc.structures.chain import POTENTIAL_FLOOR, Scratch, Transitions
@@ -68,7 +68,7 @@ def _reconstruct(
     return shift + math.log(product)
 
 
-@kernel
+@jit
 def expect(
     chunks: Chunks,
     transitions: Transitions,

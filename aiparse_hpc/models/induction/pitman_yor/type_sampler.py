@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inlined, inner, kernel
+from aiparse_hpc.compiled.jit import inlined, inner, jit
 from aiparse_hpc.models.induction.pitman_yor.franchise import (
     Franchise,
     Path,
@@ -164,7 +164,7 @@ def _count(lexicon: Lexicon, word: int, sign: int) -> None:
     lexicon.types[lexicon.classes[word]] += sign
 
 
-@kernel
+@jit
 def seat_everyone(context: Process, spelling: Process, lexicon: Lexicon, draws: np.ndarray) -> None:
     for row in range(len(context.seats)):
         path = _path(context.customers.keys, row, lexicon, 0)
@@ -174,7 +174,7 @@ def seat_everyone(context: Process, spelling: Process, lexicon: Lexicon, draws: 
         _count(lexicon, word, 1)
 
 
-@kernel
+@jit
 def sweep(
     context: Process, spelling: Process, lexicon: Lexicon, order: np.ndarray, draws: np.ndarray
 ) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.casts import int64, uint64
-from aiparse_hpc.compiled.jit import inlined, inner, kernel
+from aiparse_hpc.compiled.jit import inlined, inner, jit
 from aiparse_hpc.features.keys import Sentence
 from aiparse_hpc.features.templates import GRAND, GRAND_SIBLING, SIBLING, Features
 from aiparse_hpc.models.sparse_perceptron.decoding.lookups import Lookups, settle
@@ -39,7 +39,7 @@ def step_row(automata: Automata, a: int, i: int, j: int) -> int:
     return uint64(automata.rows[a] + (j * (j - 1) >> 1) + i)
 
 
-@kernel
+@jit
 def arrange(candidates: np.ndarray, several_roots: bool) -> Automata:
     """The automata of one sentence, with space for their scores."""
     n, most = candidates.shape

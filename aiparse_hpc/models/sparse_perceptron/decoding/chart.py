@@ -6,11 +6,11 @@ Only the arcs that the automata hold are visited, so the time is close to quadra
 import numpy as np
 
 from aiparse_hpc.compiled.casts import float32, uint64
-from aiparse_hpc.compiled.jit import inlined, inner, kernel
+from aiparse_hpc.compiled.jit import inlined, inner, jit
 from aiparse_hpc.models.sparse_perceptron.decoding.automata import Automata, step_row
 
 
-@kernel
+@jit
 def best_projective(automata: Automata, chosen: np.ndarray) -> None:
     """Set `chosen[word]` to the number of each word's candidate. A projective tree must exist."""
     n, most = len(automata.options) - 1, automata.steps.shape[1]

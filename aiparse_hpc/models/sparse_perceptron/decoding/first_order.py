@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner, kernel
+from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.features.atoms import Text
 from aiparse_hpc.features.keys import Sentence, describe
 from aiparse_hpc.features.templates import Features
@@ -18,7 +18,7 @@ from aiparse_hpc.structures.spanning import best_tree
 EISNER, MST, EACH_WORD = range(3)
 
 
-@kernel
+@jit
 def parse_arcs(
     table: np.ndarray,
     features: Features,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import kernel
+from aiparse_hpc.compiled.jit import jit
 from aiparse_hpc.features.atoms import Text
 from aiparse_hpc.features.keys import Sentence, describe
 from aiparse_hpc.features.templates import Features
@@ -13,7 +13,7 @@ from aiparse_hpc.models.sparse_perceptron.decoding.lookups import Lookups
 from aiparse_hpc.models.sparse_perceptron.decoding.parts import HEAD, fill_labels
 
 
-@kernel
+@jit
 def parse_parts(
     table: np.ndarray,
     features: Features,
