@@ -70,7 +70,7 @@ ABSENT = hashed(MISSING)
 _BRACKETS = [*map(hashed, [*'()[]{}"“”„«»（）「」《》', "``", "''", "-lrb-", "-rrb-"])]
 
 
-class Text(NamedTuple):
+class HashedCorpus(NamedTuple):
     """A corpus as kernels read it. `atoms[token]` follows WORD_ATOMS."""
 
     offsets: np.ndarray
@@ -108,7 +108,7 @@ def _hasher(source: str) -> Callable[[str], bytes]:
     return hashes
 
 
-def encode(corpus: Corpus, sources: dict[str, str]) -> Text:
+def encode(corpus: Corpus, sources: dict[str, str]) -> HashedCorpus:
     columns = columns_of(corpus, sources)
     atoms = []
     for source, (names, _) in SOURCES.items():
@@ -117,4 +117,4 @@ def encode(corpus: Corpus, sources: dict[str, str]) -> Text:
         atoms.append(by_value.reshape(-1, len(names.split())).take(column.ids, 0))
     classes = columns["tag"].lookup(_CLASS_OF, 0)
     classes[np.isin(atoms[0][:, WORD], _BRACKETS)] = BRACKET
-    return Text(corpus.offsets, np.hstack(atoms), classes)
+    return HashedCorpus(corpus.offsets, np.hstack(atoms), classes)

@@ -12,7 +12,7 @@ from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.hashing import LANES, hash_lanes
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.windows import WINDOW
-from aiparse_hpc.features.atoms import Text
+from aiparse_hpc.features.atoms import HashedCorpus
 from aiparse_hpc.features.context import (
     ATOMS,
     PLACES,
@@ -26,7 +26,7 @@ _ATOMS = len(ATOMS)
 Words = tuple[int, int, int, int]
 
 
-class Sentence(NamedTuple):
+class SentenceSpace(NamedTuple):
     """Space for any one sentence of a text. `shares` is indexed [position, role, template].
 
     What is indexed by template has room to spare, since templates are hashed LANES at a time.
@@ -41,11 +41,11 @@ class Sentence(NamedTuple):
     by_label: np.ndarray
 
 
-def space_for(features: Features, longest: int) -> Sentence:
+def space_for(features: Features, longest: int) -> SentenceSpace:
     templates = len(features.pairs)
     pairs = np.zeros(templates + LANES, np.uint32)
     pairs[:templates] = features.pairs
-    return Sentence(
+    return SentenceSpace(
         np.zeros((longest + 2 + 2 * REACH, _ATOMS), np.uint32),
         np.zeros((longest + 2, PLACES), np.int64),
         np.zeros((longest + 2 + LANES // 4, 4, templates), np.uint32),
@@ -57,7 +57,9 @@ def space_for(features: Features, longest: int) -> Sentence:
 
 
 @inner
-def describe(features: Features, text: Text, guide: np.ndarray, s: int, into: Sentence) -> int:
+def describe(
+    features: Features, text: HashedCorpus, guide: np.ndarray, s: int, into: SentenceSpace
+) -> int:
     """Prepare sentence s, whose guiding tree is in `guide`, and return its length."""
     start, stop = text.offsets[s], text.offsets[s + 1]
     n = stop - start
@@ -81,7 +83,7 @@ def describe(features: Features, text: Text, guide: np.ndarray, s: int, into: Se
 @inlined
 def write_slots(
     features: Features,
-    sentence: Sentence,
+    sentence: SentenceSpace,
     kind: int,
     words: Words,
     flips: tuple[int, ...],
@@ -102,6 +104,6 @@ def write_slots(
 
 
 @inlined
-def find_slots(features: Features, sentence: Sentence, kind: int, words: Words) -> int:
+def find_slots(features: Features, sentence: SentenceSpace, kind: int, words: Words) -> int:
     """Put a part's slots in `sentence.slots[0]`, and count them."""
     return write_slots(features, sentence, kind, words, (0,), sentence.slots, 0)

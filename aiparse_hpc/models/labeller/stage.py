@@ -6,8 +6,8 @@ from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.windows import WINDOW, add_window, whole_windows
 from aiparse_hpc.corpus.corpus import MISSING, Corpus, strings
-from aiparse_hpc.features.atoms import Text, encode
-from aiparse_hpc.features.keys import Sentence, describe, find_slots, space_for
+from aiparse_hpc.features.atoms import HashedCorpus, encode
+from aiparse_hpc.features.keys import SentenceSpace, describe, find_slots, space_for
 from aiparse_hpc.features.pairs import fill_pair, neighbours
 from aiparse_hpc.features.templates import ARC, Features, compile_templates, usable
 from aiparse_hpc.interfaces.stage import Arrays, Scores
@@ -60,7 +60,9 @@ class Labeller:
         self.barred = np.full((2, whole_windows(len(self.relations))), -(1 << 30), np.int32)
         self.barred[:, : len(self.relations)][model["allowed"].astype(bool)] = 0
 
-    def label(self, corpus: Corpus, heads: np.ndarray, text: Text | None = None) -> np.ndarray:
+    def label(
+        self, corpus: Corpus, heads: np.ndarray, text: HashedCorpus | None = None
+    ) -> np.ndarray:
         """Each word's relation. `text` is the encoded corpus, if the caller has it."""
         text = encode(corpus, self.sources) if text is None else text
         return self.relations[self.choose(self.table, text, heads, np.arange(len(corpus)))[0]]
@@ -68,7 +70,7 @@ class Labeller:
     def choose(
         self,
         table: np.ndarray,
-        text: Text,
+        text: HashedCorpus,
         heads: np.ndarray,
         sentences: np.ndarray,
         gold: np.ndarray = _NO_GOLD,
@@ -115,7 +117,7 @@ class LabellerStage(PerceptronStage):
         self._labeller = Labeller(self._description, self.table)
         numbers = {relation: number for number, relation in enumerate(relations)}
 
-        def examples(corpus: Corpus) -> tuple[Text, np.ndarray, np.ndarray]:
+        def examples(corpus: Corpus) -> tuple[HashedCorpus, np.ndarray, np.ndarray]:
             return (
                 encode(corpus, sources),
                 np.asarray(corpus.heads),
@@ -164,12 +166,12 @@ def _choose(
     table: np.ndarray,
     features: Features,
     barred: np.ndarray,
-    text: Text,
+    text: HashedCorpus,
     heads: np.ndarray,
     gold: np.ndarray,
     margin: int,
     sentences: np.ndarray,
-    space: Sentence,
+    space: SentenceSpace,
     sums: np.ndarray,
     chosen: np.ndarray,
     updates: np.ndarray,

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus, strings
-from aiparse_hpc.features.atoms import Text, encode
+from aiparse_hpc.features.atoms import HashedCorpus, encode
 from aiparse_hpc.features.templates import usable
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.learning.hashed_weights import UNIT
@@ -30,7 +30,7 @@ from aiparse_hpc.structures.roots import has_several_roots
 _MARGIN_PER_TEMPLATE = 2 * UNIT
 
 
-def _costs(text: Text) -> np.ndarray:
+def _costs(text: HashedCorpus) -> np.ndarray:
     lengths = np.diff(text.offsets)
     return lengths * (lengths + 8)
 
@@ -42,12 +42,12 @@ class Filter:
         self._level = Level.of(model, mean_of(self._tables, self._folds))
         self._limits = int(model["candidates"]), int(model["gap"])
 
-    def prune(self, text: Text, world: World) -> Graph:
+    def prune(self, text: HashedCorpus, world: World) -> Graph:
         mine = my_sentences(world, _costs(text))
         kept = self._level.prune(Graph.complete(text), mine, *self._limits)
         return Graph.pruned(text, join_shares(world, kept))
 
-    def prune_training(self, text: Text, world: World) -> Graph:
+    def prune_training(self, text: HashedCorpus, world: World) -> Graph:
         """Each sentence goes to a model that never saw it, so its errors are as on new text."""
         graph, mine = Graph.complete(text), my_sentences(world, _costs(text))
         folds = np.repeat(mine % self._folds, graph.lengths(mine))

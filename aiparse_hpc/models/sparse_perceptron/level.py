@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aiparse_hpc.features.atoms import Text
-from aiparse_hpc.features.keys import Sentence, space_for
+from aiparse_hpc.features.atoms import HashedCorpus
+from aiparse_hpc.features.keys import SentenceSpace, space_for
 from aiparse_hpc.features.templates import ARC, KINDS, SIBLING, Features, compile_templates
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.learning.perceptron import shift_for
@@ -35,16 +35,16 @@ class Graph:
     `candidates[token]` is padded with -1. Without columns, it allows every head.
     """
 
-    text: Text
+    text: HashedCorpus
     guide: np.ndarray
     candidates: np.ndarray
 
     @classmethod
-    def complete(cls, text: Text) -> "Graph":
+    def complete(cls, text: HashedCorpus) -> "Graph":
         return cls(text, np.zeros(0, np.int32), np.zeros((len(text.atoms), 0), np.int32))
 
     @classmethod
-    def pruned(cls, text: Text, candidates: np.ndarray) -> "Graph":
+    def pruned(cls, text: HashedCorpus, candidates: np.ndarray) -> "Graph":
         return cls(text, candidates[:, 0].copy(), candidates)
 
     def including(self, heads: np.ndarray) -> "Graph":
@@ -125,7 +125,7 @@ class Level:
 
     def updates(
         self, graph: Graph, sentences: np.ndarray, parts: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, Sentence]:
+    ) -> tuple[np.ndarray, np.ndarray, SentenceSpace]:
         """The parts' updates, where those of each part end, and what the last part saw."""
         bounds = self.features.bounds
         most = 2 * int((bounds[1:] - bounds[:-1])[parts[:, KIND]].sum())
@@ -134,7 +134,7 @@ class Level:
         list_updates(self.features, graph.text, graph.guide, parts, space, updates, ends)
         return updates[: ends[-1] if len(ends) else 0], ends, space
 
-    def _space(self, graph: Graph, sentences: np.ndarray) -> tuple[Sentence, np.ndarray]:
+    def _space(self, graph: Graph, sentences: np.ndarray) -> tuple[SentenceSpace, np.ndarray]:
         lengths = graph.lengths(sentences)
         trees = np.zeros((lengths.sum(), 2), np.int32)
         return space_for(self.features, lengths.max(initial=0)), trees

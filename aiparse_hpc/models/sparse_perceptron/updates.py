@@ -4,8 +4,8 @@ import numpy as np
 
 from aiparse_hpc.compiled.casts import uint64
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.features.atoms import Text
-from aiparse_hpc.features.keys import Sentence, describe, find_slots
+from aiparse_hpc.features.atoms import HashedCorpus
+from aiparse_hpc.features.keys import SentenceSpace, describe, find_slots
 from aiparse_hpc.features.templates import (
     BETWEEN,
     GRAND,
@@ -109,10 +109,10 @@ def _list_row(
 @inner
 def list_updates(
     features: Features,
-    text: Text,
+    text: HashedCorpus,
     guide: np.ndarray,
     parts: np.ndarray,
-    sentence: Sentence,
+    sentence: SentenceSpace,
     updates: np.ndarray,
     ends: np.ndarray,
 ) -> None:

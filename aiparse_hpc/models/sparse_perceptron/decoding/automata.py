@@ -11,7 +11,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.casts import int64, uint64
 from aiparse_hpc.compiled.jit import inlined, inner, jit
-from aiparse_hpc.features.keys import Sentence
+from aiparse_hpc.features.keys import SentenceSpace
 from aiparse_hpc.features.templates import GRAND, GRAND_SIBLING, SIBLING, Features
 from aiparse_hpc.models.sparse_perceptron.decoding.lookups import Lookups, settle
 from aiparse_hpc.models.sparse_perceptron.decoding.parts import add_arc, add_part, label_and_margin
@@ -71,7 +71,7 @@ def arrange(candidates: np.ndarray, several_roots: bool) -> Automata:
 def score_steps(
     table: np.ndarray,
     features: Features,
-    sentence: Sentence,
+    sentence: SentenceSpace,
     lookups: Lookups,
     candidates: np.ndarray,
     gold: np.ndarray,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner, jit
-from aiparse_hpc.features.atoms import Text
-from aiparse_hpc.features.keys import Sentence, describe
+from aiparse_hpc.features.atoms import HashedCorpus
+from aiparse_hpc.features.keys import SentenceSpace, describe
 from aiparse_hpc.features.templates import Features
 from aiparse_hpc.models.sparse_perceptron.decoding.lookups import Lookups, settle
 from aiparse_hpc.models.sparse_perceptron.decoding.parts import (
@@ -22,7 +22,7 @@ EISNER, MST, EACH_WORD = range(3)
 def parse_arcs(
     table: np.ndarray,
     features: Features,
-    text: Text,
+    text: HashedCorpus,
     guide: np.ndarray,
     candidates: np.ndarray,
     sentences: np.ndarray,
@@ -30,7 +30,7 @@ def parse_arcs(
     margin: int,
     decoder: int,
     several_roots: bool,
-    sentence: Sentence,
+    sentence: SentenceSpace,
     lookups: Lookups,
     found: np.ndarray,
     kept: np.ndarray,
@@ -67,7 +67,7 @@ def parse_arcs(
 def _score(
     table: np.ndarray,
     features: Features,
-    sentence: Sentence,
+    sentence: SentenceSpace,
     lookups: Lookups,
     candidates: np.ndarray,
     gold: np.ndarray,

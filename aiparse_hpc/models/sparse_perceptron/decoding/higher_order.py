@@ -3,8 +3,8 @@
 import numpy as np
 
 from aiparse_hpc.compiled.jit import jit
-from aiparse_hpc.features.atoms import Text
-from aiparse_hpc.features.keys import Sentence, describe
+from aiparse_hpc.features.atoms import HashedCorpus
+from aiparse_hpc.features.keys import SentenceSpace, describe
 from aiparse_hpc.features.templates import Features
 from aiparse_hpc.models.sparse_perceptron.decoding.automata import arrange, score_steps
 from aiparse_hpc.models.sparse_perceptron.decoding.chart import best_projective
@@ -17,7 +17,7 @@ from aiparse_hpc.models.sparse_perceptron.decoding.parts import HEAD, fill_label
 def parse_parts(
     table: np.ndarray,
     features: Features,
-    text: Text,
+    text: HashedCorpus,
     guide: np.ndarray,
     candidates: np.ndarray,
     sentences: np.ndarray,
@@ -25,7 +25,7 @@ def parse_parts(
     margin: int,
     projective: bool,
     several_roots: bool,
-    sentence: Sentence,
+    sentence: SentenceSpace,
     lookups: Lookups,
     found: np.ndarray,
 ) -> None:

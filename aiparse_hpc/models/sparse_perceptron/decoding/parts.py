@@ -10,7 +10,7 @@ from aiparse_hpc.compiled.casts import float32, int64
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.windows import WINDOW, add_window, prefetch
 from aiparse_hpc.features.context import SAME_BEFORE
-from aiparse_hpc.features.keys import Sentence, Words, find_slots, write_slots
+from aiparse_hpc.features.keys import SentenceSpace, Words, find_slots, write_slots
 from aiparse_hpc.features.pairs import fill_offsets, fill_pair, length_class, neighbours
 from aiparse_hpc.features.templates import (
     ARC,
@@ -30,7 +30,7 @@ DIRECTIONS = 4
 
 @inlined
 def prepare(
-    features: Features, sentence: Sentence, n: int, kind: int, words: Words, side: int
+    features: Features, sentence: SentenceSpace, n: int, kind: int, words: Words, side: int
 ) -> tuple[Words, int, int]:
     """Fill in the part's pair. Returns its words, and where in a cache line its two weights are."""
     head, child, third, grand = words
@@ -56,7 +56,7 @@ def prepare(
 def add_part(
     table: np.ndarray,
     features: Features,
-    sentence: Sentence,
+    sentence: SentenceSpace,
     lookups: Lookups,
     n: int,
     kind: int,
@@ -74,7 +74,7 @@ def add_part(
 
 
 @inlined
-def counts_between(features: Features, sentence: Sentence, word: int, low: int) -> bool:
+def counts_between(features: Features, sentence: SentenceSpace, word: int, low: int) -> bool:
     return features.all_between or sentence.places[word, SAME_BEFORE] <= low
 
 
@@ -82,7 +82,7 @@ def counts_between(features: Features, sentence: Sentence, word: int, low: int) 
 def add_arc(
     table: np.ndarray,
     features: Features,
-    sentence: Sentence,
+    sentence: SentenceSpace,
     lookups: Lookups,
     n: int,
     head: int,
@@ -105,7 +105,7 @@ def add_arc(
 def label_and_margin(
     table: np.ndarray,
     features: Features,
-    sentence: Sentence,
+    sentence: SentenceSpace,
     head: int,
     child: int,
     gold: np.ndarray,
@@ -132,7 +132,7 @@ def _label_templates(features: Features) -> int:
 
 @inlined
 def _fetch_labels(
-    table: np.ndarray, features: Features, sentence: Sentence, head: int, child: int
+    table: np.ndarray, features: Features, sentence: SentenceSpace, head: int, child: int
 ) -> None:
     """Prepare for `_best_label`. `sentence.pair` must describe the arc."""
     for slot in sentence.slots[0, : find_slots(features, sentence, LABELLED, (head, child, 0, 0))]:
@@ -144,7 +144,7 @@ def _fetch_labels(
 def _best_label(
     table: np.ndarray,
     features: Features,
-    sentence: Sentence,
+    sentence: SentenceSpace,
     head: int,
     child: int,
     gold: np.ndarray,
@@ -168,7 +168,7 @@ def _best_label(
 def fill_labels(
     table: np.ndarray,
     features: Features,
-    sentence: Sentence,
+    sentence: SentenceSpace,
     gold: np.ndarray,
     margin: int,
     tree: np.ndarray,
