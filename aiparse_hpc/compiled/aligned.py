@@ -7,17 +7,19 @@ from numpy.typing import DTypeLike
 
 # Float32 values in a cache line. Rows are padded to this on every CPU, so unlike ranks agree.
 LINE = 16
+_LINE_BYTES = 4 * LINE
 
 
 def padded(width: int) -> int:
+    """A number of float32 columns, rounded up to whole cache lines."""
     return -(-width // LINE) * LINE
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
     """Zeros that start on a cache line; a load across two lines costs twice as much."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
+    raw = np.zeros(size + _LINE_BYTES, np.uint8)
+    start = -raw.ctypes.data % _LINE_BYTES
     return raw[start : start + size].view(dtype).reshape(shape)
 
 

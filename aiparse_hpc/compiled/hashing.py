@@ -1,63 +1,72 @@
-"""Multiply-shift hashing of many feature templates at once, in LLVM's portable vectors."""
+"""Multiply-shift hashing (Dietzfelbinger et al. 1997) of LANES feature templates at once.
+
+A template's key is the sum, in uint32, of one share for each word that it reads and of a value that
+belongs to the words together, such as their distance. The top bits of the key are its slot in the
+table of weights. `hash_keys` makes a vector of keys and `store_slots` writes their slots. Stored
+models depend on these hashes, so LANES is the same on every CPU. No index is checked.
+"""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from aiparse_hpc.compiled.numba_internals import Call, emit, vector_type
+
 LANES = 16
+# A prime near 2**32 over the golden ratio, which spreads small values over the top bits.
 _SALT = 0x9E3779B1
-_WORD, _INDEX = ir.IntType(32), ir.IntType(64)
+_WORD = ir.IntType(32)
 _WORDS = ir.VectorType(_WORD, LANES)
+_KEYS = vector_type(f"uint32x{LANES}", _WORDS, {})
+
+
+def _hold_words(*arrays: Any) -> bool:
+    return all((array.dtype, array.layout) == (types.uint32, "C") for array in arrays)
 
 
 @intrinsic
-def hash_lanes(
-    typing: Any,
-    shares: Any,
-    words: Any,
-    values: Any,
-    choices: Any,
-    first: Any,
-    shift: Any,
-    flips: Any,
-    slots: Any,
-    at: Any,
-) -> Any:
-    """For LANES templates t from `first` on, unchecked, and all in uint32:
+def hash_keys(typing: Any, shares: Any, words: Any, values: Any, choices: Any, first: Any) -> Any:
+    """The keys of the templates t from `first` on. `words` is a tuple, and `values` has LANES.
 
     key = sum(shares[word, role, t] for role, word in enumerate(words)) + values[choices[t]] * SALT
-    slots[row, at + t - first] = key >> shift ^ flips[row], for each row of `flips`
     """
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def lanes_at(argument: int, *index: Any) -> Any:
-            kind = signature.args[argument]
-            array = context.make_array(kind)(context, builder, args[argument])
-            index = tuple(_INDEX(i) if isinstance(i, int) else i for i in index)
-            pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
-            return builder.bitcast(pointer, _WORDS.as_pointer())
-
-        def splat(number: Any) -> Any:
-            one = builder.insert_element(_WORDS(None), builder.trunc(number, _WORD), _WORD(0))
-            return builder.shuffle_vector(one, one, _WORDS(None))
-
-        options = builder.load(lanes_at(2, 0), align=4)
-        chosen, picked = builder.load(lanes_at(3, args[4]), align=4), _WORDS(None)
+    def write(call: Call) -> ir.Value:
+        builder, first = call.builder, call.args[4]
+        options = builder.load(call.address(2, of=_WORDS), align=4)
+        chosen, picked = builder.load(call.address(3, first, of=_WORDS), align=4), _WORDS(None)
         for lane in map(_WORD, range(LANES)):  # LLVM makes one permutation of this.
             value = builder.extract_element(options, builder.extract_element(chosen, lane))
             picked = builder.insert_element(picked, value, lane)
         keys = builder.mul(picked, _WORDS([_SALT] * LANES))
-        for role, word in enumerate(cgutils.unpack_tuple(builder, args[1])):
-            keys = builder.add(keys, builder.load(lanes_at(0, word, role, args[4]), align=4))
-        found = builder.lshr(keys, splat(args[5]))
-        for row, flip in enumerate(cgutils.unpack_tuple(builder, args[6])):
-            builder.store(builder.xor(found, splat(flip)), lanes_at(7, row, args[8]), align=4)
+        for role, word in enumerate(call.members(1)):
+            address = call.address(0, word, role, first, of=_WORDS)
+            keys = builder.add(keys, builder.load(address, align=4))
+        return keys
 
-    if all((a.dtype, a.layout) == (types.uint32, "C") for a in (shares, values, choices, slots)):
-        index = types.intp
-        words, flips = types.UniTuple(index, len(words)), types.UniTuple(index, len(flips))
-        arguments = (shares, words, values, choices, index, index, flips, slots, index)
-        return types.void(*arguments), generate
+    if _hold_words(shares, values, choices):
+        words = types.UniTuple(types.intp, len(words))
+        return _KEYS(shares, words, values, choices, types.intp), emit(write)
+
+
+@intrinsic
+def store_slots(typing: Any, keys: Any, shift: Any, flips: Any, slots: Any, at: Any) -> Any:
+    """`slots[row, at : at + LANES] = keys >> shift ^ flips[row]`, for each of the tuple `flips`."""
+
+    def write(call: Call) -> None:
+        builder, (keys, shift, _, _, at) = call.builder, call.args
+
+        def splat(number: ir.Value) -> ir.Value:
+            one = builder.insert_element(_WORDS(None), builder.trunc(number, _WORD), _WORD(0))
+            return builder.shuffle_vector(one, one, _WORDS(None))
+
+        found = builder.lshr(keys, splat(shift))
+        for row, flip in enumerate(call.members(2)):
+            address = call.address(3, row, at, of=_WORDS)
+            builder.store(builder.xor(found, splat(flip)), address, align=4)
+
+    if _hold_words(slots):
+        flips = types.UniTuple(types.intp, len(flips))
+        return types.void(_KEYS, types.intp, flips, slots, types.intp), emit(write)

@@ -1,4 +1,9 @@
-"""The `jit` decorators: Numba with a cache that survives upgrades and many ranks at once."""
+"""The decorators for kernels: Numba, with a cache that survives upgrades and many ranks at once.
+
+Use `jit` for a kernel that allocates or returns arrays, `inner` for any other, and `inlined` for a
+few operations inside a hot loop. None of them uses `fastmath`, which lets the same source round
+differently when it is cached and when it is fresh.
+"""
 
 import ast
 import contextlib
@@ -14,18 +19,23 @@ import numba
 from llvmlite.binding import get_host_cpu_name
 
 from aiparse_hpc.compiled.cache import cache_root
+from aiparse_hpc.compiled.numba_internals import (
+    ALWAYS_INLINE,
+    NO_REFERENCE_COUNTS,
+    cached_dispatcher,
+)
+from aiparse_hpc.compiled.width import vector_width
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(rb"^(?:from|import) aiparse_hpc\b.*?(?:\n\n|\Z)", re.MULTILINE | re.DOTALL)
+# A module up to the first definition after its last import. Parsing whole modules would add to the
+# start-up of every command.
+_HEAD = re.compile(rb"(?ms)\A(?:.*^(?:from|import) .*?(?=\n\n\n(?:def |class |@)|\Z))?")
 
 
 def jit(function: F) -> F:
-    """Compile a function on its first call, or load it from the cache.
-
-    There is no `fastmath`: it lets the same source round differently when cached and when fresh.
-    """
+    """Compile a function on its first call, or load it from the cache."""
     return _compile_lazily(function)
 
 
@@ -34,30 +44,22 @@ def inner(function: F) -> F:
 
     It skips reference counting, which otherwise costs two atomic operations per array per call.
     """
-    return _compile_lazily(function, _nrt=False)
+    return _compile_lazily(function, **NO_REFERENCE_COUNTS)
 
 
 def inlined(function: F) -> F:
     """An `inner` kernel that is compiled into each caller, where a call would cost as much."""
-    return _compile_lazily(function, _nrt=False, forceinline=True)
+    return _compile_lazily(function, **NO_REFERENCE_COUNTS, **ALWAYS_INLINE)
 
 
 def _compile_lazily(function: F, **options: Any) -> F:
     folder = _cache_folder(Path(function.__code__.co_filename))
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        dispatcher = numba.njit(
-            function, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
-        )
-    finally:
-        numba.config.CACHE_DIR = users_folder
-    if not numba.config.DISABLE_JIT:
-        stem = folder / function.__name__
-        dispatcher.compile = functools.partial(_compile_in_turn, dispatcher.compile, stem)
-    return cast(F, dispatcher)
+    guard = functools.partial(_compile_in_turn, folder / function.__name__)
+    options |= {"nogil": True, "error_model": "numpy"}
+    return cast(F, cached_dispatcher(function, folder, guard, **options))
 
 
-def _compile_in_turn(compile_: Callable[[Any], Any], stem: Path, signature: Any) -> Any:
+def _compile_in_turn(stem: Path, compile_: Callable[[Any], Any], signature: Any) -> Any:
     """Let one process compile while the others sleep; they then load its result."""
     key = hashlib.sha256(f"{signature}{get_host_cpu_name()}".encode()).hexdigest()[:12]
     done = stem.with_suffix(f".{key}.done")
@@ -77,13 +79,17 @@ def _compile_in_turn(compile_: Callable[[Any], Any], stem: Path, signature: Any)
 
 @functools.cache
 def _cache_folder(source: Path) -> Path:
-    """Named after the module and all it imports, since Numba checks the caller's file alone."""
+    """A folder named after a module's text and that of all it imports, directly or not.
+
+    Numba alone checks only the kernel's own file, and so misses a change in a function it calls.
+    """
     sources, pending = set(), [source]
     while pending:
         if (path := pending.pop()) not in sources:
             sources.add(path)
             pending += _read(path)[1]
-    digest = hashlib.sha256(numba.__version__.encode())
+    width = vector_width() if _PACKAGE / "compiled/simd.py" in sources else None
+    digest = hashlib.sha256(f"{numba.__version__} {width}".encode())
     for path in sorted(sources):
         digest.update(_read(path)[0])
     return cache_root() / f"{source.stem}-{digest.hexdigest()[:16]}"
@@ -92,13 +98,12 @@ def _cache_folder(source: Path) -> Path:
 @functools.cache
 def _read(source: Path) -> tuple[bytes, list[Path]]:
     """A module's text, and the files of this package that it imports."""
-    text = source.read_bytes()
-    # Only the paragraphs of imports are parsed, since every command's start-up waits for this.
-    names = []
-    for node in ast.walk(ast.parse(b"".join(_IMPORT.findall(text)))):
+    text, names = source.read_bytes(), []
+    for node in ast.walk(ast.parse(_HEAD.findall(text)[0])):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             names += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
-    paths = (_PACKAGE.parent / f"{name.replace('.', '/')}.py" for name in names)
+    ours = (name.split(".")[1:] for name in names if name.startswith("aiparse_hpc."))
+    paths = (_PACKAGE.joinpath(*parts).with_suffix(".py") for parts in ours)
     return text, [path for path in paths if path.is_file()]

@@ -1,9 +1,17 @@
 """A register of float32 lanes as a Numba value, for loops that the compiler cannot block itself.
 
-`load`, `splat` and `fma` make registers; `+`, `-`, `*` and `/` work on them. They compile to LLVM's
-portable vector operations, in a fixed order, so results repeat exactly on one kind of CPU. Arrays
-are C-contiguous matrices whose rows are padded (see `aligned`); indices are never checked. They
-hold float32, or bfloat16 as uint16.
+`load`, `element` and `splat` make registers of `WIDTH` lanes, and `+`, `-`, `*` and `/` work on
+them lane by lane. This computes `y[row] += a * x[row]`:
+
+    for column in range(0, x.shape[1], WIDTH):
+        store(y, row, column, fma(splat(a), load(x, row, column), load(y, row, column)))
+
+The operations compile to LLVM's portable vectors, in a fixed order, so results repeat exactly on
+one kind of CPU. Arrays are C-contiguous matrices whose rows are padded (see `aligned`), and indices
+are never checked. They hold float32, or bfloat16, the upper half of a float32, as uint16.
+
+Each operation is a Numba intrinsic. It is called with the types of its arguments, and returns its
+signature and a function that writes its instructions, or None if it does not take those types.
 """
 
 import math
@@ -12,234 +20,229 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import types
+from numba.extending import intrinsic
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-WIDTH = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
-HAS_BFLOAT16 = WIDTH == 16 and "+avx512bf16" in _FEATURES
+from aiparse_hpc.compiled.numba_internals import Call, cpu_features, emit, vector_type
+from aiparse_hpc.compiled.width import vector_width
 
-_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
-_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+WIDTH = vector_width()
+HAS_BFLOAT16 = WIDTH == 16 and "+avx512bf16" in cpu_features()
+
+FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _HALVES = ir.VectorType(ir.IntType(16), WIDTH)
+# A float32 stores its exponent, plus a bias, above the bits of its fraction.
+_FRACTION_BITS, _EXPONENT_BIAS = 23, 127
+
+_OPERATORS = {
+    getattr(operator, prefix + name): f"f{name}"
+    for name in ("add", "sub", "mul")
+    for prefix in ("", "i")
+}
+_REGISTER = vector_type(f"float32x{WIDTH}", FLOATS, _OPERATORS | {operator.truediv: "fdiv"})
 
 
-class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name=f"float32x{WIDTH}")
+def _lanewise(call: Call, name: str, *args: ir.Value) -> ir.Value:
+    return call.builtin(f"llvm.{name}.v{WIDTH}f32", FLOATS, *args)
 
 
-_LANES = _Lanes()
+def _floats(value: float) -> ir.Constant:
+    return FLOATS([value] * WIDTH)
 
 
-@register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, _FLOATS)
+def _integers(value: int) -> ir.Constant:
+    return INTEGERS([value] * WIDTH)
 
 
-def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
-    type_callable(operation)(lambda _: lambda a, b: _LANES if a == b == _LANES else None)
-    lower_builtin(operation, _Lanes, _Lanes)(
-        lambda context, builder, signature, args: getattr(builder, instruction)(*args)
-    )
-
-
-for _name in ("add", "sub", "mul"):
-    _define_operator(getattr(operator, _name), f"f{_name}")
-    _define_operator(getattr(operator, f"i{_name}"), f"f{_name}")
-_define_operator(operator.truediv, "fdiv")
-
-
-def _call(builder: Any, name: str, *args: Any) -> Any:
-    signature = ir.FunctionType(_FLOATS, [_FLOATS] * len(args))
-    name = f"llvm.{name}.v{WIDTH}f32"
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
-
-
-def _constant(value: float, kind: Any = _FLOATS) -> Any:
-    return ir.Constant(kind, [value] * WIDTH)
-
-
-def _larger(builder: Any, a: Any, b: Any) -> Any:
+def _larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _fold(builder: Any, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
-    """Combine the halves of a register until one lane is left."""
-    half = WIDTH // 2
+def _fold(call: Call, combine: Callable[[ir.Value, ir.Value], ir.Value]) -> ir.Value:
+    """Combine the halves of the first argument until one lane is left."""
+    lanes, half = call.args[0], WIDTH // 2
     while half:
-        partners = ir.Constant(_INTEGERS, [lane ^ half for lane in range(WIDTH)])
-        lanes = combine(lanes, builder.shuffle_vector(lanes, lanes, partners))
+        partners = INTEGERS([lane ^ half for lane in range(WIDTH)])
+        lanes = combine(lanes, call.builder.shuffle_vector(lanes, lanes, partners))
         half //= 2
-    return builder.extract_element(lanes, ir.IntType(32)(0))
+    return call.builder.extract_element(lanes, ir.IntType(32)(0))
 
 
-def _is_matrix(array: Any, dtype: Any) -> bool:
-    return (array.dtype, array.ndim, array.layout) == (dtype, 2, "C")
+def _broadcast(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    first = builder.insert_element(_floats(0.0), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _integers(0))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any = _FLOATS) -> Any:
-    """A pointer to `args[0][args[1], args[2]]`."""
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    pointer = cgutils.get_item_pointer(context, builder, signature.args[0], array, args[1:3])
-    return builder.bitcast(pointer, kind.as_pointer())
+def _is_matrix(array: Any, *dtypes: Any) -> bool:
+    return array.dtype in dtypes and (array.ndim, array.layout) == (2, "C")
+
+
+def _cell(call: Call, kind: ir.Type) -> ir.Value:
+    """A pointer to `array[row, column]`, which are the first three arguments."""
+    return call.address(0, *call.args[1:3], of=kind)
 
 
 @intrinsic
 def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """`array[row, column : column + WIDTH]`."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def write(call: Call) -> ir.Value:
+        builder = call.builder
         if array.dtype == types.float32:
-            return builder.load(_address(context, builder, signature, args), align=4)
-        halves = builder.load(_address(context, builder, signature, args, _HALVES), align=2)
-        bits = builder.shl(builder.zext(halves, _INTEGERS), _constant(16, _INTEGERS))
-        return builder.bitcast(bits, _FLOATS)
+            return builder.load(_cell(call, FLOATS), align=4)
+        halves = builder.zext(builder.load(_cell(call, _HALVES), align=2), INTEGERS)
+        return builder.bitcast(builder.shl(halves, _integers(16)), FLOATS)
 
-    if _is_matrix(array, types.float32) or _is_matrix(array, types.uint16):
-        return _LANES(array, types.intp, types.intp), generate
+    if _is_matrix(array, types.float32, types.uint16):
+        return _REGISTER(array, types.intp, types.intp), emit(write)
 
 
 @intrinsic
 def load_integers(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """`load` from an int32 array, converted to float."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, _INTEGERS)
-        return builder.sitofp(builder.load(address, align=4), _FLOATS)
+    def write(call: Call) -> ir.Value:
+        return call.builder.sitofp(call.builder.load(_cell(call, INTEGERS), align=4), FLOATS)
 
     if _is_matrix(array, types.int32):
-        return _LANES(array, types.intp, types.intp), generate
+        return _REGISTER(array, types.intp, types.intp), emit(write)
 
 
 @intrinsic
 def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     """`array[row, column : column + WIDTH] = lanes`."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        value = args[3]
+    def write(call: Call) -> None:
+        builder, value = call.builder, call.args[3]
         if array.dtype == types.uint16:
-            bits = builder.add(builder.bitcast(value, _INTEGERS), _constant(1 << 15, _INTEGERS))
-            value = builder.trunc(builder.lshr(bits, _constant(16, _INTEGERS)), _HALVES)
-        address = _address(context, builder, signature, args, value.type)
-        builder.store(value, address, align=array.dtype.bitwidth // 8)
+            # Adding half of the last bit that is kept rounds to the nearest bfloat16.
+            bits = builder.add(builder.bitcast(value, INTEGERS), _integers(1 << 15))
+            value = builder.trunc(builder.lshr(bits, _integers(16)), _HALVES)
+        builder.store(value, _cell(call, value.type), align=array.dtype.bitwidth // 8)
 
-    if _is_matrix(array, types.float32) or _is_matrix(array, types.uint16):
-        return types.void(array, types.intp, types.intp, _LANES), generate
+    if _is_matrix(array, types.float32, types.uint16):
+        return types.void(array, types.intp, types.intp, _REGISTER), emit(write)
 
 
 @intrinsic
 def add_rounded(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     """`array[row, column : column + WIDTH] += round(lanes)`, for an int32 array."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, signature, args, _INTEGERS)
-        rounded = builder.fptosi(_call(builder, "rint", args[3]), _INTEGERS)
+    def write(call: Call) -> None:
+        builder, address = call.builder, _cell(call, INTEGERS)
+        rounded = builder.fptosi(_lanewise(call, "rint", call.args[3]), INTEGERS)
         builder.store(builder.add(builder.load(address, align=4), rounded), address, align=4)
 
     if _is_matrix(array, types.int32):
-        return types.void(array, types.intp, types.intp, _LANES), generate
+        return types.void(array, types.intp, types.intp, _REGISTER), emit(write)
 
 
 @intrinsic
 def element(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """`array[row, column]` in every lane, without the test for a negative index."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, ir.FloatType())
-        return _spread(builder, builder.load(address))
+    def write(call: Call) -> ir.Value:
+        return _broadcast(call.builder, call.builder.load(_cell(call, ir.FloatType())))
 
     if _is_matrix(array, types.float32):
-        return _LANES(array, types.intp, types.intp), generate
-
-
-def _spread(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_constant(0.0), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _constant(0, _INTEGERS))
+        return _REGISTER(array, types.intp, types.intp), emit(write)
 
 
 @intrinsic
 def splat(typing: Any, value: Any) -> Any:
     """A number in every lane."""
-    return _LANES(types.float32), lambda _, builder, __, args: _spread(builder, args[0])
+    return _REGISTER(types.float32), emit(lambda call: _broadcast(call.builder, *call.args))
 
 
 @intrinsic
 def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, fused where the CPU can."""
-    signature = _LANES(_LANES, _LANES, _LANES)
-    return signature, lambda _, builder, __, args: _call(builder, "fmuladd", *args)
+    signature = _REGISTER(_REGISTER, _REGISTER, _REGISTER)
+    return signature, emit(lambda call: _lanewise(call, "fmuladd", *call.args))
 
 
 @intrinsic
 def dot(typing: Any, like: Any, a: Any, b: Any, c: Any) -> Any:
-    """`fma` if the array `like` is float32. Otherwise a lane of `a` or `b` holds two bfloat16."""
+    """`fma` if the array `like` is float32.
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    Otherwise each lane of `a` and `b` holds two bfloat16, and both products are added to `c`.
+    """
+
+    def write(call: Call) -> ir.Value:
+        builder, result = call.builder, call.args[3]
         if like.dtype == types.float32:
-            return _call(builder, "fmuladd", *args[1:])
-        pairs, result = [builder.bitcast(lanes, _INTEGERS) for lanes in args[1:3]], args[3]
+            return _lanewise(call, "fmuladd", *call.args[1:])
+        pairs = [builder.bitcast(lanes, INTEGERS) for lanes in call.args[1:3]]
         if HAS_BFLOAT16:
-            kind = ir.FunctionType(_FLOATS, [_FLOATS, _INTEGERS, _INTEGERS])
-            name = "llvm.x86.avx512bf16.dpbf16ps.512"
-            function = cgutils.get_or_insert_function(builder.module, kind, name)
-            return builder.call(function, [result, *pairs])
+            return call.builtin("llvm.x86.avx512bf16.dpbf16ps.512", FLOATS, result, *pairs)
         for extract, operand in ((builder.shl, 16), (builder.and_, -1 << 16)):
-            halves = [extract(pair, _constant(operand, _INTEGERS)) for pair in pairs]
-            result = _call(
-                builder, "fmuladd", *(builder.bitcast(h, _FLOATS) for h in halves), result
-            )
+            halves = [builder.bitcast(extract(pair, _integers(operand)), FLOATS) for pair in pairs]
+            result = _lanewise(call, "fmuladd", *halves, result)
         return result
 
-    return _LANES(like, _LANES, _LANES, _LANES), generate
+    return _REGISTER(like, _REGISTER, _REGISTER, _REGISTER), emit(write)
 
 
 @intrinsic
 def maximum(typing: Any, a: Any, b: Any) -> Any:
     """The larger value in each lane."""
-    return _LANES(_LANES, _LANES), lambda _, builder, __, args: _larger(builder, *args)
+    return _REGISTER(_REGISTER, _REGISTER), emit(lambda call: _larger(call.builder, *call.args))
 
 
 @intrinsic
 def root(typing: Any, lanes: Any) -> Any:
     """The square root of each lane."""
-    return _LANES(_LANES), lambda _, builder, __, args: _call(builder, "sqrt", *args)
+    return _REGISTER(_REGISTER), emit(lambda call: _lanewise(call, "sqrt", *call.args))
 
 
 @intrinsic
 def total(typing: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
-    return types.float32(_LANES), lambda _, builder, __, args: _fold(builder, args[0], builder.fadd)
+    return types.float32(_REGISTER), emit(lambda call: _fold(call, call.builder.fadd))
 
 
 @intrinsic
 def largest(typing: Any, lanes: Any) -> Any:
     """The largest lane."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _fold(builder, args[0], lambda a, b: _larger(builder, a, b))
+    def write(call: Call) -> ir.Value:
+        return _fold(call, lambda a, b: _larger(call.builder, a, b))
 
-    return types.float32(_LANES), generate
+    return types.float32(_REGISTER), emit(write)
 
 
 @intrinsic
 def exp(typing: Any, lanes: Any) -> Any:
-    """e**x to float32 precision for x up to 88. Below -87 it stays at e**-87, a normal number."""
+    """e**x to float32 precision for x up to 88. Below -87 it stays at e**-87, a normal number.
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        x = _larger(builder, args[0], _constant(-87.0))
-        twos = _call(builder, "rint", builder.fmul(x, _constant(1 / math.log(2))))
+    With n = round(x / ln 2), e**x = 2**n * e**(x - n ln 2), and a Taylor series gives the latter.
+    """
+
+    def write(call: Call) -> ir.Value:
+        builder = call.builder
+        x = _larger(builder, call.args[0], _floats(-87.0))
+        n = _lanewise(call, "rint", builder.fmul(x, _floats(1 / math.log(2))))
         # ln 2 comes in two parts; the first has so few bits that its product is exact.
         for part in (355 / 512, math.log(2) - 355 / 512):
-            x = _call(builder, "fmuladd", twos, _constant(-part), x)
-        series = _constant(1 / math.factorial(7))
+            x = _lanewise(call, "fmuladd", n, _floats(-part), x)
+        series = _floats(1 / math.factorial(7))
         for order in reversed(range(7)):
-            series = _call(builder, "fmuladd", series, x, _constant(1 / math.factorial(order)))
-        exponent = builder.add(builder.fptosi(twos, _INTEGERS), _constant(127, _INTEGERS))
-        power = builder.bitcast(builder.shl(exponent, _constant(23, _INTEGERS)), _FLOATS)
+            series = _lanewise(call, "fmuladd", series, x, _floats(1 / math.factorial(order)))
+        exponent = builder.add(builder.fptosi(n, INTEGERS), _integers(_EXPONENT_BIAS))
+        power = builder.bitcast(builder.shl(exponent, _integers(_FRACTION_BITS)), FLOATS)
         return builder.fmul(series, power)
 
-    return _LANES(_LANES), generate
+    return _REGISTER(_REGISTER), emit(write)
+
+
+@intrinsic
+def add_to_exponent(typing: Any, lanes: Any, powers: Any) -> Any:
+    """`lanes * 2**n`, where the whole number n stands in the lowest bits of each of `powers`."""
+
+    def write(call: Call) -> ir.Value:
+        builder = call.builder
+        bits, n = (builder.bitcast(value, INTEGERS) for value in call.args)
+        return builder.bitcast(builder.add(bits, builder.shl(n, _integers(_FRACTION_BITS))), FLOATS)
+
+    return _REGISTER(_REGISTER, _REGISTER), emit(write)

@@ -4,47 +4,48 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from aiparse_hpc.compiled.numba_internals import Call, emit
+
+# So many int16 weights fill a cache line.
 WINDOW = 32
 
 
 def whole_windows(classes: int) -> int:
+    """A number of classes, rounded up to a multiple of WINDOW."""
     return -(-classes // WINDOW) * WINDOW
 
 
 @intrinsic
 def add_window(typing: Any, sums: Any, at: Any, table: Any, slot: Any) -> Any:
-    """`sums[at : at + WINDOW] += table[slot : slot + WINDOW]`, int32 and int16, unchecked."""
+    """`sums.flat[at:][:WINDOW] += table.flat[slot:][:WINDOW]`, in int32 and int16, unchecked."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def address(argument: int, bits: int) -> Any:
-            array = context.make_array(signature.args[argument])(context, builder, args[argument])
-            first = builder.gep(array.data, [args[argument + 1]])
+    def write(call: Call) -> None:
+        builder = call.builder
+
+        def window(argument: int, bits: int) -> ir.Value:
+            first = builder.gep(call.address(argument), [call.args[argument + 1]])
             return builder.bitcast(first, ir.VectorType(ir.IntType(bits), WINDOW).as_pointer())
 
-        target = address(0, 32)
+        target = window(0, 32)
         total = builder.load(target, align=4)
-        weights = builder.sext(builder.load(address(2, 16), align=2), total.type)
+        weights = builder.sext(builder.load(window(2, 16), align=2), total.type)
         builder.store(builder.add(total, weights), target, align=4)
 
     if (sums.dtype, sums.layout, table.dtype, table.layout) == (types.int32, "C", types.int16, "C"):
-        return types.void(sums, types.intp, table, types.intp), generate
+        return types.void(sums, types.intp, table, types.intp), emit(write)
 
 
 @intrinsic
 def prefetch(typing: Any, array: Any, row: Any) -> Any:
     """Start to fetch `array[row]` from memory, without waiting for it."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        kind, word = signature.args[0], ir.IntType(32)
-        index = [args[1], *[args[1].type(0)] * (kind.ndim - 1)]
-        made = context.make_array(kind)(context, builder, args[0])
-        pointer = cgutils.get_item_pointer(context, builder, kind, made, index)
-        pointer = builder.bitcast(pointer, cgutils.voidptr_t)
-        declared = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
-        builder.call(function, [pointer, word(1), word(3), word(1)])
+    def write(call: Call) -> None:
+        address = call.address(0, call.args[1], of=ir.IntType(8))
+        for_writing, into_every_cache, as_data = map(ir.IntType(32), (1, 3, 1))
+        call.builtin(
+            "llvm.prefetch.p0", ir.VoidType(), address, for_writing, into_every_cache, as_data
+        )
 
-    return types.void(array, types.intp), generate
+    return types.void(array, types.intp), emit(write)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.casts import int64
-from aiparse_hpc.compiled.hashing import LANES, hash_lanes
+from aiparse_hpc.compiled.hashing import LANES, hash_keys, store_slots
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.windows import WINDOW
 from aiparse_hpc.features.atoms import HashedCorpus
@@ -98,7 +98,8 @@ def write_slots(
     shares, pair, pairs = sentence.shares, sentence.pair, sentence.pair_of_template
     t, at = first, int64(at)
     while t < stop:
-        hash_lanes(shares, words, pair, pairs, t, features.shift, flips, slots, at + t - first)
+        keys = hash_keys(shares, words, pair, pairs, t)
+        store_slots(keys, features.shift, flips, slots, at + t - first)
         t += LANES
     return stop - first
 

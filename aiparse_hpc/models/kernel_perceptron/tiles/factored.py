@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner
+from aiparse_hpc.compiled.shuffles import totals
 from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store
 from aiparse_hpc.models.kernel_perceptron.arcs.layout import BETWEEN, CHILD, HEAD, Function, Layout
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens
 from aiparse_hpc.models.kernel_perceptron.tiles.planes import multiply_members, sum_windows
-from aiparse_hpc.models.kernel_perceptron.tiles.registers import power, totals, two_to
+from aiparse_hpc.models.kernel_perceptron.tiles.registers import power, two_to
 from aiparse_hpc.models.kernel_perceptron.tiles.strip import CHUNK, Strip
 from aiparse_hpc.models.kernel_perceptron.tiles.tile import (
     FIRST,

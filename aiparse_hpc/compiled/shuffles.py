@@ -1,0 +1,61 @@
+"""Operations that move values between the lanes of several `simd` registers."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from aiparse_hpc.compiled.numba_internals import Call, emit
+from aiparse_hpc.compiled.simd import FLOATS, INTEGERS, WIDTH
+
+
+@intrinsic
+def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The sum of the lanes of each of four registers, in a third of the operations of `total`."""
+
+    def write(call: Call) -> ir.Value:
+        builder = call.builder
+
+        def merge(one: ir.Value, other: ir.Value, bit: int) -> ir.Value:
+            """Lanes whose number has the bit set hold sums of `other`, and the rest of `one`."""
+            return builder.fadd(*(_interleave(builder, one, other, bit, high) for high in (0, 1)))
+
+        half, quarter = WIDTH // 2, WIDTH // 4
+        lanes = merge(merge(*call.args[0::2], half), merge(*call.args[1::2], half), quarter)
+        for k in range(quarter.bit_length() - 1):
+            lanes = merge(lanes, lanes, 1 << k)
+        places = (ir.IntType(32)(k * quarter) for k in range(4))
+        return call.result_tuple([builder.extract_element(lanes, place) for place in places])
+
+    return types.UniTuple(types.float32, 4)(a, b, c, d), emit(write)
+
+
+@intrinsic
+def transpose(typing: Any, source: Any, column: Any, target: Any, row: Any, to_column: Any) -> Any:
+    """`target[row:, to_column:] = source[:, column:].T`, for WIDTH rows and columns of float32."""
+
+    def write(call: Call) -> None:
+        builder, (_, column, _, row, to_column) = call.builder, call.args
+        rows = [builder.load(call.address(0, r, column, of=FLOATS), align=4) for r in range(WIDTH)]
+        # Each round swaps one bit of the row number with the same bit of the lane number.
+        for bit in (1 << k for k in range(WIDTH.bit_length() - 1)):
+            rows = [
+                _interleave(builder, rows[r & ~bit], rows[r | bit], bit, r & bit)
+                for r in range(WIDTH)
+            ]
+        for r, lanes in enumerate(rows):
+            address = call.address(2, builder.add(row, row.type(r)), to_column, of=FLOATS)
+            builder.store(lanes, address, align=4)
+
+    return types.void(source, types.intp, target, types.intp, types.intp), emit(write)
+
+
+def _interleave(
+    builder: ir.IRBuilder, one: ir.Value, other: ir.Value, bit: int, high: int
+) -> ir.Value:
+    """The lanes of both registers whose number has `bit` set if `high`, and clear otherwise."""
+    picks = [
+        WIDTH * bool(lane & bit) + (lane | bit if high else lane & ~bit) for lane in range(WIDTH)
+    ]
+    return builder.shuffle_vector(one, other, INTEGERS(picks))
