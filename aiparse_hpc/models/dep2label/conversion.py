@@ -14,7 +14,7 @@ from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks, source_of
 from aiparse_hpc.errors import InputError, refuse
 from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, Decoder, unrepresented
 from aiparse_hpc.models.dep2label.encodings.encoders import encode
-from aiparse_hpc.models.dep2label.encodings.files import (
+from aiparse_hpc.models.dep2label.encodings.label_files import (
     MARKER,
     UNLABELLED,
     EncodedFile,

@@ -12,9 +12,9 @@ from torch.nn import functional
 from aiparse_hpc.compiled.simd import HAS_BFLOAT16
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.dep2label.dropout import Dropout
 from aiparse_hpc.models.dep2label.settings import LearningSettings, NetworkSettings
 from aiparse_hpc.models.dep2label.vocabulary import Lists, Text, Vocabulary, spans
+from aiparse_hpc.neural.dropout import Dropout
 from aiparse_hpc.neural.lstm import Packing, bilstm
 from aiparse_hpc.neural.products import linear
 

@@ -12,12 +12,12 @@ from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.errors import AiparseError
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
-from aiparse_hpc.models.dep2label.dropout import Dropout, draw_noise
 from aiparse_hpc.models.dep2label.network import initial_weights, label_scores, placement
-from aiparse_hpc.models.dep2label.optimiser import Optimiser
 from aiparse_hpc.models.dep2label.predictor import WEIGHTS, LabelParser, batch_bounds
 from aiparse_hpc.models.dep2label.settings import LearningSettings
 from aiparse_hpc.models.dep2label.vocabulary import Vocabulary, spans
+from aiparse_hpc.neural.dropout import Dropout, draw_noise
+from aiparse_hpc.neural.optimiser import Optimiser
 from aiparse_hpc.parallel.sharding import balanced_bounds
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.scoring.attachment import attachment_scores

@@ -8,6 +8,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.corpus.corpus import NO_HEAD, Column, Corpus
+from aiparse_hpc.models.dep2label.encodings.beam_search import best_sequence, rules_for
 from aiparse_hpc.models.dep2label.encodings.links import (
     BRACKETS,
     HEXATAGS,
@@ -19,7 +20,6 @@ from aiparse_hpc.models.dep2label.encodings.links import (
 )
 from aiparse_hpc.models.dep2label.encodings.names import Encoding
 from aiparse_hpc.models.dep2label.encodings.repair import repair
-from aiparse_hpc.models.dep2label.encodings.sequences import best_sequence, rules_for
 from aiparse_hpc.structures.roots import has_several_roots
 from aiparse_hpc.structures.spanning import best_tree
 

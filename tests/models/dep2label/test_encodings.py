@@ -14,11 +14,11 @@ from trees import all_trees, is_projective, is_tree
 from aiparse_hpc import InputError
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.models.dep2label.conversion import decode_file, encode_files
+from aiparse_hpc.models.dep2label.encodings.beam_search import best_sequence, rules_for
 from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, Decoder, unrepresented
 from aiparse_hpc.models.dep2label.encodings.encoders import encode
 from aiparse_hpc.models.dep2label.encodings.links import KINDS, link_table
 from aiparse_hpc.models.dep2label.encodings.names import ENCODINGS, LINK_PATTERNS, POINTERS
-from aiparse_hpc.models.dep2label.encodings.sequences import best_sequence, rules_for
 
 ROOT_AND_DEP = np.eye(2)
 EXAMPLE = [("Kim", "PROPN", 2, "nsubj"), ("reads", "VERB", 0, "root")]

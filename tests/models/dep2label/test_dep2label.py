@@ -11,13 +11,13 @@ from trees import is_tree
 
 import aiparse_hpc
 from aiparse_hpc.models.dep2label.encodings.names import ENCODINGS
-from aiparse_hpc.models.dep2label.optimiser import Optimiser
 from aiparse_hpc.models.dep2label.settings import OptimiserSettings
 from aiparse_hpc.neural.lstm import Packing, bilstm, library_bilstm
+from aiparse_hpc.neural.optimiser import Optimiser
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.report import evaluate, inspect, plot
 
-PAPER = Path(__file__).parents[2] / "jobs/dep2label-paper.yaml"
+PAPER = Path(__file__).parents[3] / "jobs/dep2label-paper.yaml"
 SMALL = ["network.hidden=64", "network.layers=1", "network.output_hidden=0", "optimiser.rate=0.02"]
 
 
