@@ -12,8 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus
+from aiparse_hpc.features import spelling
 
-_KEPT_IN_SHAPES = set(",.;:?!'\"-/@#$%&")
+# From the value of a column to its atoms, of which there are always equally many.
+AtomsOf = Callable[[str], tuple[str, ...]]
+
+_REMEMBERED_VALUES = 1 << 17
 # Word classes of the Universal and Penn tag sets. Other tags are of class 0.
 VERB, PUNCTUATION, CONJUNCTION, MARKER, AUXILIARY, BRACKET = range(1, 7)
 _CLASSES = {
@@ -30,17 +34,8 @@ def hashed(text: str) -> int:
     return zlib.crc32(text.encode())
 
 
-@functools.cache
-def _shape_of(character: str) -> str:
-    if character.isupper() or character.islower():
-        return "X" if character.isupper() else "x"
-    if character.isdigit():
-        return "d"
-    return "b" if character in "()[]{}" else character if character in _KEPT_IN_SHAPES else "c"
-
-
 def _form_atoms(form: str) -> tuple[str, ...]:
-    lower, shape = form.lower(), "".join(map(_shape_of, form))
+    lower, shape = form.lower(), spelling.shape(form, spelling.FOR_ARCS)
     outline = "".join(dict.fromkeys(shape))
     return form, lower, shape, outline, form[:2], form[:3], form[-1:], form[-2:], form[-3:]
 
@@ -57,7 +52,7 @@ def _itself(value: str) -> tuple[str, ...]:
 
 
 # By source: the atoms' names, and their values given the source's. `tag` is the main tag column.
-SOURCES: dict[str, tuple[str, Callable[[str], tuple[str, ...]]]] = {
+SOURCES: dict[str, tuple[str, AtomsOf]] = {
     "form": ("form word shape outline prefix2 prefix3 suffix1 suffix2 suffix3", _form_atoms),
     "lemma": ("lemma", _itself),
     "tag": ("tag", _itself),
@@ -71,7 +66,7 @@ _BRACKETS = [*map(hashed, [*'()[]{}"“”„«»（）「」《》', "``", "''"
 
 
 class HashedCorpus(NamedTuple):
-    """A corpus as kernels read it. `atoms[token]` follows WORD_ATOMS."""
+    """A corpus as kernels read it: by token, the hashes of its WORD_ATOMS and its word class."""
 
     offsets: np.ndarray
     atoms: np.ndarray
@@ -92,29 +87,30 @@ def columns_of(corpus: Corpus, sources: dict[str, str]) -> dict[str, Column]:
     forms = corpus["form"]
     if "tag" not in columns:
         columns["tag"] = Column([form[-1:] for form in forms.values], forms.ids)
-    blank = Column([MISSING], np.zeros(corpus.tokens, np.int32))
-    return {"lemma": forms, "fine": columns["tag"], "feats": blank} | columns
+    return {"lemma": forms, "fine": columns["tag"], "feats": Column.blank(corpus.tokens)} | columns
 
 
 @functools.cache
-def _hasher(source: str) -> Callable[[str], bytes]:
-    names, atoms = SOURCES[source]
-    pack = struct.Struct(f"={len(names.split())}I").pack
+def _hasher(atoms_of: AtomsOf) -> Callable[[str], bytes]:
+    """Prediction meets the same words in block after block, so their hashes are remembered."""
+    pack = struct.Struct(f"={len(atoms_of(MISSING))}I").pack
 
-    @functools.lru_cache(1 << 17)
+    @functools.lru_cache(_REMEMBERED_VALUES)
     def hashes(value: str) -> bytes:
-        return pack(*map(zlib.crc32, map(str.encode, atoms(value))))
+        return pack(*map(zlib.crc32, map(str.encode, atoms_of(value))))
 
     return hashes
 
 
+def hash_atoms(column: Column, atoms_of: AtomsOf) -> np.ndarray:
+    """The hashes of a column's atoms, by token and atom."""
+    by_value = np.frombuffer(b"".join(map(_hasher(atoms_of), column.values)), np.uint32)
+    return by_value.reshape(-1, len(atoms_of(MISSING))).take(column.ids, 0)
+
+
 def encode(corpus: Corpus, sources: dict[str, str]) -> HashedCorpus:
     columns = columns_of(corpus, sources)
-    atoms = []
-    for source, (names, _) in SOURCES.items():
-        column = columns[source]
-        by_value = np.frombuffer(b"".join(map(_hasher(source), column.values)), np.uint32)
-        atoms.append(by_value.reshape(-1, len(names.split())).take(column.ids, 0))
+    atoms = np.hstack([hash_atoms(columns[name], of) for name, (_, of) in SOURCES.items()])
     classes = columns["tag"].lookup(_CLASS_OF, 0)
-    classes[np.isin(atoms[0][:, WORD], _BRACKETS)] = BRACKET
-    return HashedCorpus(corpus.offsets, np.hstack(atoms), classes)
+    classes[np.isin(atoms[:, WORD], _BRACKETS)] = BRACKET
+    return HashedCorpus(offsets=corpus.offsets, atoms=atoms, classes=classes)

@@ -1,4 +1,8 @@
-"""Feature templates. Each gives a token attributes, and an attribute has one weight per class."""
+"""Templates of one term, applied to every token of a text, for the taggers.
+
+A template gives a token attributes, such as `suffix-1=ed`, and an attribute has a weight for each
+class. Properties of spelling are worked out once for each word type.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,7 +13,8 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column, offsets_of, strings
 from aiparse_hpc.features import spelling
-from aiparse_hpc.models.induction.settings import FeatureSettings, split_template
+from aiparse_hpc.features.notation import parse_term
+from aiparse_hpc.features.settings import FeatureSettings
 from aiparse_hpc.parallel.sharding import even_bounds
 from aiparse_hpc.parallel.world import World
 
@@ -24,6 +29,8 @@ ENGLISH_CLOSED_WORDS = (
 
 @dataclass(frozen=True)
 class Templates:
+    """Templates by name, with the lengths and the word lists that some of them need."""
+
     names: Sequence[str]
     affix_lengths: Sequence[int] = (2, 3)
     closed_words: Sequence[str] = ()
@@ -32,7 +39,7 @@ class Templates:
     @classmethod
     def fitted(cls, settings: FeatureSettings, words: Column) -> "Templates":
         """Draws the word lists from the training text, where the settings ask for that."""
-        kinds = {split_template(name)[0] for name in settings.features}
+        kinds = {parse_term(name).atom for name in settings.features}
         closed = _closed_words(settings.closed_words, words) if "closed_word" in kinds else []
         listed = _suffixes(settings.listed_suffixes, words) if "listed_suffix" in kinds else []
         return cls(settings.features, settings.affix_lengths, closed, listed)
@@ -109,7 +116,7 @@ class Attributes:
         self, name: str, templates: Templates, described: dict[str, Column]
     ) -> list[tuple[list[str], np.ndarray]]:
         """For each column of a template: its values, and each token's value or -1."""
-        kind, offset = split_template(name)
+        _, offset, kind = parse_term(name)
         before, after = self._before, self._after
         if kind == "bias":
             return [(["yes"], np.zeros_like(before))]
@@ -140,6 +147,10 @@ class Attributes:
             names += map(f"{name}=".__add__, map(values.__getitem__, codes))
         return strings(names)
 
+    def first_column(self, template: str) -> int:
+        """Where a template's columns start in `ids`. An affix has one for each length."""
+        return [name for name, _ in self._labels].index(template)
+
     def occurrences(self) -> np.ndarray:
         return np.bincount(self.ids.ravel() + 1, minlength=self.count + 1)[1:]
 
@@ -160,7 +171,7 @@ def _describe(templates: Templates, vocabulary: list[str], world: World) -> dict
     """Each property of each word type. The ranks share out the vocabulary."""
     functions: dict[str, Callable[[str], str]] = {}
     for name in templates.names:
-        functions |= templates.properties(split_template(name)[0])
+        functions |= templates.properties(parse_term(name).atom)
     start, stop = even_bounds(len(vocabulary), world.size)[world.rank :][:2]
     mine = {key: Column.of(map(f, vocabulary[start:stop])) for key, f in functions.items()}
     parts = world.gather_everywhere(mine)

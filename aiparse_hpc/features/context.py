@@ -1,5 +1,8 @@
 """What templates can see of a sentence: its words' atoms, and their places in a guiding tree.
 
+Positions count from 1, and the root is 0. `atoms` is (n + 2 + 2 * REACH, ATOMS) for n words, and
+`places` is (n + 2, PLACES).
+
 Model files depend on these definitions: add new ones, but never change one.
 """
 
@@ -37,18 +40,26 @@ REACH = 2
 OUTSIDE = ("<start>", "<root>", "<none>")
 _START, _ROOT, _END = map(hashed, OUTSIDE)
 
-# The columns of `places`, by position. Two each hold the nearest words with the same tag. COUNTS
-# has 16 bits each for the verbs, punctuation, conjunctions and brackets up to here.
+# The columns of `places`. SAME_BEFORE and SAME_AFTER start two each, for the nearest words with
+# the same tag. GUIDE is the head in the guiding tree.
 PLACES = 9
 SAME_BEFORE, SAME_AFTER, COUNTS, GUIDE, FIRST_CHILD, NEXT_SIBLING, _LAST_CHILD = 0, 2, 4, 5, 6, 7, 8
-_COUNTED = np.zeros(8, np.int64)
-_COUNTED[[VERB, PUNCTUATION, CONJUNCTION, BRACKET]] = 1, 1 << 16, 1 << 32, 1 << 48
+# COUNTS packs the numbers of four word classes so far into 16 bits each, from these bits on. One
+# subtraction then counts all four between two words.
+VERB_BITS, PUNCTUATION_BITS, CONJUNCTION_BITS, BRACKET_BITS = 0, 16, 32, 48
+_COUNTED = np.zeros(BRACKET + 1, np.int64)
+_COUNTED[[VERB, PUNCTUATION, CONJUNCTION, BRACKET]] = np.left_shift(
+    1, [VERB_BITS, PUNCTUATION_BITS, CONJUNCTION_BITS, BRACKET_BITS]
+)
+# A set of tags is one atom, with a bit for each tag's hash modulo this prime.
+_TAG_BITS = 31
 
 
 @inner
 def fill_words(
     words: np.ndarray, classes: np.ndarray, atoms: np.ndarray, places: np.ndarray
 ) -> None:
+    """Fill `atoms` and `places` from a sentence's words, as if it had no guiding tree."""
     n = len(words)
     for row in range(n + 2 + 2 * REACH):
         position = row - REACH
@@ -78,6 +89,7 @@ def fill_words(
 def fill_tree(
     heads: np.ndarray, classes: np.ndarray, atoms: np.ndarray, places: np.ndarray
 ) -> None:
+    """Add the guiding tree `heads`, and its TREE_ATOMS, to what `fill_words` has left."""
     n = len(heads)
     for p in range(n + 1):
         atoms[p + REACH, _LEFT_TAGS] = atoms[p + REACH, _RIGHT_TAGS] = 0
@@ -88,7 +100,7 @@ def fill_tree(
         places[previous if previous else head, NEXT_SIBLING if previous else FIRST_CHILD] = p
         places[p, GUIDE], places[head, _LAST_CHILD] = head, p
         atoms[row, _ABOVE], atoms[row, _ABOVE_TAG] = atoms[above, LEMMA], atoms[above, TAG]
-        atoms[above, _LEFT_TAGS if p < head else _RIGHT_TAGS] |= 1 << tag % 31
+        atoms[above, _LEFT_TAGS if p < head else _RIGHT_TAGS] |= 1 << tag % _TAG_BITS
         if p > head:
             atoms[above, _LAST], atoms[above, _LAST_TAG] = word, tag
         elif not previous:
@@ -97,6 +109,7 @@ def fill_tree(
         column = _FUNCTION_WORDS + kind - CONJUNCTION
         if kind in (CONJUNCTION, MARKER, AUXILIARY) and atoms[above, column] == ABSENT:
             atoms[above, column] = atoms[row, LEMMA] if kind == AUXILIARY else word
+    # The outermost dependents lead to the two ends of a subtree.
     for p in range(1, n + 1):
         left = right = p
         while places[left, FIRST_CHILD] < left:

@@ -1,7 +1,13 @@
 """From the parts of a tree to slots in a table of weights.
 
-Each word's share of each template is hashed once per sentence. A feature's key is then the sum of
-its words' shares, and its slot the top bits of that (multiply-shift hashing).
+This is multiply-shift hashing (Dietzfelbinger et al. 1997), in 32-bit arithmetic. For template t
+and a part that has word w[r] in role r:
+
+    share[w, r, t] = sum over the role's atoms a of salt[r, t, a] * atom[w, a]
+    key = sum over r of share[w[r], r, t] + a constant * the pair's property
+    slot = key >> shift
+
+Shares are found once for each sentence, so that a feature of a part costs four additions.
 """
 
 from typing import NamedTuple
@@ -13,22 +19,20 @@ from aiparse_hpc.compiled.hashing import LANES, hash_keys, store_slots
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.windows import WINDOW
 from aiparse_hpc.features.atoms import HashedCorpus
-from aiparse_hpc.features.context import (
-    ATOMS,
-    PLACES,
-    REACH,
-    fill_tree,
-    fill_words,
-)
-from aiparse_hpc.features.templates import Features
+from aiparse_hpc.features.context import ATOMS, PLACES, REACH, fill_tree, fill_words
+from aiparse_hpc.features.templates import CELL_ATOMS, CELL_ROLE, CELL_TEMPLATE, Features
 
 _ATOMS = len(ATOMS)
+# The positions of a part's words, by role.
+_ROLES = 4
 Words = tuple[int, int, int, int]
 
 
 class SentenceSpace(NamedTuple):
-    """Space for any one sentence of a text. `shares` is indexed [position, role, template].
+    """Space for any one sentence of a text.
 
+    `atoms` and `places` are as in `context`, `shares` is indexed [position, role, template], and
+    `pair` holds the PAIRS of one arc. `slots` takes one part's slots, and `by_label` its scores.
     What is indexed by template has room to spare, since templates are hashed LANES at a time.
     """
 
@@ -46,13 +50,13 @@ def space_for(features: Features, longest: int) -> SentenceSpace:
     pairs = np.zeros(templates + LANES, np.uint32)
     pairs[:templates] = features.pairs
     return SentenceSpace(
-        np.zeros((longest + 2 + 2 * REACH, _ATOMS), np.uint32),
-        np.zeros((longest + 2, PLACES), np.int64),
-        np.zeros((longest + 2 + LANES // 4, 4, templates), np.uint32),
-        np.zeros(LANES, np.uint32),
-        pairs,
-        np.zeros((1, templates + LANES), np.uint32),
-        np.zeros(WINDOW, np.int32),
+        atoms=np.zeros((longest + 2 + 2 * REACH, _ATOMS), np.uint32),
+        places=np.zeros((longest + 2, PLACES), np.int64),
+        shares=np.zeros((longest + 2 + LANES // _ROLES, _ROLES, templates), np.uint32),
+        pair=np.zeros(LANES, np.uint32),
+        pair_of_template=pairs,
+        slots=np.zeros((1, templates + LANES), np.uint32),
+        by_label=np.zeros(WINDOW, np.int32),
     )
 
 
@@ -72,10 +76,10 @@ def describe(
     for position in range(n + 2):
         window = position * _ATOMS
         for cell in range(len(cells)):
-            shares[position, cells[cell, 0], cells[cell, 1]] = (
-                flat[window + cells[cell, 2]] * salts[cell, 0]
-                + flat[window + cells[cell, 3]] * salts[cell, 1]
-                + flat[window + cells[cell, 4]] * salts[cell, 2]
+            shares[position, cells[cell, CELL_ROLE], cells[cell, CELL_TEMPLATE]] = (
+                flat[window + cells[cell, CELL_ATOMS]] * salts[cell, 0]
+                + flat[window + cells[cell, CELL_ATOMS + 1]] * salts[cell, 1]
+                + flat[window + cells[cell, CELL_ATOMS + 2]] * salts[cell, 2]
             )
     return n
 
@@ -90,9 +94,9 @@ def write_slots(
     slots: np.ndarray,
     at: int,
 ) -> int:
-    """A part's slots, from column `at` on, and how many. Row r has them XORed with `flips[r]`.
+    """Write a part's slots from column `at` on, and return how many there are.
 
-    `sentence.pair` must describe the part's arc.
+    Row r of `slots` gets them XORed with `flips[r]`. `sentence.pair` must describe the arc.
     """
     first, stop = int64(features.bounds[kind]), int64(features.bounds[kind + 1])
     shares, pair, pairs = sentence.shares, sentence.pair, sentence.pair_of_template

@@ -10,13 +10,17 @@ from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.features.atoms import ABSENT, CASE
 from aiparse_hpc.features.context import (
     ATOMS,
+    BRACKET_BITS,
+    CONJUNCTION_BITS,
     COUNTS,
     FIRST_CHILD,
     GUIDE,
     NEXT_SIBLING,
+    PUNCTUATION_BITS,
     REACH,
     SAME_AFTER,
     SAME_BEFORE,
+    VERB_BITS,
 )
 
 # The first, which is always 0, serves templates without one. Values with several decimal digits
@@ -27,14 +31,17 @@ PAIRS = [
 ]
 _DISTANCE, _OFFSETS, _HEAD_RANK, _RANKS, _SEPARATORS, CHEAP_PAIRS = range(1, 7)
 _SIDE, _LENGTH, _VERBS, _PUNCTUATION, _BRACKETS, _AGREEMENT, _LIKENESS, _GUIDE = range(6, 14)
+# What the proposed head is to the child in the guiding tree.
 KINSHIPS = ("none", "head", "dependent", "grandparent", "sibling", "uncle", "great-grandparent")
+_NO_KIN, _HEAD, _DEPENDENT, _GRANDPARENT, _SIBLING, _UNCLE, _GREAT_GRANDPARENT = range(7)
 LENGTHS = ("1", "2", "3", "4", "5-6", "7-10", "11+")
+# `agreement` compares case, number, gender and person, and `likeness` these atoms.
 _ALIKE = tuple(map(ATOMS.index, ("lemma", "fine", "outline", "suffix2", "marker")))
 
 
 @inlined
 def length_class(length: int) -> int:
-    """An index into LENGTHS."""
+    """Return the index in LENGTHS of an arc's length."""
     return min(max(length, 1), 5) - 1 + (length > 6) + (length > 10)
 
 
@@ -42,10 +49,10 @@ def length_class(length: int) -> int:
 def fill_pair(
     atoms: np.ndarray, places: np.ndarray, head: int, child: int, rich: bool, pair: np.ndarray
 ) -> None:
-    """The PAIRS of two words; unless `rich`, only the first CHEAP_PAIRS."""
+    """Put the PAIRS of two words in `pair`: all if `rich`, and otherwise the first CHEAP_PAIRS."""
     low, high = min(head, child), max(head, child)
     counts = places[uint64(high - 1), COUNTS] - places[uint64(low), COUNTS]
-    verbs, marks = min(counts & 0xFFFF, 2), min(counts >> 16 & 0xFFFF, 3)
+    verbs, marks = min(counts >> VERB_BITS & 0xFFFF, 2), min(counts >> PUNCTUATION_BITS & 0xFFFF, 3)
     # How many words between the two have the head's tag, and how many the child's, up to 2.
     like_head = like_child = 0
     for nearest in range(2):
@@ -56,10 +63,11 @@ def fill_pair(
         like_child += before if head < child else after
     pair[_DISTANCE], pair[_HEAD_RANK] = child - head, like_head
     pair[_RANKS] = 10 * like_head + like_child
-    pair[_SEPARATORS] = 100 * verbs + 10 * marks + min(counts >> 32 & 0xFFFF, 2)
+    pair[_SEPARATORS] = 100 * verbs + 10 * marks + min(counts >> CONJUNCTION_BITS & 0xFFFF, 2)
     if rich:
         pair[_VERBS], pair[_PUNCTUATION] = verbs, marks
-        pair[_BRACKETS] = 2 - (counts >> 48) % 2 if counts >> 48 else 0
+        # The brackets between the two words are none, odd or even.
+        pair[_BRACKETS] = 2 - (counts >> BRACKET_BITS) % 2 if counts >> BRACKET_BITS else 0
         _fill_rich(atoms, places, head, child, pair)
 
 
@@ -67,6 +75,7 @@ def fill_pair(
 def _fill_rich(
     atoms: np.ndarray, places: np.ndarray, head: int, child: int, pair: np.ndarray
 ) -> None:
+    """Fill in the PAIRS that compare the two words' atoms or their places in the guiding tree."""
     ours, theirs = atoms[head + REACH], atoms[child + REACH]
     agreement = likeness = 0
     for column in range(CASE, CASE + 4):
@@ -76,24 +85,25 @@ def _fill_rich(
         likeness = 10 * likeness + (ours[column] == theirs[column])
     parent, above_head = places[child, GUIDE], places[head, GUIDE]
     grandparent = places[parent, GUIDE]
-    kinship = 6 if places[grandparent, GUIDE] == head else 0
-    kinship = 5 if above_head == grandparent else kinship
-    kinship = 4 if above_head == parent else kinship
-    kinship = 3 if grandparent == head else kinship
-    kinship = 2 if above_head == child else kinship
-    pair[_GUIDE] = 1 if parent == head else kinship
+    kinship = _GREAT_GRANDPARENT if places[grandparent, GUIDE] == head else _NO_KIN
+    kinship = _UNCLE if above_head == grandparent else kinship
+    kinship = _SIBLING if above_head == parent else kinship
+    kinship = _GRANDPARENT if grandparent == head else kinship
+    kinship = _DEPENDENT if above_head == child else kinship
+    pair[_GUIDE] = _HEAD if parent == head else kinship
     pair[_SIDE], pair[_AGREEMENT], pair[_LIKENESS] = head < child, agreement, likeness
     pair[_LENGTH] = 10 * (head < child) + length_class(abs(head - child))
 
 
 @inlined
 def fill_offsets(head: int, between: int, child: int, pair: np.ndarray) -> None:
+    """Pack the distances from the head to a word between, and from there to the child."""
     pair[_OFFSETS] = ((between - head) << 16) + (child - between & 0xFFFF)
 
 
 @inlined
 def neighbours(places: np.ndarray, n: int, head: int, child: int) -> tuple[int, int]:
-    """The head's dependents in the guiding tree on the child's inner side and on its outer side."""
+    """Return the head's dependents in the guiding tree next to the child: inner, then outer."""
     left, right = n + 1, places[head, FIRST_CHILD]
     while right <= child:
         left = right if right < child else left

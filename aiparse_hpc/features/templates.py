@@ -1,6 +1,6 @@
-"""Feature templates as text, and as the arrays that kernels read.
+"""The parsers' feature templates, compiled into the arrays that kernels read.
 
-A template lists what it joins: `h.tag c-1.word verbs` is the head's tag, the word before the child
+In the terms of `notation`, `h.tag c-1.word verbs` joins the head's tag, the word before the child
 and the number of verbs between the two. The roles are h (head), c (child), b (a word between them),
 s (the child's inner sibling), g (the head's own head), and i and o (the head's dependents in the
 guiding tree next to the child, inner and outer). Each role takes up to three ATOMS, and a template
@@ -8,7 +8,6 @@ one of the PAIRS. With the term `label`, it has a weight for each relation that 
 """
 
 import hashlib
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ import numpy as np
 
 from aiparse_hpc.features.atoms import SOURCES
 from aiparse_hpc.features.context import ATOMS, REACH, TREE_ATOMS
+from aiparse_hpc.features.notation import Term, parse_template
 from aiparse_hpc.features.pairs import CHEAP_PAIRS, PAIRS
 
 # The kinds of part that templates score.
@@ -23,7 +23,10 @@ ARC, BETWEEN, LABELLED, SIBLING, GRAND, GRAND_SIBLING = range(6)
 KINDS = 6
 # A part's words: the head, the child, the word between or the sibling, and the grandparent.
 ROLES = {"h": 0, "c": 1, "b": 2, "s": 2, "i": 2, "g": 3, "o": 3}
-_TERM = re.compile(r"([hcbsgio])([-+][12])?\.(\w+)")
+# The columns of `Features.cells`. The three places of the atoms start at CELL_ATOMS.
+CELL_ROLE, CELL_TEMPLATE, CELL_ATOMS = range(3)
+_ATOMS_PER_ROLE = 3
+# What serves for an atom whose column the treebank lacks.
 _STAND_INS = {"lemma": "word", "fine": "tag"}
 
 
@@ -31,7 +34,8 @@ class Features(NamedTuple):
     """Templates `bounds[k]` up to `bounds[k + 1]` score parts of kind k.
 
     A cell is one role's share of one template: its role, its template and three places in a
-    window of atoms, which `salts` multiply.
+    window of atoms, which the cell's row of `salts` multiplies. `pairs` gives each template's index
+    in PAIRS, and `key >> shift` is a feature's slot.
     """
 
     cells: np.ndarray
@@ -45,20 +49,22 @@ class Features(NamedTuple):
     all_between: bool
     # The last kind that needs more than the cheap pair properties, or -1.
     last_rich: int
+    # Whether any template looks at the guiding tree.
     guided: bool
 
 
-def terms_of(template: str) -> list[tuple[str, int, str]]:
-    """The role, offset and atom of each term, the pair property aside."""
-    return [(role, int(offset or 0), atom) for role, offset, atom in _TERM.findall(template)]
+def terms_of(template: str) -> list[Term]:
+    """The terms that look at one word."""
+    return [term for term in parse_template(template) if term.role]
 
 
 def pair_of(template: str) -> str:
-    return next((term for term in template.split() if "." not in term and term != "label"), "")
+    others = (term.atom for term in parse_template(template) if not term.role)
+    return next((atom for atom in others if atom != "label"), "")
 
 
 def kind_of(template: str) -> int:
-    roles = {role for role, _, _ in terms_of(template)}
+    roles = {term.role for term in terms_of(template)}
     if "label" in template.split():
         return LABELLED
     if "g" in roles:
@@ -74,7 +80,7 @@ def usable(templates: Iterable[str], sources: dict[str, str]) -> list[str]:
         for atom, stand_in in _STAND_INS.items():
             if atom not in sources:
                 template = template.replace(f".{atom}", f".{stand_in}")
-        if lacking.isdisjoint(re.findall(r"\w+", template)):
+        if lacking.isdisjoint(term.atom for term in parse_template(template)):
             found.append(" ".join(dict.fromkeys(template.split())))
     return sorted(dict.fromkeys(found), key=kind_of)
 
@@ -83,19 +89,24 @@ def compile_templates(templates: Sequence[str], shift: int, by_length: bool) -> 
     """`templates` are in order of kind."""
     cells, salts = [], b""
     for number, template in enumerate(templates):
-        places: dict[int, list[int]] = {0: []}
+        # The head always has a share, so that templates of a pair property alone differ too.
+        places: dict[int, list[int]] = {ROLES["h"]: []}
         for role, offset, atom in terms_of(template):
             place = (REACH + offset) * len(ATOMS) + ATOMS.index(atom)
             places.setdefault(ROLES[role], []).append(place)
         for slot, found in places.items():
-            cells.append([slot, number, *found, *[ATOMS.index("one")] * (3 - len(found))])
+            unused = [ATOMS.index("one")] * (_ATOMS_PER_ROLE - len(found))
+            cells.append([slot, number, *found, *unused])
             salts += hashlib.blake2b(f"{slot} {template}".encode(), digest_size=12).digest()
     pairs = [PAIRS.index(pair_of(template)) for template in templates]
     kinds = list(map(kind_of, templates))
-    names = set(re.findall(r"\w+", " ".join(templates)))
+    names = {
+        name for term in parse_template(" ".join(templates)) for name in (term.role, term.atom)
+    }
     return Features(
         cells=np.array(cells, np.uint16),
-        salts=np.frombuffer(salts, "<u4").reshape(-1, 3) | 1,
+        # An odd multiplier loses no bit of an atom.
+        salts=np.frombuffer(salts, "<u4").reshape(-1, _ATOMS_PER_ROLE) | 1,
         pairs=np.array(pairs, np.uint8),
         bounds=np.searchsorted(kinds, range(KINDS + 1)).astype(np.uint64),
         shift=shift,
@@ -109,9 +120,9 @@ def compile_templates(templates: Sequence[str], shift: int, by_length: bool) -> 
 def subset(features: Features, kept: np.ndarray) -> Features:
     """The templates that the mask `kept` selects."""
     numbers = np.concatenate([[0], np.cumsum(kept)])
-    kept_cells = kept[features.cells[:, 1]]
+    kept_cells = kept[features.cells[:, CELL_TEMPLATE]]
     cells = features.cells[kept_cells]
-    cells[:, 1] = numbers[cells[:, 1]]
+    cells[:, CELL_TEMPLATE] = numbers[cells[:, CELL_TEMPLATE]]
     return features._replace(
         cells=cells,
         salts=features.salts[kept_cells],

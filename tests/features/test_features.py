@@ -8,7 +8,7 @@ from sklearn import metrics
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.features import spelling
 from aiparse_hpc.features.attributes import Attributes, Templates
-from aiparse_hpc.models.induction.settings import FeatureSettings
+from aiparse_hpc.features.settings import FeatureSettings
 from aiparse_hpc.models.induction.truecasing import Truecaser, case_counts
 from aiparse_hpc.scoring.clustering import induction_scores
 

@@ -12,7 +12,7 @@ from aiparse_hpc.models.dep2label.encodings.encoders import encode
 from aiparse_hpc.models.dep2label.encodings.names import POINTERS, Encoding
 from aiparse_hpc.models.dep2label.outputs import fit_outputs
 from aiparse_hpc.models.dep2label.settings import LearningSettings
-from aiparse_hpc.models.dep2label.vocabulary import Vocabulary
+from aiparse_hpc.models.dep2label.vocabulary import Vocabularies
 from aiparse_hpc.structures.projectivity import choose_decoder
 from aiparse_hpc.structures.roots import has_several_roots
 
@@ -38,7 +38,7 @@ def describe(
         f"{encoding}: {len(links.values):,} links; {lost:,} training trees cannot be represented"
     )
     arrays, classes = fit_outputs(train, links, settings.network.outputs == "joint")
-    arrays |= Vocabulary.fit(train, columns, settings.network).arrays | {
+    arrays |= Vocabularies.fit(train, columns, settings.network).arrays | {
         "encoding": strings([encoding]),
         "link_tags": strings([tags] if tags else []),
         "decoder": strings([decoder if encoding in POINTERS else "mst"]),

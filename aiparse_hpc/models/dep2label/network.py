@@ -10,10 +10,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from aiparse_hpc.compiled.simd import HAS_BFLOAT16
+from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.dep2label.settings import LearningSettings, NetworkSettings
-from aiparse_hpc.models.dep2label.vocabulary import Lists, Text, Vocabulary, spans
+from aiparse_hpc.models.dep2label.vocabulary import Lists, NumberedCorpus, Vocabularies
 from aiparse_hpc.neural.dropout import Dropout
 from aiparse_hpc.neural.lstm import Packing, bilstm
 from aiparse_hpc.neural.products import linear
@@ -31,7 +32,7 @@ def placement(settings: LearningSettings) -> tuple[torch.device, torch.dtype]:
 
 
 def initial_weights(
-    settings: NetworkSettings, vocabulary: Vocabulary, vector_size: int, labels: int, seed: int
+    settings: NetworkSettings, vocabulary: Vocabularies, vector_size: int, labels: int, seed: int
 ) -> Arrays:
     random, weights = np.random.default_rng([seed, 0]), {}
 
@@ -46,7 +47,7 @@ def initial_weights(
 
     width = vector_size + settings.char_hidden
     sizes = {"form": settings.word_size, "characters": settings.char_size}
-    for name, numbers in vocabulary.numbers.items():
+    for name, numbers in vocabulary.by_name.items():
         size = sizes.get(name, settings.tag_size)
         add(f"embeddings/{name}", 0.2 if name in ("form", "lemma") else 1, len(numbers), size)
         width += size * (name != "characters")
@@ -64,7 +65,7 @@ def initial_weights(
 
 
 def label_scores(
-    weights: Weights, text: Text, sentences: np.ndarray, dropout: Dropout | None = None
+    weights: Weights, text: NumberedCorpus, sentences: np.ndarray, dropout: Dropout | None = None
 ) -> Tensor:
     """[token, label] in float32, for the sentences' tokens end to end. Not normalised."""
     tokens, lengths = spans(text.offsets, sentences)
@@ -82,7 +83,7 @@ def label_scores(
     return _rows(x, packing.rows).float()
 
 
-def _embed(weights: Weights, text: Text, tokens: np.ndarray, drop: Dropout) -> Tensor:
+def _embed(weights: Weights, text: NumberedCorpus, tokens: np.ndarray, drop: Dropout) -> Tensor:
     """Each distinct value is embedded once. Its copies are float32, so that their slopes add."""
     like, parts = weights["output/bias"], []
     for name, lists in text.lists.items():

@@ -15,7 +15,7 @@ from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, Decoder
 from aiparse_hpc.models.dep2label.network import label_scores, placement
 from aiparse_hpc.models.dep2label.outputs import Outputs
 from aiparse_hpc.models.dep2label.settings import REMEDY, LearningSettings
-from aiparse_hpc.models.dep2label.vocabulary import Text, Vocabulary
+from aiparse_hpc.models.dep2label.vocabulary import NumberedCorpus, Vocabularies
 from aiparse_hpc.structures.limits import LONGEST_PARSED
 
 WEIGHTS = "weights/"
@@ -35,7 +35,7 @@ class LabelParser(Predictor):
     def __init__(self, settings: LearningSettings, model: Arrays, check: InputCheck) -> None:
         self._model, self._check = model, check
         self._method = model["decoder"][0] if settings.decoder == "auto" else settings.decoder
-        self._vocabulary, self.outputs = Vocabulary(model, settings.network), Outputs(model)
+        self._vocabulary, self.outputs = Vocabularies(model, settings.network), Outputs(model)
         links, several_roots = model["links"].tolist(), bool(model.get("several_roots"))
         self._decoder = Decoder(model["encoding"][0], links, model["allowed"], several_roots)
         self._placement = placement(settings)
@@ -53,12 +53,12 @@ class LabelParser(Predictor):
             if name.startswith(WEIGHTS)
         }
 
-    def read(self, corpus: Corpus, vectors: TokenVectors | None) -> Text:
+    def read(self, corpus: Corpus, vectors: TokenVectors | None) -> NumberedCorpus:
         if vectors:
             vectors = replace(vectors, values=vectors.values * self._model["vector_scale"])
         return self._vocabulary.read(corpus, vectors)
 
-    def _read_new(self, corpus: Corpus) -> Text:
+    def _read_new(self, corpus: Corpus) -> NumberedCorpus:
         corpus.check_length(LONGEST_PARSED)
         self._check.verify(corpus, self.columns)
         corpus = self._check.as_trained(corpus)
@@ -70,7 +70,7 @@ class LabelParser(Predictor):
         return {"head": heads, "deprel": self._model["relations"][relations]}
 
     def parse(
-        self, corpus: Corpus, text: Text, sentences: np.ndarray
+        self, corpus: Corpus, text: NumberedCorpus, sentences: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The heads and the relations' numbers of a run of sentences."""
         if not len(sentences):
@@ -92,6 +92,6 @@ class LabelParser(Predictor):
             tags = Column(corpus[name].values, corpus[name].ids[offsets[0] : offsets[-1]])
         return Corpus(offsets - offsets[0], {}), tags
 
-    def _candidates(self, text: Text, sentences: np.ndarray) -> Candidates:
+    def _candidates(self, text: NumberedCorpus, sentences: np.ndarray) -> Candidates:
         with torch.inference_mode():
             return self.outputs.candidates(label_scores(self._weights, text, sentences))

@@ -9,13 +9,14 @@ import torch
 
 from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
 from aiparse_hpc.corpus.profile import InputCheck
+from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.errors import AiparseError
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
 from aiparse_hpc.models.dep2label.network import initial_weights, label_scores, placement
 from aiparse_hpc.models.dep2label.predictor import WEIGHTS, LabelParser, batch_bounds
 from aiparse_hpc.models.dep2label.settings import LearningSettings
-from aiparse_hpc.models.dep2label.vocabulary import Vocabulary, spans
+from aiparse_hpc.models.dep2label.vocabulary import Vocabularies
 from aiparse_hpc.neural.dropout import Dropout, draw_noise
 from aiparse_hpc.neural.optimiser import Optimiser
 from aiparse_hpc.parallel.sharding import balanced_bounds
@@ -47,7 +48,7 @@ class LabellingStage(Stage):
         self._text, self._lengths = parser.read(*train), train[0].lengths
         self._dev = dev and (dev[0], parser.read(*dev))
         self._batch = settings.batch or int(np.clip(train[0].tokens // 130, 200, 1500))
-        vocabulary = Vocabulary(description, settings.network)
+        vocabulary = Vocabularies(description, settings.network)
         sizes = int(description.get("vector_size", 0)), sum(parser.outputs.sizes)
         initial = initial_weights(settings.network, vocabulary, *sizes, seed)
         self._device, dtype = placement(settings)

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of, strings
+from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.corpus.vectors.word_vectors import UNKNOWN, TokenVectors
+from aiparse_hpc.features.vocabulary import Vocabulary
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.dep2label.settings import NetworkSettings
 
@@ -31,7 +34,7 @@ class Lists:
 
 
 @dataclass(frozen=True)
-class Text:
+class NumberedCorpus:
     """A corpus as the network reads it. `lists` is by column, or "characters"."""
 
     offsets: np.ndarray
@@ -39,24 +42,21 @@ class Text:
     vectors: TokenVectors | None
 
 
-def spans(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The items of the chosen spans, end to end, and the spans' lengths."""
-    lengths = offsets[chosen + 1] - offsets[chosen]
-    shifts = offsets[chosen] - offsets_of(lengths)[:-1]
-    return np.arange(lengths.sum()) + np.repeat(shifts, lengths), lengths
+class Vocabularies:
+    """A vocabulary for each column that the network reads, and one for "characters"."""
 
-
-class Vocabulary:
     def __init__(self, arrays: Arrays, settings: NetworkSettings) -> None:
         self.arrays = {name: a for name, a in sorted(arrays.items()) if name.startswith(_PREFIX)}
         self._settings = settings
-        self.numbers = {
-            name.removeprefix(_PREFIX): {key: number for number, key in enumerate(keys)}
+        self.by_name = {
+            name.removeprefix(_PREFIX): Vocabulary(keys.tolist(), lambda key: (key, UNKNOWN))
             for name, keys in self.arrays.items()
         }
 
     @classmethod
-    def fit(cls, train: Corpus, columns: Iterable[str], settings: NetworkSettings) -> "Vocabulary":
+    def fit(
+        cls, train: Corpus, columns: Iterable[str], settings: NetworkSettings
+    ) -> "Vocabularies":
         arrays = {}
         for name in [*columns, *["characters"] * (settings.char_hidden > 0)]:
             column, counts = _column(train, name), Counter[str]()
@@ -69,14 +69,14 @@ class Vocabulary:
             arrays[_PREFIX + name] = strings(dict.fromkeys([UNKNOWN, *common]))
         return cls(arrays, settings)
 
-    def read(self, corpus: Corpus, vectors: TokenVectors | None) -> Text:
+    def read(self, corpus: Corpus, vectors: TokenVectors | None) -> NumberedCorpus:
         lists = {}
-        for name, numbers in self.numbers.items():
+        for name, vocabulary in self.by_name.items():
             column = _column(corpus, name)
             keys = [_keys(name, value, self._settings) for value in column.values]
-            found = np.array([numbers.get(key, 0) for own in keys for key in own], np.int64)
+            found = vocabulary.encode(chain.from_iterable(keys)).astype(np.int64)
             lists[name] = Lists(column.ids, offsets_of(list(map(len, keys))), found)
-        return Text(corpus.offsets, lists, vectors)
+        return NumberedCorpus(corpus.offsets, lists, vectors)
 
 
 def _column(corpus: Corpus, name: str) -> Column:

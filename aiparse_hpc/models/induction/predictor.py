@@ -9,10 +9,10 @@ from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.vectors.lookup import VectorLookup
 from aiparse_hpc.features.attributes import Attributes, Templates
+from aiparse_hpc.features.settings import FeatureSettings
 from aiparse_hpc.interfaces.stage import Arrays, Predictor
 from aiparse_hpc.models.induction.emissions import log_scores
 from aiparse_hpc.models.induction.gaussian import relative_densities
-from aiparse_hpc.models.induction.settings import FeatureSettings
 from aiparse_hpc.models.induction.truecasing import Truecaser
 from aiparse_hpc.structures.viterbi import viterbi
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import strings
 from aiparse_hpc.corpus.treebank import Treebank
+from aiparse_hpc.features.vocabulary import Vocabulary
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.charniak.grammar.labels import CLOSED, COLON, FINAL, Labels, mark_class
 from aiparse_hpc.models.charniak.grammar.parameter_files import ParameterFiles
 from aiparse_hpc.models.charniak.grammar.variables import Orders, build_orders
-from aiparse_hpc.models.charniak.grammar.words import Vocabulary
+from aiparse_hpc.models.charniak.grammar.words import infer_vocabulary, vocabulary_of
 from aiparse_hpc.models.charniak.heads.rules import head_table
 
 # A word's group is 0, a class of punctuation, or one of these.
@@ -61,7 +62,7 @@ class Inventory:
         rare: int,
         parameters: ParameterFiles,
     ) -> "Inventory":
-        vocabulary = Vocabulary.infer(trees.forms, rare)
+        vocabulary = infer_vocabulary(trees.forms, rare)
         groups = np.array([_group(word, language) for word in vocabulary.words], np.int32)
         words = vocabulary.encode(trees.forms.values)[trees.forms.ids]
         labels, splits = _split(labels, labels.of_nodes(trees)[trees.is_leaf], groups[words])
@@ -74,7 +75,7 @@ class Inventory:
     def from_arrays(cls, arrays: Arrays) -> "Inventory":
         return cls(
             Labels(arrays["labels"].tolist(), arrays["label_classes"]),
-            Vocabulary(arrays["words"].tolist()),
+            vocabulary_of(arrays["words"].tolist()),
             arrays["word_groups"],
             arrays["tag_splits"],
             arrays["head_preference"],

@@ -1,8 +1,8 @@
-"""Hashed features of the tokens around a position, for the guide's tagger and span classifier."""
+"""Hashed features of the tokens around a position, for the guide's tagger and span classifier.
 
-import re
-import zlib
-from collections.abc import Sequence
+A feature's key starts from its template's number, and takes in the hash of each term with `mix`.
+Stored guides depend on these keys, which is why they are not those of the supervised tagger.
+"""
 
 import numpy as np
 
@@ -10,37 +10,39 @@ from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.treebank import escape
-from aiparse_hpc.models.charniak.grammar.words import fold, shape
+from aiparse_hpc.features.atoms import hash_atoms
+from aiparse_hpc.features.notation import parse_template
+from aiparse_hpc.models.charniak.grammar.words import fold, signature
 
-# The folded word, its ends and starts, its shape, its vocabulary entry, and its predicted tag.
-_ATOMS = ("word", "e1", "e2", "e3", "e4", "s1", "s2", "s3", "shape", "entry", "tag")
-_MOST_ATOMS = 3
+# Affixes are those of the folded word. `entry` is its number in the vocabulary.
+_ATOMS = "word suffix1 suffix2 suffix3 suffix4 prefix1 prefix2 prefix3 shape entry tag"
+_MOST_TERMS = 3
+_ATOM, _OFFSET = range(2)
+# The value of any atom outside the sentence. No hash is negative.
+_OUTSIDE = -7
+# 2 ** 64 divided by the golden ratio, as a signed integer: the factor of Fibonacci hashing.
+_GOLDEN = -7046029254386353131
 
 
 def parse_templates(text: str) -> np.ndarray:
-    """`tag[-1]tag[0]` joins two atoms, at these offsets. Unused slots have atom -1."""
-    templates = np.full((len(text.split()), _MOST_ATOMS, 2), -1, np.int64)
-    for slots, template in zip(templates, text.split(), strict=True):
-        for slot, (atom, offset) in enumerate(re.findall(r"(\w+)\[(-?\d)\]", template)):
-            slots[slot] = _ATOMS.index(atom), int(offset)
+    """The atom and the offset of each template's terms. Unused terms have atom -1."""
+    templates = np.full((len(text.split(",")), _MOST_TERMS, 2), -1, np.int64)
+    for terms, template in zip(templates, text.split(","), strict=True):
+        for number, term in enumerate(parse_template(template)):
+            terms[number, [_ATOM, _OFFSET]] = _ATOMS.split().index(term.atom), term.offset
     return templates
 
 
-def _spelling(token: str) -> Sequence[str]:
+def _spelling(token: str) -> tuple[str, ...]:
     word = fold(token)
     ends = word[-1:], word[-2:], word[-3:], word[-4:]
-    return word, *ends, word[:1], word[:2], word[:3], shape(escape(token))
+    return word, *ends, word[:1], word[:2], word[:3], signature(escape(token))
 
 
 def token_atoms(corpus: Corpus, entries: np.ndarray) -> np.ndarray:
     """A row per token. The last column is left for the tags."""
-    forms = corpus["form"]
-    parts = (part for form in forms.values for part in _spelling(form))
-    hashes = np.fromiter(map(zlib.crc32, map(str.encode, parts)), np.uint32)
-    atoms = np.zeros((corpus.tokens, len(_ATOMS)), np.uint32)
-    atoms[:, :-2] = hashes.reshape(len(forms.values), -1)[forms.ids]
-    atoms[:, -2] = entries
-    return atoms
+    columns = hash_atoms(corpus["form"], _spelling), entries, np.zeros_like(entries)
+    return np.column_stack([column.astype(np.uint32, copy=False) for column in columns])
 
 
 def feature_rows(
@@ -54,13 +56,13 @@ def feature_rows(
 
 @inlined
 def mix(key: int, value: int) -> int:
-    """One step of a 64-bit hash, whose high bits are the good ones."""
-    return ((key ^ (key >> 29)) + value + 1) * -7046029254386353131
+    """Take a value into a 64-bit hash. The shift brings the good, high bits down to mix again."""
+    return ((key ^ (key >> 29)) + value + 1) * _GOLDEN
 
 
 @inlined
 def slot_of(key: int, slots: int) -> int:
-    """`slots` is a power of two."""
+    """Choose one of `slots`, a power of two, by the high bits of a key."""
     return (key >> 32) & (slots - 1)
 
 
@@ -68,14 +70,16 @@ def slot_of(key: int, slots: int) -> int:
 def _fill_rows(
     atoms: np.ndarray, offsets: np.ndarray, templates: np.ndarray, slots: int, rows: np.ndarray
 ) -> None:
+    """Hash every template at every token, and at the position after each sentence."""
     for sentence in range(len(offsets) - 1):
         start, stop = offsets[sentence], offsets[sentence + 1]
         for token in range(start, stop + 1):
             for template in range(len(templates)):
                 key = mix(template, template)
-                for part in range(_MOST_ATOMS):
-                    atom, other = templates[template, part, 0], token + templates[template, part, 1]
+                for term in range(_MOST_TERMS):
+                    atom = templates[template, term, _ATOM]
                     if atom < 0:
                         break
-                    key = mix(key, int64(atoms[other, atom]) if start <= other < stop else -7)
+                    other = token + templates[template, term, _OFFSET]
+                    key = mix(key, int64(atoms[other, atom]) if start <= other < stop else _OUTSIDE)
                 rows[token + sentence, template] = slot_of(key, slots)

@@ -21,8 +21,8 @@ HIDDEN = 64
 # The commonest labels have an output each, and the others share the last.
 OUTPUTS = 16
 TEMPLATES = parse_templates(
-    """entry[-1] entry[0] entry[-2] entry[1] tag[-3] tag[-2] tag[-1] tag[0] tag[1] tag[2]
-    tag[-1]tag[0] tag[-2]tag[-1] tag[0]tag[1] e2[-1]shape[-1] e2[0]shape[0]"""
+    """entry-1, entry, entry-2, entry+1, tag-3, tag-2, tag-1, tag, tag+1, tag+2,
+    tag-1 tag, tag-2 tag-1, tag tag+1, suffix2-1 shape-1, suffix2 shape"""
 )
 _PAIRS = 4
 # A span whose outputs are all this near the truth teaches nothing worth the time.

@@ -20,7 +20,6 @@ _STEP_SENTENCES = 20_000
 _LONGEST = 200
 # A model file holds the weights as 16-bit integers, with this many to 1.
 _WEIGHT_UNITS = 1024
-_NO_TAGS = np.zeros(0, np.int32)
 
 
 def _compressed(weights: np.ndarray) -> np.ndarray:
@@ -44,8 +43,8 @@ class Guide:
         rows = feature_rows(atoms, offsets, tagger.TEMPLATES, len(self._weights))
         best = np.empty(corpus.tokens, np.int32)
         posteriors = aligned_zeros((corpus.tokens, self._weights.shape[1]))
-        plan = np.arange(len(corpus)), np.zeros(len(corpus))
-        tagger.tag_sentences(self._weights, tags, rows, offsets, *plan, _NO_TAGS, best, posteriors)
+        text = tagger.Tagging(rows=rows, offsets=offsets, best=best, posteriors=posteriors)
+        tagger.tag(self._weights, tags, text)
         fixed = np.flatnonzero(given >= 0)
         best[fixed], posteriors[fixed] = given[fixed], 0
         posteriors[fixed, given[fixed]] = 1
@@ -121,9 +120,10 @@ class GuideStage(Stage):
     def _learn_tags(self, order: np.ndarray, rates: np.ndarray, keep: bool) -> float:
         """The span classifier learns from the first guesses, which err as on new text."""
         guesses = self._tags if keep else np.empty_like(self._tags)
-        examples = self._tagger_rows, self._train.corpus.offsets, order, rates, self._gold
-        scratch = aligned_zeros((1, self._weights.shape[1]))
-        return tagger.tag_sentences(self._weights, len(self._priors), *examples, guesses, scratch)
+        rows, offsets = self._tagger_rows, self._train.corpus.offsets
+        one_row = aligned_zeros((1, self._weights.shape[1]))
+        text = tagger.Tagging(rows=rows, offsets=offsets, best=guesses, posteriors=one_row)
+        return tagger.learn(self._weights, len(self._priors), text, self._gold, order, rates)
 
     @cached_property
     def _tagger_rows(self) -> np.ndarray:
