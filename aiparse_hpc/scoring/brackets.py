@@ -1,10 +1,14 @@
-"""Scoring brackets as Sekine and Collins's EVALB does."""
+"""Scoring brackets as Sekine and Collins's EVALB does.
+
+Punctuation and the other deleted labels go first. Each test bracket then matches at most one gold
+bracket with the same span and label. Over all sentences, F1 = 2 matched / (gold + test).
+"""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, compress
 from typing import NamedTuple
 
 from aiparse_hpc.corpus.treebank import EMPTY_ELEMENT, TOP_LABELS
@@ -46,6 +50,8 @@ class Parameters:
 
 
 class Parse(NamedTuple):
+    """One sentence. Its words are in the one spelling of `corpus.normal_forms`."""
+
     words: list[str]
     tags: list[str]
     brackets: list[Bracket]
@@ -65,21 +71,21 @@ class Comparison(NamedTuple):
 
 def compare(gold: Parse, test: Parse, rules: Parameters) -> Comparison:
     length = sum(tag not in rules.uncounted for tag in gold.tags)
-    keeps = _kept_words(gold, test, rules)
-    gold, test = _reduced(gold, keeps[0], rules), _reduced(test, keeps[1], rules)
+    gold_kept, test_kept = _kept_words(gold, test, rules)
+    gold, test = _reduced(gold, gold_kept, rules), _reduced(test, test_kept, rules)
     words = len(gold.words)
     if not test.words and not (rules.deletes_by_gold and length and not words):
         return Comparison(length, SKIPPED)
     if words != len(test.words):
         return Comparison(length, ERROR, fault=f"{len(test.words)} words against {words}")
     for ours, theirs in zip(gold.words, test.words, strict=True):
-        if ours != theirs and not _equal(_canonical(ours), _canonical(theirs), rules.equal_words):
+        if not _equal(ours, theirs, rules.equal_words):
             return Comparison(length, ERROR, fault=f"{theirs!r} against {ours!r}")
     pairs = zip(gold.tags, test.tags, strict=True)
     return Comparison(
-        length,
-        VALID,
-        words,
+        length=length,
+        status=VALID,
+        words=words,
         matched=_count_matches(gold.brackets, test.brackets, rules),
         gold=len(gold.brackets),
         test=len(test.brackets),
@@ -88,15 +94,12 @@ def compare(gold: Parse, test: Parse, rules: Parameters) -> Comparison:
     )
 
 
-def _canonical(word: str) -> str:
-    return unicodedata.normalize("NFC", word)
-
-
 def _equal(one: str, other: str, equal: set[frozenset[str]]) -> bool:
     return one == other or frozenset([one, other]) in equal
 
 
 def _kept_words(gold: Parse, test: Parse, rules: Parameters) -> tuple[list[bool], list[bool]]:
+    """Which words count in each tree. EVALB restores a quote if only one tree deletes it."""
     ours, theirs = ([tag not in rules.deleted for tag in parse.tags] for parse in (gold, test))
     spoken = [[n for n, t in enumerate(p.tags) if t != EMPTY_ELEMENT] for p in (gold, test)]
     if len(spoken[0]) == len(spoken[1]):
@@ -111,17 +114,16 @@ def _kept_words(gold: Parse, test: Parse, rules: Parameters) -> tuple[list[bool]
 
 
 def _reduced(parse: Parse, keep: list[bool], rules: Parameters) -> Parse:
-    before = [0]
-    for is_kept in keep:
-        before.append(before[-1] + is_kept)
+    """Without the words that are not kept, and without empty brackets and deleted labels."""
+    before = [0, *accumulate(keep)]
     deleted = rules.deleted.union(*(pair for pair in rules.equal_labels if pair & rules.deleted))
     brackets = [
         (before[start], before[end], bare)
         for start, end, label in parse.brackets
         if before[start] < before[end] and (bare := _ANNOTATION.sub("", label)) not in deleted
     ]
-    words, tags = ([v for v, k in zip(values, keep, strict=True) if k] for values in parse[:2])
-    return Parse(words, tags, brackets)
+    words, tags = list(compress(parse.words, keep)), list(compress(parse.tags, keep))
+    return Parse(words=words, tags=tags, brackets=brackets)
 
 
 def _count_matches(gold: list[Bracket], test: list[Bracket], rules: Parameters) -> int:

@@ -1,4 +1,8 @@
-"""How well induced classes match gold tags, over all tokens."""
+"""How well induced classes C match gold tags T, over all tokens.
+
+With the mutual information I = H(C) + H(T) - H(C, T), the V-measure is 2 I / (H(C) + H(T))
+(Rosenberg and Hirschberg 2007), and the variation of information is H(C) + H(T) - 2 I (Meila 2003).
+"""
 
 import numpy as np
 

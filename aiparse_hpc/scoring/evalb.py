@@ -9,6 +9,7 @@ import numpy as np
 
 from aiparse_hpc.corpus.formats.brackets import BracketSource, parse_brackets
 from aiparse_hpc.corpus.formats.lines import Block, read_whole
+from aiparse_hpc.corpus.normal_forms import normalised
 from aiparse_hpc.corpus.rooting import wrapper_of_all
 from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError
@@ -153,11 +154,13 @@ def _align(gold: BracketSource, test: BracketSource, last_line: int) -> list[np.
 def _parses(source: BracketSource, starts: np.ndarray) -> list[Parse]:
     trees = source.trees
     labels, before, bounds = trees.labels.tokens(), trees.words_before, trees.offsets[starts]
-    words, tags = trees.forms.tokens().tolist(), labels[trees.is_leaf].tolist()
+    words, tags = normalised(trees.forms).tokens().tolist(), labels[trees.is_leaf].tolist()
     phrases = np.flatnonzero(~trees.is_leaf)
     cuts = np.searchsorted(phrases, bounds)
     origins = np.repeat(before[bounds[:-1]], np.diff(cuts))
     spans = ((before[nodes] - origins).tolist() for nodes in (phrases, trees.stops[phrases]))
     brackets = list(zip(*spans, labels[phrases].tolist(), strict=True))
     ranges = zip(pairwise(before[bounds].tolist()), pairwise(cuts.tolist()), strict=True)
-    return [Parse(words[a:b], tags[a:b], brackets[c:d]) for (a, b), (c, d) in ranges]
+    return [
+        Parse(words=words[a:b], tags=tags[a:b], brackets=brackets[c:d]) for (a, b), (c, d) in ranges
+    ]

@@ -180,10 +180,9 @@ def test_the_trigram_is_modified_kneser_ney_and_sums_to_one_under_weights():
     random, symbols = np.random.default_rng(1), 301
     sentences = np.minimum(random.zipf(1.3, (300, 8)), 300) - 1
     events = trigram.trigrams(sentences.ravel(), np.arange(301) * 8, symbols - 1)
-    ones = np.ones(len(events))
     plain, weighted = (
-        trigram.estimate(counts.merge([counts.Counts(events, ones, masses)]), symbols)
-        for masses in (ones * 7, np.repeat(random.integers(1, 9, 300), 9))
+        trigram.estimate(counts.count_events(events, masses), symbols)
+        for masses in (7, np.repeat(random.integers(1, 9, 300), 9))
     )
     probes, textbook = (
         np.vstack([events[:30], random.permuted(events[:30], axis=0)]),

@@ -140,7 +140,7 @@ class BracketRecipe(Recipe[CharniakSettings]):
         language = grammar.language or labels.guess_language()
         log.info(_describe(labels, language, "headInfo.txt" in parameters.files))
         mode = self.settings.mode
-        inventory = Inventory.infer(trees, labels, top, language, mode, grammar.rare, parameters)
+        inventory = Inventory.infer(trees, labels, top, mode, grammar, parameters)
         masses = np.maximum(np.rint(weights * UNIT_MASS), 1).astype(np.int64)
         encoded = inventory.encode(trees)
         return TrainingSet(inventory, trees.corpus, encoded, masses, trees.fingerprint())

@@ -24,23 +24,31 @@ _PLAIN, _COORDINATED, _APPOSED = range(3)
 
 
 class Symbols(NamedTuple):
-    classes: np.ndarray
-    joins: np.ndarray
-    preference: np.ndarray
-    tags: int
+    """What the kernels need to know of an inventory."""
+
+    classes: np.ndarray  # By label, as in `labels`.
+    joins: np.ndarray  # Whether a label can stand between conjuncts.
+    preference: np.ndarray  # The head rules.
+    tags: int  # The labels below this are tags.
     root: int
     no_word: int
 
 
 def symbols_of(inventory: Inventory) -> Symbols:
     labels = inventory.labels
-    joins = np.isin(labels.classes, [COMMA, COLON]) | [n in _CONJUNCTIONS for n in labels.names]
-    sizes = labels.tags, len(labels.names) - 1, len(inventory.vocabulary.words)
-    return Symbols(labels.classes, joins, inventory.preference, *sizes)
+    return Symbols(
+        classes=labels.classes,
+        joins=np.isin(labels.classes, [COMMA, COLON]) | np.isin(labels.names, _CONJUNCTIONS),
+        preference=inventory.preference,
+        tags=labels.tags,
+        root=len(labels.names) - 1,
+        no_word=len(inventory.vocabulary.words),
+    )
 
 
 @inner
 def root_context(symbols: Symbols, row: np.ndarray) -> None:
+    """Fill `row` with the context of the root, which has nothing around it."""
     for column in range(at.COLUMNS):
         row[column] = symbols.root
     row[at.PARENT_WORD] = row[at.GRANDPARENT_WORD] = symbols.no_word
@@ -50,13 +58,9 @@ def root_context(symbols: Symbols, row: np.ndarray) -> None:
 
 @inner
 def child_context(
-    symbols: Symbols,
-    parent: np.ndarray,
-    children: np.ndarray,
-    child: int,
-    row: np.ndarray,
+    symbols: Symbols, parent: np.ndarray, children: np.ndarray, child: int, row: np.ndarray
 ) -> None:
-    """The row gets the parent's head tag and word."""
+    """Fill `row` with a child's context. It has the parent's head until it draws its own."""
     label = parent[at.LABEL]
     row[at.LABEL], row[at.PARENT], row[at.GRANDPARENT] = children[child], label, parent[at.PARENT]
     kind = _kind(symbols, label, children) if children[child] == label else _PLAIN
@@ -75,6 +79,7 @@ def child_context(
 
 @inlined
 def _kind(symbols: Symbols, label: int, children: np.ndarray) -> int:
+    """Tell whether a phrase's children with its own label are apposed, coordinated or neither."""
     alike, joined, conjoined = 0, False, False
     for position in range(len(children)):
         alike += children[position] == label
@@ -88,6 +93,7 @@ def _kind(symbols: Symbols, label: int, children: np.ndarray) -> int:
 
 @inlined
 def _ends_clause(symbols: Symbols, parent: np.ndarray, children: np.ndarray, child: int) -> bool:
+    """Tell whether a child ends a clause, judging by the punctuation that follows it."""
     if parent[at.LABEL] == symbols.root:
         return True
     if child + 1 == len(children):
@@ -103,8 +109,9 @@ def _ends_clause(symbols: Symbols, parent: np.ndarray, children: np.ndarray, chi
 def sibling_context(
     symbols: Symbols, children: np.ndarray, head: int, child: int, row: np.ndarray
 ) -> int:
-    """Returns the outcome: the child's label, or STOP if `child` is just past either end.
+    """Put in `row` the siblings that were drawn before `child`, and return the outcome.
 
+    That is the child's label, or STOP if `child` is just past either end.
     The left siblings are drawn first, so only the right ones can see through the head.
     """
     inward, last = (1, head) if child < head else (-1, 0)
@@ -126,7 +133,7 @@ def sibling_context(
 def describe_event(
     orders: at.Orders, distribution: int, row: np.ndarray, outcome: int, event: np.ndarray
 ) -> None:
-    """An event is its outcome, then the value of each level's variable."""
+    """Fill `event` with the outcome, and then with the value of each level's variable."""
     event[0] = outcome
     for level in range(1, orders.levels[distribution] + 1):
         event[level] = row[orders.variables[distribution, level]]

@@ -1,4 +1,13 @@
-"""From events to a tree of contexts: counting, pruning and normalising."""
+"""From events to a tree of contexts: counting, pruning and normalising.
+
+An event is a row: its outcome y, and then the value of each level's variable. A context c at one
+level is a context of the parent level together with one value. With the mass m of the events,
+
+    p(y | c) = m(y, c) / m(c)
+    gain(c) = sum over y of count(y, c) log(p(y | c) / p(y | parent of c))
+
+Pruning keeps the contexts with the most gain, as the trainer of Charniak's (2000) parser does.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,11 +18,14 @@ from aiparse_hpc.interfaces.stage import Arrays
 
 # A tree of average weight has this much mass. Masses are integers, so their sums are exact.
 UNIT_MASS = 1024
+# Contexts share a weight if they are alike in events per outcome and in their number of outcomes.
 _RATIO_BOUNDS = np.array([1.01, 1.2, 1.5, 2, 2.8, 4, 6, 10, 20, 50, 200])
 _DIVERSITY_BOUNDS = np.array([2, 4, 10, 40])
+# Before tuning, a context has half of the weight when it has so many events per outcome.
+_EVEN_RATIO = 3
 
 
-class Counts(NamedTuple):
+class EventCounts(NamedTuple):
     """Distinct events, how often each occurred, and its mass, which the corpus weights scale."""
 
     events: np.ndarray
@@ -21,7 +33,7 @@ class Counts(NamedTuple):
     masses: np.ndarray
 
 
-class Level(NamedTuple):
+class ContextLevel(NamedTuple):
     """Contexts, sorted by parent and value; then their outcomes, sorted by context and outcome."""
 
     parents: np.ndarray
@@ -55,19 +67,27 @@ def _paired(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
     return major * (int(minor.max(initial=0)) + 1) + minor
 
 
-def merge(parts: Sequence[Counts]) -> Counts:
+def merge(parts: Sequence[EventCounts]) -> EventCounts:
     """Add up equal events. The result does not depend on how they were divided among the parts."""
     events, counts, masses = map(np.concatenate, zip(*parts, strict=True))
     keys = np.zeros(len(events), np.int64)
     for column in np.roll(events.T, -1, 0):
+        # The keys are renumbered before another column could overflow them.
         if int(keys.max(initial=0)) * (int(column.max(initial=0)) + 1) >> 61:
             keys = number_keys(keys)[1]
         keys = _paired(keys, column)
     examples, numbers = number_keys(keys)
-    return Counts(events[examples], np.bincount(numbers, counts), np.bincount(numbers, masses))
+    counts, masses = np.bincount(numbers, counts), np.bincount(numbers, masses)
+    return EventCounts(events=events[examples], counts=counts, masses=masses)
 
 
-def count_levels(merged: Counts, parents: np.ndarray) -> list[Level]:
+def count_events(events: np.ndarray, masses: np.ndarray | int) -> EventCounts:
+    """From a row for each occurrence, with a mass for each or one for all."""
+    ones = np.ones(len(events))
+    return merge([EventCounts(events=events, counts=ones, masses=ones * masses)])
+
+
+def count_levels(merged: EventCounts, parents: np.ndarray) -> list[ContextLevel]:
     """Every outcome under every level's context. `parents[k]` is the parent of level k + 1."""
     columns = np.ascontiguousarray(merged.events.T)
     nothing = np.zeros(len(merged.events), np.int64)
@@ -77,13 +97,20 @@ def count_levels(merged: Counts, parents: np.ndarray) -> list[Level]:
         examples, pairs = number_keys(_paired(contexts, columns[0]))
         context_of.append(contexts)
         pair_of.append(pairs)
-        sums = np.bincount(pairs, merged.counts), np.bincount(pairs, merged.masses)
-        outcomes = contexts[examples], columns[0][examples], *sums, pair_of[parent][examples]
-        levels.append(Level(context_of[parent][seen], values[seen], *outcomes))
+        level = ContextLevel(
+            parents=context_of[parent][seen],
+            values=values[seen],
+            contexts=contexts[examples],
+            outcomes=columns[0][examples],
+            counts=np.bincount(pairs, merged.counts),
+            masses=np.bincount(pairs, merged.masses),
+            above=pair_of[parent][examples],
+        )
+        levels.append(level)
     return levels
 
 
-def damp(plain: list[Level], parents: np.ndarray, damping: float) -> list[Level]:
+def damp(plain: list[ContextLevel], parents: np.ndarray, damping: float) -> list[ContextLevel]:
     """A level matters most where the next one has not seen the context.
 
     So, as with Kneser and Ney, its counts are the sums of the next level's, each raised to a power.
@@ -97,14 +124,15 @@ def damp(plain: list[Level], parents: np.ndarray, damping: float) -> list[Level]
     return levels
 
 
-def _frequencies(level: Level) -> np.ndarray:
+def _frequencies(level: ContextLevel) -> np.ndarray:
     return level.masses / np.bincount(level.contexts, level.masses)[level.contexts]
 
 
-def prune(levels: list[Level], parents: np.ndarray, share: float) -> list[Level]:
-    """Keep a share of the contexts: those with the most count times divergence from their parent.
+def prune(levels: list[ContextLevel], parents: np.ndarray, share: float) -> Arrays:
+    """One distribution as the model file holds it: a share of the contexts, level after level.
 
-    A context stays whenever one that refines it does, and the first level stays whole.
+    A context stays whenever one that refines it does, and the first level stays whole. Its bucket
+    follows from its count and its number of outcomes, never from the outcome.
     """
     frequencies = list(map(_frequencies, levels))
     gains = [
@@ -120,45 +148,26 @@ def prune(levels: list[Level], parents: np.ndarray, share: float) -> list[Level]
             np.maximum.at(gains[parent - 1], level.parents, gain)
     least = np.quantile(np.concatenate(gains), 1 - share, method="lower")
     kept = [np.ones(1, bool), *(gain >= least for gain in gains)]
-    numbers = [np.cumsum(mask) - 1 for mask in kept]
-    pruned = []
-    for number, (level, parent) in enumerate(zip(levels, parents, strict=True), 1):
-        contexts, pairs = kept[number], kept[number][level.contexts]
-        pruned.append(
-            Level(
-                numbers[parent][level.parents[contexts]],
-                level.values[contexts],
-                numbers[number][level.contexts[pairs]],
-                level.outcomes[pairs],
-                level.counts[pairs],
-                level.masses[pairs],
-                above=level.above[:0],
-            )
-        )
-    return pruned
-
-
-def normalise(levels: list[Level]) -> Arrays:
-    """One distribution as the model file holds it, with its levels end to end.
-
-    A context's bucket follows from its count and its number of outcomes, never from the outcome.
-    """
-    sizes = np.concatenate([np.bincount(level.contexts) for level in levels])
-    totals = np.concatenate([np.bincount(level.contexts, level.counts) for level in levels])
-    ratio = np.searchsorted(_RATIO_BOUNDS, totals / sizes, "right")
-    diversity = np.searchsorted(_DIVERSITY_BOUNDS, sizes, "right")
-    return {
-        "level_sizes": np.array([len(level.values) for level in levels], np.int32),
-        "parents": np.concatenate([level.parents for level in levels]).astype(np.int32),
-        "values": np.concatenate([level.values for level in levels]),
-        "buckets": (diversity * (len(_RATIO_BOUNDS) + 1) + ratio).astype(np.uint8),
-        "sizes": sizes.astype(np.int32),
-        "outcomes": np.concatenate([level.outcomes for level in levels]),
-        "probabilities": np.concatenate(list(map(_frequencies, levels))).astype(np.float32),
-    }
+    parts = []
+    for level, own, parent, stays in zip(levels, frequencies, parents, kept[1:], strict=True):
+        sizes, pairs = np.bincount(level.contexts)[stays], stays[level.contexts]
+        totals = np.bincount(level.contexts, level.counts)[stays]
+        ratio = np.searchsorted(_RATIO_BOUNDS, totals / sizes, "right")
+        diversity = np.searchsorted(_DIVERSITY_BOUNDS, sizes, "right")
+        part = {
+            "level_sizes": np.array([len(sizes)], np.int32),
+            "parents": (np.cumsum(kept[parent]) - 1)[level.parents[stays]].astype(np.int32),
+            "values": level.values[stays],
+            "buckets": (diversity * (len(_RATIO_BOUNDS) + 1) + ratio).astype(np.uint8),
+            "sizes": sizes.astype(np.int32),
+            "outcomes": level.outcomes[pairs],
+            "probabilities": own[pairs].astype(np.float32),
+        }
+        parts.append(part)
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def default_weights() -> np.ndarray:
     """Each bucket's weight before tuning: Witten-Bell smoothing at the bucket's typical ratio."""
     ratios = np.sqrt(np.append(1, _RATIO_BOUNDS) * np.append(_RATIO_BOUNDS, 1000))
-    return np.tile(ratios / (ratios + 3), len(_DIVERSITY_BOUNDS) + 1)
+    return np.tile(ratios / (ratios + _EVEN_RATIO), len(_DIVERSITY_BOUNDS) + 1)

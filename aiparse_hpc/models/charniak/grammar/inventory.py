@@ -16,9 +16,12 @@ from aiparse_hpc.models.charniak.grammar.parameter_files import ParameterFiles
 from aiparse_hpc.models.charniak.grammar.variables import Orders, build_orders
 from aiparse_hpc.models.charniak.grammar.words import infer_vocabulary, vocabulary_of
 from aiparse_hpc.models.charniak.heads.rules import head_table
+from aiparse_hpc.models.charniak.settings import GrammarSettings
 
 # A word's group is 0, a class of punctuation, or one of these.
 _BE, _HAVE, _GROUPS = COLON + 1, COLON + 2, COLON + 3
+# A tag is split only for a group that it has so often, lest one wrong tag make a label.
+_LEAST_SPLIT = 3
 _AUXILIARIES = {
     **dict.fromkeys("be am is are was were been being 's 're 'm ’s ’re ’m".split(), _BE),  # noqa: SIM905
     **dict.fromkeys("have has had having 've ’ve".split(), _HAVE),  # noqa: SIM905
@@ -26,7 +29,7 @@ _AUXILIARIES = {
 
 
 class Encoded(NamedTuple):
-    """A Treebank in an inventory's numbers."""
+    """A Treebank's arrays as kernels take them, with an inventory's label and word numbers."""
 
     labels: np.ndarray
     stops: np.ndarray
@@ -57,30 +60,35 @@ class Inventory:
         trees: Treebank,
         labels: Labels,
         top: str | None,
-        language: str,
         mode: str,
-        rare: int,
+        settings: GrammarSettings,
         parameters: ParameterFiles,
     ) -> "Inventory":
+        language, rare = settings.language or labels.guess_language(), settings.rare
         vocabulary = infer_vocabulary(trees.forms, rare)
         groups = np.array([_group(word, language) for word in vocabulary.words], np.int32)
         words = vocabulary.encode(trees.forms.values)[trees.forms.ids]
         labels, splits = _split(labels, labels.of_nodes(trees)[trees.is_leaf], groups[words])
-        preference = head_table(labels, trees, language, parameters.files.get("headInfo.txt"))
-        wrapper = [] if top is None else [top]
-        orders = build_orders(mode, parameters.files)
-        return cls(labels, vocabulary, groups, splits, preference, orders, wrapper)
+        return cls(
+            labels=labels,
+            vocabulary=vocabulary,
+            groups=groups,
+            splits=splits,
+            preference=head_table(labels, trees, language, parameters.files.get("headInfo.txt")),
+            orders=build_orders(mode, parameters.files),
+            top=[] if top is None else [top],
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Inventory":
         return cls(
-            Labels(arrays["labels"].tolist(), arrays["label_classes"]),
-            vocabulary_of(arrays["words"].tolist()),
-            arrays["word_groups"],
-            arrays["tag_splits"],
-            arrays["head_preference"],
-            Orders(*(arrays[f"orders/{name}"] for name in Orders._fields)),
-            arrays["top_label"].tolist(),
+            labels=Labels(arrays["labels"].tolist(), arrays["label_classes"]),
+            vocabulary=vocabulary_of(arrays["words"].tolist()),
+            groups=arrays["word_groups"],
+            splits=arrays["tag_splits"],
+            preference=arrays["head_preference"],
+            orders=Orders(**{name: arrays[f"orders/{name}"] for name in Orders._fields}),
+            top=arrays["top_label"].tolist(),
         )
 
     def arrays(self) -> Arrays:
@@ -105,7 +113,13 @@ class Inventory:
         words = self.vocabulary.encode(trees.forms.values)[trees.forms.ids]
         labels = self.labels.of_nodes(trees)
         labels[trees.is_leaf] = self.splits[labels[trees.is_leaf], self.groups[words]]
-        return Encoded(labels, trees.stops, trees.words_before, trees.offsets, words)
+        return Encoded(
+            labels=labels,
+            stops=trees.stops,
+            words_before=trees.words_before,
+            offsets=trees.offsets,
+            words=words,
+        )
 
 
 def _group(word: str, language: str) -> int:
@@ -123,7 +137,7 @@ def _split(labels: Labels, tags: np.ndarray, groups: np.ndarray) -> tuple[Labels
             differs = names[tag].startswith("VB")
         else:
             differs = FINAL <= classes[tag] != group and not mark_class(names[tag])
-        if differs and count > 2:
+        if differs and count >= _LEAST_SPLIT:
             splits[tag, group] = len(names)
             names.append(names[tag])
             classes.append(CLOSED if group >= _BE else group)

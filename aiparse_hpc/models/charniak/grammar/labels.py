@@ -27,6 +27,10 @@ _MARKS = {
     COLON: ": ; -- ... ： ； ؛ — —— … ……",
 }
 _MARK_CLASSES = {mark: kind for kind, marks in _MARKS.items() for mark in marks.split()}
+# A tag is open if more than this share of its tokens are words that it has only once.
+_OPEN_SHARE = 0.03
+# A treebank is in one of these languages if it has so many of its typical tags.
+_ENOUGH_TAGS = 3
 _TYPICAL_TAGS = {
     "english": {"DT", "IN", "NNP", "NNS", "PRP", "VBD", "VBZ", "JJ", "RB"},
     "chinese": {"VV", "PU", "NR", "AD", "DEG", "DEC", "PN", "VA", "VC"},
@@ -72,7 +76,7 @@ class Labels:
     def guess_language(self) -> str:
         shared = {k: len(v.intersection(self.names)) for k, v in _TYPICAL_TAGS.items()}
         best = max(shared, key=shared.__getitem__)
-        return best if shared[best] >= 3 else "other"
+        return best if shared[best] >= _ENOUGH_TAGS else "other"
 
 
 def tagged_words(corpus: Corpus) -> dict[str, Counter[str]]:
@@ -91,7 +95,7 @@ def _tag_classes(corpus: Corpus) -> dict[str, int]:
     classes = {}
     for tag, words in tagged_words(corpus).items():
         commonest = words.most_common(1)[0][0]
-        is_open = list(words.values()).count(1) > 0.03 * words.total()
+        is_open = list(words.values()).count(1) > _OPEN_SHARE * words.total()
         classes[tag] = mark_class(tag) or mark_class(commonest) or (OPEN if is_open else CLOSED)
     return classes
 

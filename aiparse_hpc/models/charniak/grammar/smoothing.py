@@ -3,6 +3,14 @@
 With s_0 uniform, s_k = w p_k + (1 - w) s_b, where b is the level that k backs off to and w is the
 weight of the context's bucket. The probability is s_0 times the product of all s_k / s_b. Along a
 chain that is the last s_k; branches multiply as independent corrections (Charniak 2000, section 3).
+
+EM fits the weights (Jelinek and Mercer 1980). An event enters at the end of a branch, and at each
+level it is either chosen there or passed on to the level b:
+
+    chosen_k = reached_k w p_k / s_k
+    reached_b = sum over the levels k that back off to b of (reached_k - chosen_k)
+
+The new w is the sum of chosen over the sum of reached, for the events in its bucket.
 """
 
 import math
@@ -21,20 +29,24 @@ from aiparse_hpc.parallel.sharding import FIXED_ONE
 
 # As many imagined events hold each weight near its default.
 _PRIOR_EVENTS = 3.0
+# The last axis of the E step's sums.
+_REACHED, _CHOSEN = range(2)
 
 
-class Tables(NamedTuple):
+class ContextTables(NamedTuple):
     """All contexts in one numbering. Context 0 is the empty one, at level 0."""
 
     orders: Orders
-    uniform: np.ndarray
-    weights: np.ndarray
+    uniform: np.ndarray  # s_0, by distribution.
+    weights: np.ndarray  # w, by distribution, level and bucket.
     # At level k, context p is refined by contexts `refinements[shifts[d, k] + p]` and onwards.
     shifts: np.ndarray
     refinements: np.ndarray
+    # By context: the value that it adds to its parent, its bucket, and its first outcome.
     values: np.ndarray
     buckets: np.ndarray
     offsets: np.ndarray
+    # Each context's outcomes in rising order, with their p_k.
     outcomes: np.ndarray
     probabilities: np.ndarray
 
@@ -48,7 +60,8 @@ class Trace(NamedTuple):
 
 
 def new_trace() -> Trace:
-    return Trace(np.zeros(MOST_LEVELS + 1, np.int64), *np.zeros((2, MOST_LEVELS + 1)))
+    size = MOST_LEVELS + 1
+    return Trace(contexts=np.zeros(size, int), frequencies=np.zeros(size), smoothed=np.zeros(size))
 
 
 def initial_weights() -> np.ndarray:
@@ -56,7 +69,7 @@ def initial_weights() -> np.ndarray:
     return np.tile(default_weights(), (len(DISTRIBUTIONS), MOST_LEVELS + 1, 1))
 
 
-def build_tables(inventory: Inventory, arrays: Arrays) -> Tables:
+def build_tables(inventory: Inventory, arrays: Arrays) -> ContextTables:
     orders = inventory.orders
     shifts = np.zeros(orders.parents.shape, np.int64)
     refinements, contexts, filled = [], 1, 0
@@ -77,16 +90,23 @@ def build_tables(inventory: Inventory, arrays: Arrays) -> Tables:
         parts = [arrays[f"{name}/{field}"] for name in DISTRIBUTIONS]
         return np.concatenate([np.zeros(padding, parts[0].dtype), *parts])
 
-    return Tables(
-        *(orders, 1 / inventory.outcomes, arrays["weights"], shifts, np.concatenate(refinements)),
-        *(joined("values", 1), joined("buckets", 1)),
-        offsets_of(joined("sizes", 1)).astype(np.int32),
-        *(joined("outcomes", 0), joined("probabilities", 0)),
+    return ContextTables(
+        orders=orders,
+        uniform=1 / inventory.outcomes,
+        weights=arrays["weights"],
+        shifts=shifts,
+        refinements=np.concatenate(refinements),
+        values=joined("values", 1),
+        buckets=joined("buckets", 1),
+        offsets=offsets_of(joined("sizes", 1)).astype(np.int32),
+        outcomes=joined("outcomes", 0),
+        probabilities=joined("probabilities", 0),
     )
 
 
 @inlined
 def _find(values: np.ndarray, start: int, stop: int, wanted: int) -> int:
+    """Return the place of `wanted` in the sorted `values[start:stop]`, or -1."""
     count = stop - start
     if not count:
         return -1
@@ -98,7 +118,8 @@ def _find(values: np.ndarray, start: int, stop: int, wanted: int) -> int:
 
 
 @inner
-def probability(tables: Tables, distribution: int, event: np.ndarray, trace: Trace) -> float:
+def probability(tables: ContextTables, distribution: int, event: np.ndarray, trace: Trace) -> float:
+    """Return the probability of an event's outcome, and leave each level's part in `trace`."""
     result = trace.smoothed[0] = tables.uniform[distribution]
     for level in range(1, tables.orders.levels[distribution] + 1):
         parent = tables.orders.parents[distribution, level]
@@ -109,37 +130,38 @@ def probability(tables: Tables, distribution: int, event: np.ndarray, trace: Tra
             first, stop = tables.refinements[place], tables.refinements[place + 1]
             context = _find(tables.values, int64(first), int64(stop), event[level])
         if context >= 0:
+            # An outcome that the parent context lacks cannot be in this one.
             if not parent or trace.frequencies[parent]:
                 first, stop = tables.offsets[context], tables.offsets[context + 1]
                 place = _find(tables.outcomes, int64(first), int64(stop), event[0])
                 frequency = tables.probabilities[place] if place >= 0 else 0.0
-            smoothed += tables.weights[distribution, level, tables.buckets[context]] * (
-                frequency - lower
-            )
+            weight = tables.weights[distribution, level, tables.buckets[context]]
+            smoothed += weight * (frequency - lower)
             result *= smoothed / lower
         trace.contexts[level], trace.frequencies[level] = context, frequency
         trace.smoothed[level] = smoothed
     return result
 
 
-class HeldOut(NamedTuple):
+class DevEvents(NamedTuple):
     """Events of one distribution: by event and level, the bucket or -1, and p_k."""
 
     buckets: np.ndarray
     frequencies: np.ndarray
 
 
-def look_up(tables: Tables, distribution: int, events: np.ndarray) -> HeldOut:
+def look_up(tables: ContextTables, distribution: int, events: np.ndarray) -> DevEvents:
     shape = len(events), tables.orders.levels[distribution] + 1
-    found = HeldOut(np.empty(shape, np.int32), np.empty(shape))
+    found = DevEvents(buckets=np.empty(shape, np.int32), frequencies=np.empty(shape))
     _look_up(tables, distribution, events, new_trace(), found)
     return found
 
 
 @inner
 def _look_up(
-    tables: Tables, distribution: int, events: np.ndarray, trace: Trace, found: HeldOut
+    tables: ContextTables, distribution: int, events: np.ndarray, trace: Trace, found: DevEvents
 ) -> None:
+    """Fill `found` with the events' buckets and frequencies, which tuning does not change."""
     for event in range(len(events)):
         probability(tables, distribution, events[event], trace)
         for level in range(found.buckets.shape[1]):
@@ -148,7 +170,7 @@ def _look_up(
             found.frequencies[event, level] = trace.frequencies[level]
 
 
-def expectations(tables: Tables, held_out: list[HeldOut]) -> tuple[np.ndarray, int]:
+def expectations(tables: ContextTables, held_out: list[DevEvents]) -> tuple[np.ndarray, int]:
     """The E step, in fixed point: how often each weight's level was reached, and how often chosen.
 
     Also the log-likelihood, to which every path from level 0 to the end of a branch contributes.
@@ -158,43 +180,47 @@ def expectations(tables: Tables, held_out: list[HeldOut]) -> tuple[np.ndarray, i
     for number, found in enumerate(held_out):
         backoffs = tables.orders.backoffs[number, : found.buckets.shape[1]]
         paths = (np.bincount(backoffs[1:], minlength=len(backoffs)) == 0).astype(float)
-        weights, scratch = tables.weights[number], np.empty((2, len(backoffs)))
-        uniform, paths = tables.uniform[number], paths / paths.sum()
-        likelihood += _expect(found, weights, uniform, backoffs, paths, scratch, sums[number])
+        paths, scratch = paths / paths.sum(), np.empty((2, len(paths)))
+        likelihood += _expect(tables, number, found, paths, scratch, sums[number])
     return sums, likelihood
 
 
 @inner
 def _expect(
-    found: HeldOut,
-    weights: np.ndarray,
-    uniform: float,
-    backoffs: np.ndarray,
+    tables: ContextTables,
+    distribution: int,
+    found: DevEvents,
     paths: np.ndarray,
     scratch: np.ndarray,
     sums: np.ndarray,
 ) -> int:
+    """Add to the sums of one distribution, and return its events' log-likelihood.
+
+    `paths[k]` is the share of each event that enters at level k.
+    """
+    weights, backoffs = tables.weights[distribution], tables.orders.backoffs[distribution]
     smoothed, reached = scratch[0], scratch[1]
-    smoothed[0], likelihood = uniform, 0
+    smoothed[0], likelihood = tables.uniform[distribution], 0
     for event in range(len(found.buckets)):
         buckets, frequencies = found.buckets[event], found.frequencies[event]
-        for level in range(1, len(backoffs)):
+        for level in range(1, len(paths)):
             weight = weights[level, buckets[level]] if buckets[level] >= 0 else 0.0
             smoothed[level] = weight * frequencies[level] + (1 - weight) * smoothed[backoffs[level]]
             reached[level] = paths[level]
             if paths[level]:
                 likelihood += int(FIXED_ONE * paths[level] * math.log(smoothed[level]))
-        for level in range(len(backoffs) - 1, 0, -1):
+        for level in range(len(paths) - 1, 0, -1):
             bucket, chosen = buckets[level], 0.0
             if bucket >= 0:
                 chosen = reached[level] * weights[level, bucket] * frequencies[level]
                 chosen /= smoothed[level]
-                sums[level, bucket, 0] += int(FIXED_ONE * reached[level])
-                sums[level, bucket, 1] += int(FIXED_ONE * chosen)
+                sums[level, bucket, _REACHED] += int(FIXED_ONE * reached[level])
+                sums[level, bucket, _CHOSEN] += int(FIXED_ONE * chosen)
             reached[backoffs[level]] += reached[level] - chosen
     return likelihood
 
 
 def maximise(sums: np.ndarray) -> np.ndarray:
-    reached, chosen = np.moveaxis(sums / FIXED_ONE, -1, 0)
+    """The M step: the new weights."""
+    reached, chosen = sums[..., _REACHED] / FIXED_ONE, sums[..., _CHOSEN] / FIXED_ONE
     return (chosen + _PRIOR_EVENTS * initial_weights()) / (reached + _PRIOR_EVENTS)

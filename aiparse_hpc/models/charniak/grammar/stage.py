@@ -50,6 +50,7 @@ class GrammarStage(Stage):
 
     @property
     def progress(self) -> float:
+        # Tuning takes about a tenth of the time.
         return min(self._done, _TUNE) / _TUNE * 0.9 + self._done / self._steps * 0.1
 
     def step(self) -> Record | None:
@@ -67,7 +68,7 @@ class GrammarStage(Stage):
         bounds = balanced_bounds(np.diff(trees.offsets), self._world.size)
         return int(bounds[self._world.rank]), int(bounds[self._world.rank + 1])
 
-    def _merged(self, parts: list[counts.Counts]) -> counts.Counts:
+    def _merged(self, parts: list[counts.EventCounts]) -> counts.EventCounts:
         own = counts.merge(parts) if len(parts) > 1 else parts[0]
         shares = self._world.gather_everywhere(own)
         return counts.merge(shares) if len(shares) > 1 else own
@@ -78,15 +79,12 @@ class GrammarStage(Stage):
         # A chunk's trees have one weight.
         changes = np.diff(masses) | np.diff(trees.offsets[:-1] // _CHUNK_NODES)
         cuts = [cut for cut in (np.flatnonzero(changes) + 1).tolist() if start < cut < stop]
-        parts: list[list[counts.Counts]] = [[] for _ in DISTRIBUTIONS]
+        parts: list[list[counts.EventCounts]] = [[] for _ in DISTRIBUTIONS]
         for first, last in pairwise([start, *cuts, stop]):
             mass = masses[min(first, len(masses) - 1)]
             for number, events in enumerate(tree_events(self._inventory, trees, first, last)):
-                events, ones = (
-                    events[:, : self._inventory.orders.levels[number] + 1],
-                    np.ones(len(events)),
-                )
-                parts[number].append(counts.merge([counts.Counts(events, ones, ones * mass)]))
+                used = events[:, : self._inventory.orders.levels[number] + 1]
+                parts[number].append(counts.count_events(used, mass))
         for name, chunks in zip(DISTRIBUTIONS, parts, strict=True):
             self._events |= {f"{name}/{k}": v for k, v in self._merged(chunks)._asdict().items()}
         transitions = count_transitions(self._inventory, trees, masses, start, stop)
@@ -99,25 +97,27 @@ class GrammarStage(Stage):
         words, offsets = self._train.trees.words, offsets[start : stop + 1]
         events = trigram.trigrams(words[offsets[0] : offsets[-1]], offsets - offsets[0], boundary)
         masses = np.repeat(self._train.masses[start:stop], np.diff(offsets) + 1)
-        merged = self._merged([counts.merge([counts.Counts(events, np.ones(len(events)), masses)])])
+        merged = self._merged([counts.count_events(events, masses)])
         self._arrays |= trigram.estimate(merged, boundary + 1)
 
     def _estimate(self, number: int) -> None:
         name, orders = DISTRIBUTIONS[number], self._inventory.orders
-        merged = counts.Counts(*(self._events.pop(f"{name}/{k}") for k in counts.Counts._fields))
+        merged = counts.EventCounts(
+            **{k: self._events.pop(f"{name}/{k}") for k in counts.EventCounts._fields}
+        )
         parents = orders.parents[number, 1 : orders.levels[number] + 1]
         levels = counts.count_levels(merged, parents)
         # For people to read, since damping makes the first level a poor summary of the treebank.
         self._arrays[f"{name}/first_counts"] = levels[0].masses / counts.UNIT_MASS
         levels = counts.damp(levels, parents, self._settings.damping)
         seen = sum(len(level.values) for level in levels)
-        table = counts.normalise(counts.prune(levels, parents, self._settings.keep))
+        table = counts.prune(levels, parents, self._settings.keep)
         self._arrays |= {f"{name}/{field}": array for field, array in table.items()}
         events, kept = int(merged.counts.sum()), len(table["values"])
         log.info(f"distribution {name}: {events:,} events, {kept:,} of {seen:,} contexts kept")
 
     @cached_property
-    def _held_out(self) -> tuple[smoothing.Tables, list[smoothing.HeldOut]]:
+    def _held_out(self) -> tuple[smoothing.ContextTables, list[smoothing.DevEvents]]:
         assert self._dev
         tables = smoothing.build_tables(self._inventory, self._arrays)
         events = tree_events(self._inventory, self._dev, *self._share(self._dev))

@@ -1,5 +1,12 @@
 """The interpolated, modified Kneser-Ney trigram (Chen and Goodman 1998).
 
+    p(w | c) = (N(c, w) - D(N(c, w))) / N(c) + backoff(c) p(w | c without its first word)
+    backoff(c) = sum over w of D(N(c, w)) / N(c)
+    D(k) = k - (k + 1) Y n[k + 1] / n[k] for k up to 3, where Y = n[1] / (n[1] + 2 n[2])
+
+N counts trigrams, and at the lower orders the distinct words that precede an n-gram. n[k] is the
+number of n-grams with N = k. Below the unigrams lies the uniform distribution.
+
 Discounts and continuation counts come from plain counts. A corpus weight only scales what is left
 of an n-gram's count, and what it gives up, so that n-grams seen once are still known as such.
 """
@@ -7,7 +14,7 @@ of an n-gram's count, and what it gives up, so that n-grams seen once are still 
 import numpy as np
 
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.charniak.grammar.counts import Counts, merge
+from aiparse_hpc.models.charniak.grammar.counts import EventCounts, merge
 
 _ORDER = 3
 
@@ -35,7 +42,7 @@ def _discounts(counts: np.ndarray) -> np.ndarray:
     return np.where(discounts > 0, discounts, sizes / 2)
 
 
-def estimate(merged: Counts, symbols: int) -> Arrays:
+def estimate(merged: EventCounts, symbols: int) -> Arrays:
     """By order: sorted n-grams with their discounted shares, and contexts with what is left."""
     arrays: Arrays = {}
     for order in range(_ORDER, 0, -1):
@@ -53,23 +60,18 @@ def estimate(merged: Counts, symbols: int) -> Arrays:
         # Nothing but the start can precede the start, so there the plain count stands.
         kept = np.where(events[:, 1] == symbols - 1, counts, 1) if order == _ORDER else counts**0
         if order > 1:
-            merged = merge([Counts(events[:, :-1], kept, kept * weights)])
+            merged = merge([EventCounts(events=events[:, :-1], counts=kept, masses=kept * weights)])
     return arrays
 
 
 def probabilities(arrays: Arrays, events: np.ndarray, symbols: int) -> np.ndarray:
     result = np.full(len(events), 1 / symbols)
     for order in range(1, _ORDER + 1):
-        contexts, has_context = _find(
-            arrays[f"trigram/{order}/contexts"], _keys(events[:, 1:order], symbols)
-        )
-        ngrams, is_seen = _find(
-            arrays[f"trigram/{order}/ngrams"], contexts * symbols + events[:, 0]
-        )
-        own = arrays[f"trigram/{order}/shares"][ngrams] * is_seen
-        result = np.where(
-            has_context, own + arrays[f"trigram/{order}/backoffs"][contexts] * result, result
-        )
+        names = "contexts", "backoffs", "ngrams", "shares"
+        contexts, backoffs, ngrams, shares = (arrays[f"trigram/{order}/{name}"] for name in names)
+        context, has_context = _find(contexts, _keys(events[:, 1:order], symbols))
+        ngram, is_seen = _find(ngrams, context * symbols + events[:, 0])
+        result = np.where(has_context, shares[ngram] * is_seen + backoffs[context] * result, result)
     return result
 
 

@@ -38,7 +38,9 @@ NAMES = (
     THIRD_SIBLING,
     IN_QUOTES,
 ) = range(len(NAMES))
-COLUMNS = len(NAMES)
+# The columns before TAG describe a node's outside.
+COLUMNS, OUTSIDE_COLUMNS = len(NAMES), TAG
+# The stored weights have room for so many levels.
 MOST_LEVELS = 16
 
 # Each variable refines the context before it; one in brackets is a branch that nothing refines.
@@ -99,16 +101,18 @@ def build_orders(mode: str, files: Mapping[str, Block]) -> Orders:
         for level, (variable, parent) in enumerate(rows, 1):
             variables[number, level], parents[number, level] = NAMES.index(variable), parent
     chain = np.maximum(np.indices(parents.shape, np.int32)[1] - 1, 0)
-    return Orders(levels, variables, parents, chain if mode == "lm" else parents)
+    backoffs = chain if mode == "lm" else parents
+    return Orders(levels=levels, variables=variables, parents=parents, backoffs=backoffs)
 
 
 def relevant_columns(orders: Orders) -> np.ndarray:
     """What of a node's outside matters: before its head is drawn (row 0), and after (row 1)."""
     relevant = np.zeros((2, COLUMNS), np.bool_)
     for distribution, levels in enumerate(orders.levels):
-        relevant[
-            : 1 + (distribution >= DRAW_HEAD), orders.variables[distribution, 1 : levels + 1]
-        ] = 1
+        used = orders.variables[distribution, 1 : levels + 1]
+        relevant[0, used] = True
+        relevant[1, used] |= distribution >= DRAW_HEAD
+    # A node must also remember what its children's contexts copy from it.
     for childs, own in (
         (GRANDPARENT, PARENT),
         (GRANDPARENT_AND_END, PARENT),

@@ -5,19 +5,19 @@ from functools import cached_property
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros, padded
-from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.interfaces.stage import Arrays, Record, Stage
-from aiparse_hpc.models.charniak.grammar.inventory import Encoded
 from aiparse_hpc.models.charniak.grammar.training_set import TrainingSet
 from aiparse_hpc.models.charniak.guide import spans, tagger
 from aiparse_hpc.models.charniak.guide.features import feature_rows, token_atoms
 from aiparse_hpc.parallel.world import World
 
+# The first learning rates, which fall linearly to 0.
 _TAGGER_RATE, _SPAN_RATE = 0.18, 0.03
+# A run can stop or save after each step of so many sentences.
 _STEP_SENTENCES = 20_000
-# The span classifier does not learn from longer sentences, whose cost is quadratic.
-_LONGEST = 200
+# A heavy corpus raises the learning rate at most this many times, lest learning diverge.
+_HEAVIEST = 2
 # A model file holds the weights as 16-bit integers, with this many to 1.
 _WEIGHT_UNITS = 1024
 
@@ -35,7 +35,9 @@ class Guide:
     def __init__(self, arrays: Arrays) -> None:
         self.tag_priors, self.outputs = arrays["tag_priors"], arrays["label_outputs"]
         self._weights = _expanded(arrays["tagger"])
-        self._network = spans.Network(*(_expanded(arrays[k]) for k in spans.Network._fields))
+        self._network = spans.SpanNetwork(
+            **{k: _expanded(arrays[k]) for k in spans.SpanNetwork._fields}
+        )
 
     def read(self, corpus: Corpus, words: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, ...]:
         """Tag posteriors, best tags and span features. A negative tag is one not given."""
@@ -52,10 +54,12 @@ class Guide:
         rows = feature_rows(atoms, offsets, spans.TEMPLATES, len(self._network.ends))
         return posteriors, best, rows
 
-    def span_odds(self, scratch: spans.Scratch, rows: np.ndarray, tags: np.ndarray) -> np.ndarray:
+    def span_odds(
+        self, scratch: spans.SpanScratch, rows: np.ndarray, tags: np.ndarray
+    ) -> np.ndarray:
         """Log odds by start, end and output."""
         odds = np.empty((len(tags) * len(rows), spans.OUTPUTS), np.float32)
-        spans.sweep(self._network, scratch, rows, tags, 0.0, odds)
+        spans.score_spans(self._network, scratch, rows, tags, odds)
         return odds.reshape(len(tags), len(rows), -1)
 
 
@@ -79,6 +83,7 @@ class GuideStage(Stage):
         counts = np.bincount(self._train.trees.labels)[labels.tags : -1]
         ranks = np.argsort(np.argsort(-counts, kind="stable"))
         self._outputs[labels.tags : -1] = np.minimum(ranks, spans.OUTPUTS - 1)
+        # The hashed tables grow with the corpus, from 2**10 rows. The tagger's stays under 128 MB.
         bits = min(corpus.tokens.bit_length(), 20)
         width = padded(len(names))
         rows = 1 << max(min(bits - 2, 25 - width.bit_length()), 10)
@@ -107,15 +112,15 @@ class GuideStage(Stage):
         corpus, masses = self._train.corpus, self._train.masses
         order = np.random.default_rng([self._seed, epoch]).permutation(len(corpus))
         left = 1 - (epoch % self._epochs + np.arange(len(order)) / len(order)) / self._epochs
-        rates = left * np.minimum(masses[order] / np.average(masses, weights=corpus.lengths), 2)
+        rates = left * np.minimum(
+            masses[order] / np.average(masses, weights=corpus.lengths), _HEAVIEST
+        )
         chosen = slice(part * _STEP_SENTENCES, (part + 1) * _STEP_SENTENCES)
         order, rates = order[chosen], rates[chosen]
         if epoch < self._epochs:
             return self._learn_tags(order, rates * _TAGGER_RATE, keep=epoch == 0)
-        truth = aligned_zeros((_LONGEST * (_LONGEST + 1), spans.OUTPUTS))
-        examples = self._train.trees, self._outputs, self._span_rows, self._tags
-        scratch, rates = spans.new_scratch(_LONGEST), rates * _SPAN_RATE
-        return _learn_spans(self._network, scratch, *examples, order, rates, truth)
+        examples, scratch = self._span_examples, spans.new_scratch()
+        return spans.learn_spans(self._network, scratch, examples, order, rates * _SPAN_RATE)
 
     def _learn_tags(self, order: np.ndarray, rates: np.ndarray, keep: bool) -> float:
         """The span classifier learns from the first guesses, which err as on new text."""
@@ -135,6 +140,20 @@ class GuideStage(Stage):
         self._atoms[:, -1] = self._tags
         offsets = self._train.corpus.offsets
         return feature_rows(self._atoms, offsets, spans.TEMPLATES, len(self._network.ends))
+
+    @cached_property
+    def _span_examples(self) -> spans.SpanExamples:
+        trees = self._train.trees
+        phrases = np.flatnonzero(self._outputs[trees.labels] >= 0)
+        return spans.SpanExamples(
+            offsets=self._train.corpus.offsets,
+            rows=self._span_rows,
+            tags=self._tags,
+            span_offsets=np.searchsorted(phrases, trees.offsets),
+            starts=trees.words_before[phrases],
+            ends=trees.words_before[trees.stops[phrases]],
+            outputs=self._outputs[trees.labels[phrases]],
+        )
 
     def _learnt(self) -> Arrays:
         return {"tagger": self._weights, **self._network._asdict()}
@@ -157,36 +176,3 @@ class GuideStage(Stage):
         if state:
             for name, array in {"tags": self._tags, **self._learnt()}.items():
                 array[:] = state[name]
-
-
-@inner
-def _learn_spans(
-    network: spans.Network,
-    scratch: spans.Scratch,
-    trees: Encoded,
-    outputs: np.ndarray,
-    rows: np.ndarray,
-    tags: np.ndarray,
-    order: np.ndarray,
-    rates: np.ndarray,
-    truth: np.ndarray,
-) -> float:
-    loss = 0.0
-    for number in range(len(order)):
-        tree = order[number]
-        top, stop = trees.offsets[tree], trees.offsets[tree + 1]
-        first, last = trees.words_before[top], trees.words_before[stop]
-        if last - first > _LONGEST:
-            continue
-        for mark in (1, 0):
-            for node in range(top, stop):
-                if outputs[trees.labels[node]] >= 0:
-                    start, end = trees.words_before[node], trees.words_before[trees.stops[node]]
-                    place = (start - first) * (last - first + 1) + end - first
-                    truth[place, outputs[trees.labels[node]]] = mark
-            if mark:
-                features = rows[first + tree : last + tree + 1]
-                loss += spans.sweep(
-                    network, scratch, features, tags[first:last], rates[number], truth
-                )
-    return loss

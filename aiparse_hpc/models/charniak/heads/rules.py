@@ -91,6 +91,7 @@ def head_table(
 
 
 def _preferences(rules: list[Rule], labels: Labels) -> np.ndarray:
+    """One row of the table: 4 per rule, plus 2 for punctuation, plus 1 to search from the right."""
     preferences = np.zeros(len(labels.names), np.int32)
     for rank, (side, *wanted) in reversed(list(enumerate(rules))):
         if wanted:

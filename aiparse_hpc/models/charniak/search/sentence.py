@@ -1,4 +1,8 @@
-"""Parsing one sentence: guide, coarse chart, forest, lexicalised graph."""
+"""Parsing one sentence: guide, coarse chart, forest, lexicalised graph.
+
+A tree's score is a weighted sum of the grammar's log probability, the tagger's log posteriors of
+its tags, and the span classifier's log odds of its phrases.
+"""
 
 import math
 from collections.abc import Iterator
@@ -11,18 +15,23 @@ from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.charniak.grammar.contexts import symbols_of
 from aiparse_hpc.models.charniak.grammar.inventory import Inventory
 from aiparse_hpc.models.charniak.grammar.smoothing import build_tables
-from aiparse_hpc.models.charniak.grammar.variables import COLUMNS, TAG, relevant_columns
+from aiparse_hpc.models.charniak.grammar.variables import relevant_columns
 from aiparse_hpc.models.charniak.guide import spans
 from aiparse_hpc.models.charniak.guide.stage import Guide
 from aiparse_hpc.models.charniak.search import chart, decoding, rescoring
 from aiparse_hpc.models.charniak.search.forest import grow_forest, new_forest
 
-# The powers of the three models in their product, and each phrase's log bonus.
+# The powers of the three models in their product, and each phrase's log bonus. These and the next
+# three constants were chosen on GUM's dev trees.
 _GRAMMAR, _TAGGER, _SPANS, _PHRASE = 0.45, 0.55, 0.25, 0.25
 # A bracket is worth writing if its posterior exceeds this.
 _BRACKET_COST = 0.45
+# A tag's posterior and a span's odds must reach these multiples of the beam.
 _TAG_BEAM, _SPAN_BEAM = 5.0, 3.0
+# The forest and the graph start with so many entries, and double when a sentence needs more.
 _FIRST_SIZE = 1 << 15
+# The coarse score of a sentence must stay this far from underflow and overflow.
+_LEAST_SCORE, _MOST_SCORE = 1e-280, 1e280
 
 
 class Tokens(NamedTuple):
@@ -53,9 +62,7 @@ class Search:
         self._symbols = symbols_of(inventory)
         self._transitions = chart.smooth_transitions(grammar["transitions"])
         self._scorer = rescoring.new_scorer(build_tables(inventory, grammar))
-        self._relevant = np.full((2, COLUMNS), -1, np.int64)
-        for columns, mask in zip(self._relevant, relevant_columns(inventory.orders), strict=True):
-            columns[: mask[:TAG].sum()] = np.flatnonzero(mask[:TAG])
+        self._relevant = relevant_columns(inventory.orders)
         self._tag_labels = np.ascontiguousarray(inventory.splits.T)
         self._scratch = spans.new_scratch(longest)
         self._forest, self._graph = new_forest(_FIRST_SIZE), rescoring.new_graph(_FIRST_SIZE)
@@ -69,19 +76,25 @@ class Search:
             self._tag_labels[self.inventory.groups[tokens.words]],
             guide.span_odds(self._scratch, tokens.rows, tokens.tags),
             guide.outputs,
+            # The best tag has at least an even share, so it always passes.
             min(_TAG_BEAM * beam, 0.5 / len(guide.tag_priors)),
             math.log(_SPAN_BEAM * beam),
         )
         coarse = chart.inside_pass(items, self._transitions)
-        if not 1e-280 < coarse.inside[-1] < 1e280:
+        if not _LEAST_SCORE < coarse.inside[-1] < _MOST_SCORE:
             return False
-        while not grow_forest(self._symbols, items, coarse, self._transitions, beam, self._forest):
-            self._forest = new_forest(2 * len(self._forest.masses))
-        task = rescoring.Task(self._symbols, self._relevant, items.spans, tokens.words, beam)
-        while len(items.spans) > len(self._graph.items) or not rescoring.unfold(
-            task, self._forest, self._scorer, self._graph
-        ):
-            self._graph = rescoring.new_graph(2 * len(self._graph.items))
+        while not grow_forest(self._symbols, items, coarse, beam, self._forest):
+            self._forest = new_forest(2 * len(self._forest.items))
+        task = rescoring.Rescoring(
+            symbols=self._symbols,
+            scorer=self._scorer,
+            relevant=self._relevant,
+            spans=items.spans,
+            words=tokens.words,
+            beam=beam,
+        )
+        while not rescoring.unfold(task, self._forest, self._graph):
+            self._graph = rescoring.new_graph(2 * len(self._graph.nodes))
         return True
 
     def _is_phrase(self) -> np.ndarray:
@@ -98,7 +111,7 @@ class Search:
 
     def log_probability(self) -> float:
         """Of the sentence under the grammar alone, summed over the trees within the beam."""
-        logs = self._graph.logs[: self._graph.sizes[rescoring.EDGES]]
+        logs = self._graph.edges["log"][: self._graph.sizes[rescoring.EDGES]].copy()
         return decoding.inside(self._graph, logs, False)[0]
 
     def safest_tree(self) -> np.ndarray:
