@@ -17,6 +17,7 @@ from aiparse_hpc.corpus.rooting import rooted
 from aiparse_hpc.models.charniak.grammar import counts, smoothing, trigram
 from aiparse_hpc.models.charniak.grammar.events import tree_events
 from aiparse_hpc.models.charniak.grammar.inventory import Inventory
+from aiparse_hpc.models.charniak.guide import spans
 from aiparse_hpc.models.charniak.guide.stage import Guide
 from aiparse_hpc.models.charniak.search.sentence import Search, Tokens
 from aiparse_hpc.report.evaluation import evaluate
@@ -195,6 +196,36 @@ def test_the_trigram_is_modified_kneser_ney_and_sums_to_one_under_weights():
         assert trigram.probabilities(weighted, every, symbols).sum() == pytest.approx(1)
 
 
+def test_the_span_classifier_follows_the_gradient_of_its_likelihood():
+    """Spans of up to three words are never left out of learning."""
+    random, rate, step = np.random.default_rng(0), 1e-5, 1e-4
+    network, scratch = spans.new_network(8, 2, random), spans.new_scratch()
+    network.output[spans.HIDDEN] = 0
+    rows, tags = random.integers(8, size=(4, 2), dtype=np.int32), np.array([0, 1, 0], np.int32)
+    starts, ends, outputs = np.array([0, 1]), np.array([3, 3]), np.array([2, 5], np.int32)
+
+    def likelihood():
+        odds = np.zeros((3, 4, spans.OUTPUTS), np.float32)
+        spans.score_spans(network, scratch, rows, tags, odds.reshape(12, -1))
+        return odds[starts, ends, outputs].sum() - np.logaddexp(0, odds.astype(float)).sum()
+
+    direction, before = random.normal(size=network.ends.shape), likelihood()
+    network.ends[:] = step * direction
+    expected = (likelihood() - before) / step
+    network.ends[:] = 0
+    examples = spans.SpanExamples(
+        offsets=np.array([0, 3]),
+        rows=rows,
+        tags=tags,
+        span_offsets=np.array([0, 2]),
+        starts=starts,
+        ends=ends,
+        outputs=outputs,
+    )
+    spans.learn_spans(network, scratch, examples, np.array([0]), np.array([rate]))
+    assert (network.ends * direction).sum() / rate == pytest.approx(expected, rel=0.02)
+
+
 def test_tuning_lowers_the_dev_loss(lm):
     losses = [row["objective"] for row in lm.history.stage("charniak")]
     assert losses == sorted(losses, reverse=True)
@@ -284,7 +315,7 @@ def test_chinese(tmp_path):
 
 @pytest.mark.parametrize("tree", ["(VROOT (S (N a) (V b)))", "(S (N a) (V b))", "(N a)"])
 def test_any_top_label_and_a_label_only_in_dev(tmp_path, tree):
-    (tmp_path / "dev.mrg").write_text("(S (NEW a))")
+    (tmp_path / "dev.mrg").write_text("(S (NEW c))")
     model = train(tmp_path, f"{tree}\n" * 9, **{"data.dev": tmp_path / "dev.mrg"})
     assert model.predict([read(tree).forms.values]) == [tree]
     assert "guessed from the trees" in log_of(model)
