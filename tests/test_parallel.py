@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aiparse_hpc import InputError
-from aiparse_hpc.learning.lbfgs import Optimiser
+from aiparse_hpc.learning.lbfgs import Lbfgs
 from aiparse_hpc.parallel.rows import Route, Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.parallel.world import World, current_world
@@ -59,12 +59,14 @@ def test_routes_carry_rows_and_add_them_exactly(world):
     mine = used[world.rank :: world.size]
     shards = Shards(world, 700)
     route, own = Route(shards, mine, 16), shards.scatter(whole, 16)
-    np.testing.assert_array_equal(route.fetch(own)[route.slots], whole[mine] * (mine >= 0)[:, None])
+    np.testing.assert_array_equal(
+        route.fetch(own)[route.local.slots], whole[mine] * (mine >= 0)[:, None]
+    )
     sparse = Route(shards, mine, 16)
     for kept in (whole > 1, whole < -1):
-        found = sparse.fetch_sparse(shards.select(whole * kept, 16))[sparse.slots]
+        found = sparse.fetch_sparse(shards.select(whole * kept, 16))[sparse.local.slots]
         np.testing.assert_array_equal(found, (whole * kept)[mine] * (mine >= 0)[:, None])
-    np.add.at(route.counts, route.slots, np.int32(FIXED_ONE))
+    np.add.at(route.local.counts, route.local.slots, np.int32(FIXED_ONE))
     route.collect(own)
     counts = world.broadcast(shards.gather(own))
     np.testing.assert_array_equal(counts[:, 5], np.bincount(used[used >= 0], minlength=700))
@@ -76,7 +78,7 @@ def test_the_optimiser_gives_the_same_bits_as_one_process(world):
     def solve(world):
         shards = Shards(world, 900)
         optimiser, goal, x = (
-            Optimiser(shards, 16, 0.1, 0, 3),
+            Lbfgs(shards, 16, 0.1, 0, 3),
             shards.select(target, 16),
             shards.zeros(16),
         )

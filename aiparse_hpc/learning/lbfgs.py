@@ -1,12 +1,17 @@
 """L-BFGS and OWL-QN (Andrew and Gao 2007) on parameters that are split among the ranks.
 
-Each rank updates its own stripes. The two-loop recursion runs on dot products alone (Chen, Wang and
-Zhou 2014), so a direction costs two passes over the history and one short message.
+They minimise loss(x) + l1 * |x|_1 + l2 * |x|^2 by backtracking along the direction -H g. Here g is
+the pseudo-gradient: the gradient or, where L1 has a kink, the subgradient that is nearest to zero.
+H estimates the inverse Hessian from recent steps s and the gradient's changes y over them.
+
+The direction is a combination of the basis (s, y, g), so the two-loop recursion runs on their dot
+products alone (Chen, Wang and Zhou 2014). It costs two passes over the history and one short
+message. Each rank updates its own stripes, and every vector is a (stripes, values) matrix.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,32 +23,53 @@ from aiparse_hpc.parallel.rows import Shards
 # Takes this rank's table of parameters, fills its table of the gradient, returns the global loss.
 Objective = Callable[[np.ndarray, np.ndarray], float]
 
+# A step must gain this share of what the gradient predicts (Armijo's condition, as in libLBFGS).
 _SUFFICIENT_DECREASE = 1e-4
+# The loss need not be convex, and a pair whose s . y is not above zero would point uphill.
+_LEAST_CURVATURE = 1e-10
 
 
-@dataclass(frozen=True)
-class Minimum:
+class Minimum(NamedTuple):
     value: float
     evaluations: int
 
 
-class Optimiser:
-    """Minimises loss(x) + l1 * |x|_1 + l2 * |x|^2. Nothing carries over between calls."""
+class _Search(NamedTuple):
+    """What the kernels work on, besides the point x and the loss's gradients."""
+
+    l1: np.float32
+    l2: np.float32
+    basis: np.ndarray  # The steps s, then the changes y, then the pseudo-gradient g.
+    direction: np.ndarray
+    trial: np.ndarray  # The point that the line search is trying.
+
+
+class Lbfgs:
+    """Keeps up to `pairs` pairs of s and y. Nothing carries over between calls of `minimise`."""
 
     def __init__(self, shards: Shards, width: int, l1: float, l2: float, pairs: int) -> None:
         self._shards, self._pairs = shards, pairs
-        self._l1, self._l2 = np.float32(l1), np.float32(l2)
-        self._orthant = l1 > 0
         self._trial, self._gradient, self._trial_gradient = (shards.zeros(width) for _ in range(3))
-        self._direction = shards.by_stripe(shards.zeros(width))
-        # Steps s, then gradient changes y, then the pseudo-gradient.
-        self._basis = aligned_zeros((2 * pairs + 1, *self._direction.shape))
-        self._gram = np.zeros((len(self._basis),) * 2)
+        trial = shards.by_stripe(self._trial)
+        self._search = _Search(
+            l1=np.float32(l1),
+            l2=np.float32(l2),
+            basis=aligned_zeros((2 * pairs + 1, *trial.shape)),
+            direction=aligned_zeros(trial.shape),
+            trial=trial,
+        )
+        self._gram = np.zeros((2 * pairs + 1,) * 2)  # The dot products within the basis.
 
     def dot(self, a: np.ndarray, b: np.ndarray) -> float:
+        """The dot product of two sharded tables, which is the same on any number of ranks."""
         sums = np.zeros((self._shards.stripes, 1))
         _stripe_dots(self._shards.by_stripe(a), self._shards.by_stripe(b), sums)
         return float(self._shards.total(sums)[0])
+
+    def penalty(self, x: np.ndarray) -> float:
+        """The L1 and L2 terms at x."""
+        self._search.direction.fill(0)
+        return self._move(x, 0.0)[0]
 
     def minimise(
         self,
@@ -57,15 +83,14 @@ class Optimiser:
 
         The last iteration has no use for a gradient, so it calls `loss_alone` if there is one.
         """
-        self._direction.fill(0)
-        value = self._move(x, 0.0)[0] + objective(x, self._gradient)
+        value = self.penalty(x) + objective(x, self._gradient)
         evaluations, failures = 1, 0
         kept: list[int] = []  # The pairs in use, oldest first.
         reach = 1.0  # The length of a step taken with no history.
         for left in reversed(range(iterations)):
             had_history = bool(kept)
-            slope, length = self._choose_direction(x, kept)
-            if not slope < 0:
+            derivative, length = self._choose_direction(x, kept)
+            if not derivative < 0:
                 break
             reach *= 2 if had_history and not kept else 1
             step = 1.0 if kept else reach / length
@@ -90,25 +115,24 @@ class Optimiser:
                 kept.clear()
                 if (failures := failures + 1) > 1:
                     break
-        return Minimum(value, evaluations)
+        return Minimum(value=value, evaluations=evaluations)
 
     def _choose_direction(self, x: np.ndarray, kept: list[int]) -> tuple[float, float]:
-        """Returns the slope along the direction, and its length."""
+        """Return the directional derivative along the new direction, and the direction's length."""
         flat, pairs = self._shards.by_stripe, self._pairs
         rows = np.array([*kept, *(pairs + pair for pair in kept)], np.int64)
         sums = np.zeros((self._shards.stripes, 2, len(rows)))
-        _survey(flat(x), flat(self._gradient), self._l1, self._l2, self._basis, rows, sums)
+        _survey(flat(x), flat(self._gradient), self._search, rows, sums)
         if kept:
             self._gram[rows, -1], newest = self._shards.total(sums)
             self._gram[rows, rows[-1]] = self._gram[rows[-1], rows] = newest
-            # The loss need not be convex, and a pair of negative curvature would point uphill.
-            if not self._gram[kept[-1], rows[-1]] > 1e-10:
+            if not self._gram[kept[-1], rows[-1]] > _LEAST_CURVATURE:
                 kept.pop()
         coefficients = self._two_loops(kept)
         sums = np.zeros((self._shards.stripes, 2))
-        _combine(self._basis, coefficients.astype(np.float32), self._orthant, self._direction, sums)
-        slope, square = self._shards.total(sums)
-        return slope, math.sqrt(square)
+        _combine(self._search, coefficients.astype(np.float32), sums)
+        derivative, square = self._shards.total(sums)
+        return derivative, math.sqrt(square)
 
     def _two_loops(self, kept: list[int]) -> np.ndarray:
         """The direction -H g, as coefficients of the basis."""
@@ -127,25 +151,24 @@ class Optimiser:
         return direction
 
     def _move(self, x: np.ndarray, step: float) -> tuple[float, float]:
-        """Set the trial point. Returns its penalty, and the change that the slope predicts."""
-        flat = self._shards.by_stripe
-        sums = np.zeros((self._shards.stripes, 3))
-        slopes, trial = self._basis[-1], flat(self._trial)
-        _step(flat(x), self._direction, np.float32(step), self._orthant, slopes, trial, sums)
+        """Set the trial point. Return its penalty, and the change that the gradient predicts."""
+        search, sums = self._search, np.zeros((self._shards.stripes, 3))
+        _step(self._shards.by_stripe(x), search, np.float32(step), sums)
         absolute, square, expected = self._shards.total(sums)
-        return float(self._l1 * absolute + self._l2 * square), float(expected)
+        return float(search.l1 * absolute + search.l2 * square), float(expected)
 
     def _accept(self, x: np.ndarray, kept: list[int]) -> None:
+        """Move to the trial point. Its pair takes a free place, or else that of the oldest."""
         free = [pair for pair in range(self._pairs) if pair not in kept]
         kept.append(free[0] if free else kept.pop(0))
-        s, y = self._basis[kept[-1]], self._basis[self._pairs + kept[-1]]
-        arrays = (x, self._trial, self._gradient, self._trial_gradient, s, y)
-        _remember(self._l2, *(array.ravel() for array in arrays))
-        self._gradient, self._trial_gradient = self._trial_gradient, self._gradient
+        flat, before, after = self._shards.by_stripe, self._gradient, self._trial_gradient
+        _remember(flat(x), flat(before), flat(after), self._search, kept[-1])
+        self._gradient, self._trial_gradient = after, before
 
 
 @inner
 def _dot(a: np.ndarray, b: np.ndarray, stripe: int) -> float:
+    """Return the dot product of one stripe of two vectors."""
     sums = splat(0)
     for column in range(0, a.shape[1], WIDTH):
         sums = fma(load(a, stripe, column), load(b, stripe, column), sums)
@@ -154,67 +177,60 @@ def _dot(a: np.ndarray, b: np.ndarray, stripe: int) -> float:
 
 @inner
 def _stripe_dots(a: np.ndarray, b: np.ndarray, sums: np.ndarray) -> None:
+    """Set each stripe's dot product."""
     for stripe in range(len(a)):
         sums[stripe, 0] = _dot(a, b, stripe)
 
 
 @inner
 def _survey(
-    x: np.ndarray,
-    gradient: np.ndarray,
-    l1: np.float32,
-    l2: np.float32,
-    basis: np.ndarray,
-    rows: np.ndarray,
-    sums: np.ndarray,
+    x: np.ndarray, gradient: np.ndarray, search: _Search, rows: np.ndarray, sums: np.ndarray
 ) -> None:
     """Set the pseudo-gradient, and dot both it and the last of `rows` with each of `rows`."""
-    slopes, zero = basis[-1], np.float32(0)
+    l1, l2, basis, g, zero = search.l1, search.l2, search.basis, search.basis[-1], np.float32(0)
     for stripe in range(len(x)):
         for i in range(x.shape[1]):
             at = x[stripe, i]
             smooth = gradient[stripe, i] + (l2 + l2) * at
             right, left = smooth + l1, smooth - l1
             at_zero = min(right, zero) + max(left, zero)
-            slopes[stripe, i] = right if at > 0 else left if at < 0 else at_zero
+            g[stripe, i] = right if at > 0 else left if at < 0 else at_zero
         for index, row in enumerate(rows):
-            sums[stripe, 0, index] = _dot(basis[row], slopes, stripe)
+            sums[stripe, 0, index] = _dot(basis[row], g, stripe)
             sums[stripe, 1, index] = _dot(basis[row], basis[rows[-1]], stripe)
 
 
 @inner
-def _combine(
-    basis: np.ndarray, weights: np.ndarray, orthant: bool, direction: np.ndarray, sums: np.ndarray
-) -> None:
-    slopes, zero = basis[-1], np.float32(0)
+def _combine(search: _Search, weights: np.ndarray, sums: np.ndarray) -> None:
+    """Set the direction from its weights on the basis, and dot it with g and with itself.
+
+    Under L1, a component that does not point downhill becomes zero.
+    """
+    basis, direction, g, zero = search.basis, search.direction, search.basis[-1], np.float32(0)
     for stripe in range(len(direction)):
         for i in range(direction.shape[1]):
-            direction[stripe, i] = weights[-1] * slopes[stripe, i]
+            direction[stripe, i] = weights[-1] * g[stripe, i]
         for row in range(len(basis) - 1):
             weight = weights[row]
             if weight != 0:
                 for i in range(direction.shape[1]):
                     direction[stripe, i] += weight * basis[row, stripe, i]
-        if orthant:
+        if search.l1 > 0:
             for i in range(direction.shape[1]):
                 value = direction[stripe, i]
-                direction[stripe, i] = value if value * slopes[stripe, i] < 0 else zero
-        sums[stripe, 0] = _dot(direction, slopes, stripe)
+                direction[stripe, i] = value if value * g[stripe, i] < 0 else zero
+        sums[stripe, 0] = _dot(direction, g, stripe)
         sums[stripe, 1] = _dot(direction, direction, stripe)
 
 
 @inner
-def _step(
-    x: np.ndarray,
-    direction: np.ndarray,
-    step: np.float32,
-    orthant: bool,
-    slopes: np.ndarray,
-    trial: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """Under L1, a parameter that would change sign stops at zero."""
-    zero = np.float32(0)
+def _step(x: np.ndarray, search: _Search, step: np.float32, sums: np.ndarray) -> None:
+    """Set the trial point, and sum its absolute values, its squares, and its step times g.
+
+    Under L1, a parameter that would change sign stops at zero.
+    """
+    direction, trial, g = search.direction, search.trial, search.basis[-1]
+    orthant, zero = search.l1 > 0, np.float32(0)
     for stripe in range(len(x)):
         for i in range(x.shape[1]):
             moved = x[stripe, i] + step * direction[stripe, i]
@@ -224,22 +240,20 @@ def _step(
             lanes = load(trial, stripe, column)
             absolute += maximum(lanes, splat(0) - lanes)
             square = fma(lanes, lanes, square)
-            expected = fma(lanes - load(x, stripe, column), load(slopes, stripe, column), expected)
+            expected = fma(lanes - load(x, stripe, column), load(g, stripe, column), expected)
         sums[stripe, 0], sums[stripe, 1] = total(absolute), total(square)
         sums[stripe, 2] = total(expected)
 
 
 @inner
 def _remember(
-    l2: np.float32,
-    x: np.ndarray,
-    trial: np.ndarray,
-    gradient: np.ndarray,
-    trial_gradient: np.ndarray,
-    s: np.ndarray,
-    y: np.ndarray,
+    x: np.ndarray, before: np.ndarray, after: np.ndarray, search: _Search, pair: int
 ) -> None:
-    for i in range(len(x)):
-        s[i] = trial[i] - x[i]
-        y[i] = trial_gradient[i] - gradient[i] + (l2 + l2) * s[i]
-        x[i] = trial[i]
+    """Store s, and y from the gradients before and after the step. Then move x to the trial."""
+    basis, l2, changes = search.basis, search.l2, len(search.basis) // 2
+    for stripe in range(len(x)):
+        s, y, trial = basis[pair, stripe], basis[changes + pair, stripe], search.trial[stripe]
+        for i in range(len(s)):
+            s[i] = trial[i] - x[stripe, i]
+            y[i] = after[stripe, i] - before[stripe, i] + (l2 + l2) * s[i]
+            x[stripe, i] = trial[i]

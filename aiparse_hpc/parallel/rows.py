@@ -1,12 +1,12 @@
 """A table of parameters split among the ranks, each of which uses a few of its rows."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.compiled.jit import inner, jit
-from aiparse_hpc.compiled.simd import WIDTH, load, load_integers, splat, store
 from aiparse_hpc.corpus.corpus import offsets_of
 from aiparse_hpc.parallel.sharding import FIXED_ONE, even_bounds
 from aiparse_hpc.parallel.world import World
@@ -41,7 +41,12 @@ class Shards:
     def zeros(self, width: int) -> np.ndarray:
         return aligned_zeros((len(self.own_rows), width))
 
+    def stacked(self, own: np.ndarray) -> np.ndarray:
+        """A view of this rank's table as (stripes, rows of a stripe, columns)."""
+        return own.reshape(self.stripes, self.depth, own.shape[1])
+
     def by_stripe(self, own: np.ndarray) -> np.ndarray:
+        """A view of this rank's table with one row for each stripe."""
         return own.reshape(self.stripes, self.depth * own.shape[1])
 
     def total(self, per_stripe: np.ndarray) -> np.ndarray:
@@ -75,42 +80,53 @@ class Shards:
         return stripes.swapaxes(0, 1).copy().reshape(-1, *own.shape[1:])[: self.rows]
 
 
+class SlotTables(NamedTuple):
+    """A rank's copy of the rows that it uses. Token t reads and adds to the rows `slots[t]`."""
+
+    slots: np.ndarray
+    table: np.ndarray
+    counts: np.ndarray  # In fixed point.
+
+
 class Route:
     """Carries the rows that one rank's tokens use from their owners, and their counts back.
 
-    `slots` has the shape of `used` and indexes `table` and `counts`. A use of -1 gets the last
-    slot, which reads as zeros. Counts are int32, which halves the traffic; a row that is used more
-    often than an int32 can bear has several slots.
+    `local.slots` has the shape of `used`. A use of -1 gets the last slot, which reads as zeros.
+    Counts are int32, which halves the traffic; a row that is used more often than an int32 can bear
+    has several slots.
     """
 
     def __init__(self, shards: Shards, used: np.ndarray, width: int) -> None:
         self._world = world = shards.world
         used = np.ascontiguousarray(used, np.int32)
-        uses = np.zeros(STRIPES * shards.depth, np.int64)
-        _count_uses(used.ravel(), shards.depth, uses)
-        slots_per_place = -(-uses // _USES_PER_SLOT)
+        uses, slots = np.zeros(STRIPES * shards.depth + 1, np.int64), np.empty_like(used)
+        # A first round of tickets, which all start from zero, counts the uses of each place.
+        _take_tickets(used.ravel(), shards.depth, uses, slots.ravel())
+        slots_per_place = -(-uses[:-1] // _USES_PER_SLOT)
         first_slots = offsets_of(slots_per_place)
-        self.slots = np.empty_like(used)
-        _assign_slots(used.ravel(), shards.depth, first_slots * _USES_PER_SLOT, self.slots.ravel())
+        _take_tickets(used.ravel(), shards.depth, first_slots * _USES_PER_SLOT, slots.ravel())
 
+        # This rank wants `_wanted[r]` rows of rank r, and serves it `_served[r]` of those `_asked`.
         self._wanted = np.diff(first_slots[shards.bounds])
-        places = np.repeat(np.arange(len(uses), dtype=np.int32), slots_per_place)
+        places = np.repeat(np.arange(len(slots_per_place), dtype=np.int32), slots_per_place)
         asked, self._served = world.deliver(places, self._wanted)
         self._asked = asked - np.int32(shards.bounds[world.rank])
         self._order = np.argsort(self._asked, kind="stable")
         self._firsts = offsets_of(np.bincount(self._asked, minlength=len(shards.own_rows)))
 
-        self.table = aligned_zeros((len(places) + 1, width))
-        self.counts = aligned_zeros(self.table.shape, np.int32)
-        self._post = self.table[:-1] if world.size == 1 else aligned_zeros((len(asked), width))
+        table = aligned_zeros((len(places) + 1, width))
+        counts = aligned_zeros(table.shape, np.int32)
+        self.local = SlotTables(slots=slots, table=table, counts=counts)
+        self._post = table[:-1] if world.size == 1 else aligned_zeros((len(asked), width))
         self._entries = np.empty(len(shards.own_rows) * width + 1, np.int64)
         self._arrived = self._listed = np.zeros(0, np.int64)
 
     def fetch(self, own: np.ndarray) -> np.ndarray:
-        """Bring `table` up to date with the owners' tables, and return it."""
-        _copy_rows(own, self._asked, self._post)
-        self._world.exchange(self._post, self._served, self.table[:-1], self._wanted)
-        return self.table
+        """Bring the local table up to date with the owners' tables, and return it."""
+        # The default mode would copy through a buffer.
+        np.take(own, self._asked, axis=0, out=self._post, mode="clip")
+        self._world.exchange(self._post, self._served, self.local.table[:-1], self._wanted)
+        return self.local.table
 
     def fetch_sparse(self, own: np.ndarray) -> np.ndarray:
         """Like `fetch`, for tables that are mostly zeros. A route uses one of the two only."""
@@ -123,31 +139,25 @@ class Route:
         listed = np.concatenate([starts, self._entries[: starts[-1]]])
         changed, self._listed = not np.array_equal(listed, self._listed), listed
         if not world.sum(np.array([int(changed)]))[0]:
-            return self.table
+            return self.local.table
         post = _address(self._entries, starts, self._asked, self._served, own.shape[1], served)
         arrived, wanted = world.deliver(post, served)
-        _enter(self._arrived, arrived, wanted, self._wanted, self.table.view(np.uint32))
+        _enter(self._arrived, arrived, wanted, self._wanted, self.local.table.view(np.uint32))
         self._arrived = arrived
-        return self.table
+        return self.local.table
 
     def collect(self, own: np.ndarray) -> None:
         """Set the owners' tables to the sums of all ranks' `counts`, and clear those."""
         arrived = self._world.exchange(
-            self.counts[:-1], self._wanted, self._post.view(np.int32), self._served
+            self.local.counts[:-1], self._wanted, self._post.view(np.int32), self._served
         )
         _add_rows(arrived, self._order, self._firsts, own, np.empty(own.shape[1], np.int64))
-        self.counts.fill(0)
+        self.local.counts.fill(0)
 
 
 @inner
-def _count_uses(used: np.ndarray, depth: int, uses: np.ndarray) -> None:
-    for row in used:
-        if row >= 0:
-            uses[row % STRIPES * depth + row // STRIPES] += 1
-
-
-@inner
-def _assign_slots(used: np.ndarray, depth: int, tickets: np.ndarray, slots: np.ndarray) -> None:
+def _take_tickets(used: np.ndarray, depth: int, tickets: np.ndarray, slots: np.ndarray) -> None:
+    """Give each use the next ticket at its row's place in stripe order, and that ticket's slot."""
     for index, row in enumerate(used):
         place = row % STRIPES * depth + row // STRIPES if row >= 0 else len(tickets) - 1
         slots[index] = tickets[place] // _USES_PER_SLOT
@@ -155,15 +165,8 @@ def _assign_slots(used: np.ndarray, depth: int, tickets: np.ndarray, slots: np.n
 
 
 @inner
-def _copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray) -> None:
-    for index in range(len(rows)):
-        for column in range(0, source.shape[1], WIDTH):
-            store(target, index, column, load(source, rows[index], column))
-
-
-@inner
 def _list_entries(bits: np.ndarray, starts: np.ndarray, entries: np.ndarray) -> None:
-    """Each value that is not zero, with its column in the upper half."""
+    """List each row's values that are not zero, with their columns in the upper 32 bits."""
     size = starts[0] = 0
     for row in range(len(bits)):
         for column in range(bits.shape[1]):
@@ -181,7 +184,7 @@ def _address(
     width: int,
     entries_by_rank: np.ndarray,
 ) -> np.ndarray:
-    """The entries of the rows asked for, each with its cell among those that its rank asked for."""
+    """Return the entries of the rows asked for, each with its cell among its rank's rows."""
     size = 0
     for row in asked:
         size += starts[row + 1] - starts[row]
@@ -220,13 +223,13 @@ def _enter(
 def _add_rows(
     counts: np.ndarray, order: np.ndarray, firsts: np.ndarray, sums: np.ndarray, exact: np.ndarray
 ) -> None:
-    """`sums[r]` is the total of rows `order[firsts[r]:firsts[r + 1]]`, rounded to float once."""
+    """Set `sums[r]` to the total of rows `order[firsts[r]:firsts[r + 1]]`, rounded only once."""
     unit = np.float32(1 / FIXED_ONE)
     for row in range(len(sums)):
         if firsts[row + 1] - firsts[row] == 1:
-            for column in range(0, sums.shape[1], WIDTH):
-                lanes = load_integers(counts, order[firsts[row]], column)
-                store(sums, row, column, lanes * splat(unit))
+            source = np.uintp(order[firsts[row]])
+            for column in range(len(exact)):
+                sums[row, column] = np.float32(counts[source, column]) * unit
             continue
         for column in range(len(exact)):
             exact[column] = 0

@@ -10,7 +10,10 @@ from aiparse_hpc.parallel.world import World
 
 # One unit of a fixed-point sum is 2**-22. An int64 then holds totals up to 2e12.
 FIXED_ONE = float(1 << 22)
+# Comparing the ranks' speeds takes a message, so it is done once in this many batches.
 _REVIEW_BATCHES = 8
+# The time of a job that the ranks of a team share, against that of a perfect division.
+_SHARING_COST = 1.2
 
 
 def even_bounds(items: int, parts: int) -> np.ndarray:
@@ -24,12 +27,14 @@ def balanced_bounds(costs: np.ndarray, parts: int) -> np.ndarray:
 
 
 def _cut(costs: np.ndarray, cuts: np.ndarray, whole: float) -> np.ndarray:
+    """The bounds of parts that end where the cost so far is `cuts / whole` of the total."""
     ends = np.cumsum(costs, dtype=np.float64)
     targets = cuts * (ends[-1] if len(ends) else 0) / whole
     return np.concatenate([[0], np.searchsorted(ends - costs / 2, targets), [len(costs)]])
 
 
 def my_sentences(world: World, costs: np.ndarray) -> np.ndarray:
+    """The numbers of this rank's sentences, when all ranks take nearly equal costs."""
     return np.arange(*balanced_bounds(costs, world.size)[world.rank : world.rank + 2])
 
 
@@ -80,6 +85,6 @@ def count_teams(jobs: int, ranks: int) -> int:
 
     def duration(teams: int) -> float:
         members = ranks // teams
-        return -(-jobs // teams) / members * (1.0 if teams == ranks else 1.2)  # Sharing has a cost.
+        return -(-jobs // teams) / members * (1.0 if teams == ranks else _SHARING_COST)
 
     return min(range(min(jobs, ranks), 0, -1), key=duration)

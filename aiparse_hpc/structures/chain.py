@@ -1,11 +1,16 @@
-"""Forward-backward on a linear chain, shared by every first-order model.
+"""Forward-backward on a linear chain, scaled as in Rabiner (1989), for every first-order model.
 
-A chunk's sentences are laid end to end in LANES streams that advance in step: row `t * LANES + i`
-is step t of stream i. Each step is then one small matrix product that stays in registers. The
-recursion is scaled (Rabiner 1989), in float32, and the floors below keep it clear of denormals.
+With potentials phi[t, k] for class k at token t, and A[j, k] for class k after class j:
 
-With K classes, a transition table has K + 1 rows, the last for the start of a sentence. All
-tables are padded to whole cache lines, and transitions into the padding are 0.
+    alpha[t, k] = c[t] * phi[t, k] * sum over j of alpha[t - 1, j] * A[j, k]
+    beta[t, j] = c[t + 1] * sum over k of A[j, k] * phi[t + 1, k] * beta[t + 1, k]
+    p(y[t] = k) = alpha[t, k] * beta[t, k]
+    log Z = -sum over t of log c[t], where the scale c[t] makes alpha[t] sum to 1
+
+The tables have a row for each row of a chunk (see `chunks`), so a step of all its streams is one
+small matrix product that stays in registers. They are float32, and the floors below keep them clear
+of denormals. With K classes, A has K + 1 rows, the last for the start of a sentence. All rows are
+padded to whole cache lines, and transitions into the padding are 0.
 """
 
 import math
@@ -14,64 +19,178 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns, padded
+from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.simd import WIDTH, add_rounded, element, fma, load, splat, store, total
+from aiparse_hpc.parallel.rows import SlotTables
 from aiparse_hpc.parallel.sharding import FIXED_ONE
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.structures.chunks import FIRST, INSIDE, PADDING, STREAMS, Chunk
 
-LANES = 4
-INSIDE, FIRST, PADDING = 0, 1, 2
 # The least potentials, where the greatest is at most 1.
 TRANSITION_FLOOR = 1e-10
 POTENTIAL_FLOOR = 1e-16
+# What a caller wants of a pass: log Z alone, the posteriors too, or also the expected transitions.
+LOG_Z, POSTERIORS, ALL_COUNTS = 0, 1, 2
+# A running product saves a logarithm per token. It is cashed in long before float64 overflows.
+_LARGEST_PRODUCT = 1e150
+# Sums that start above zero never pass through the denormals, which are slow.
+_ABOVE_ZERO = 1e-25
 
 
 class Transitions(NamedTuple):
-    forward: np.ndarray  # (K + 1, padded K)
-    backward: np.ndarray  # (K, padded K), the transpose without the start
+    forward: np.ndarray  # A, (K + 1, padded K).
+    backward: np.ndarray  # Its transpose without the start, (K, padded K).
 
     @classmethod
     def of(cls, potentials: np.ndarray) -> "Transitions":
         floored = np.maximum(potentials, TRANSITION_FLOOR)
-        return cls(pad_columns(floored), pad_columns(floored[:-1].T))
+        return cls(forward=pad_columns(floored), backward=pad_columns(floored[:-1].T))
 
 
-class Scratch(NamedTuple):
+class Trellis(NamedTuple):
+    """The input, the working space and the results of a pass over one chunk after another."""
+
+    potentials: np.ndarray  # The caller fills these, and the backward pass uses them up.
     alpha: np.ndarray
-    beta: np.ndarray
     scales: np.ndarray
-    edges: np.ndarray
+    beta: np.ndarray  # One step only.
+    posteriors: np.ndarray
+    edges: np.ndarray  # One chunk's expected transitions, before the factor A.
+    edge_counts: np.ndarray  # Those of all chunks so far, in fixed point and shaped like A.
 
     @classmethod
-    def of(cls, rows: int, classes: int) -> "Scratch":
+    def of(cls, rows: int, classes: int) -> "Trellis":
         width = padded(classes)
-        alpha, beta, edges = (aligned_zeros((n, width)) for n in (rows, LANES, width + 1))
-        return cls(alpha, beta, np.zeros(rows, np.float32), edges)
+        return cls(
+            potentials=aligned_zeros((rows, width)),
+            alpha=aligned_zeros((rows, width)),
+            scales=np.zeros(rows, np.float32),
+            beta=aligned_zeros((STREAMS, width)),
+            posteriors=aligned_zeros((rows, width)),
+            edges=aligned_zeros((width + 1, width)),
+            edge_counts=np.zeros((classes + 1, width), np.int64),
+        )
+
+
+def sum_over_ranks(world: World, loss: int, edge_counts: np.ndarray) -> tuple[float, np.ndarray]:
+    """Add up both fixed-point results in one message, and clear `edge_counts` for the next pass."""
+    totals = world.sum(np.append(edge_counts, loss)) / FIXED_ONE
+    edge_counts.fill(0)
+    return float(totals[-1]), totals[:-1].reshape(edge_counts.shape)
+
+
+@inner
+def forward_backward(trellis: Trellis, chunk: Chunk, transitions: Transitions, want: int) -> float:
+    """Return the chunk's log Z, and leave in the trellis whatever else the caller wants."""
+    log_z = _forward(trellis, chunk.kinds, transitions.forward)
+    if want != LOG_Z:
+        _backward(trellis, chunk.kinds, transitions.backward)
+    if want == ALL_COUNTS:
+        _count_edges(trellis, chunk.kinds, transitions.forward)
+    return log_z
+
+
+@inner
+def _forward(trellis: Trellis, kinds: np.ndarray, transitions: np.ndarray) -> float:
+    """Fill alpha and its scales, and return log Z."""
+    alpha, classes, width = trellis.alpha, len(transitions) - 1, transitions.shape[1]
+    log_z, product, after_class = 0.0, 1.0, transitions[:classes]
+    for step in range(0, len(kinds), STREAMS):
+        if step:
+            _multiply(alpha[step:], alpha, (step - STREAMS) * width, width, 1, after_class, 0.0)
+        for row in range(step, step + STREAMS):
+            sums = splat(0)
+            for column in range(0, width, WIDTH):
+                inside = kinds[row] == INSIDE
+                lanes = load(alpha, row, column) if inside else load(transitions, classes, column)
+                lanes *= load(trellis.potentials, row, column)
+                store(alpha, row, column, lanes)
+                sums += lanes
+            scale = np.float32(0)
+            if kinds[row] != PADDING:
+                mass = total(sums)
+                scale = np.float32(1) / mass
+                product *= mass
+            trellis.scales[row] = scale
+            for column in range(0, width, WIDTH):
+                store(alpha, row, column, load(alpha, row, column) * splat(scale))
+        if not 1 / _LARGEST_PRODUCT < product < _LARGEST_PRODUCT:
+            log_z, product = log_z + math.log(product), 1.0
+    return log_z + math.log(product)
+
+
+@inner
+def _backward(trellis: Trellis, kinds: np.ndarray, transposed: np.ndarray) -> None:
+    """Set the posteriors, and replace each phi[t] by c[t] * phi[t] * beta[t].
+
+    That product is 0 where a sentence starts, so no transition is counted across two sentences.
+    """
+    ahead, rows, width = trellis.potentials, len(kinds), transposed.shape[1]
+    for step in range(rows - STREAMS, -1, -STREAMS):
+        for row in range(step, step + STREAMS):
+            last = row + STREAMS >= rows or kinds[row + STREAMS] != INSIDE
+            scale = splat(trellis.scales[row] if kinds[row] == INSIDE else np.float32(0))
+            for column in range(0, width, WIDTH):
+                beta = splat(1) if last else load(trellis.beta, row - step, column)
+                store(trellis.posteriors, row, column, load(trellis.alpha, row, column) * beta)
+                store(ahead, row, column, load(ahead, row, column) * scale * beta)
+        _multiply(trellis.beta, ahead, step * width, width, 1, transposed, 0.0)
+
+
+@inner
+def _count_edges(trellis: Trellis, kinds: np.ndarray, transitions: np.ndarray) -> None:
+    """Add A[j, k] times the sum over t of alpha[t - 1, j] * c[t] * phi[t, k] * beta[t, k]."""
+    edges, classes, width = trellis.edges, len(transitions) - 1, transitions.shape[1]
+    ahead, starts = trellis.potentials[STREAMS : len(kinds)], edges[width]
+    for j in range(0, classes, STREAMS):
+        _multiply(edges[j:], trellis.alpha, j, 1, width, ahead, _ABOVE_ZERO)
+    for step in range(len(kinds) - STREAMS, -1, -STREAMS):
+        for row in range(step, step + STREAMS):
+            if kinds[row] == FIRST:
+                for k in range(width):
+                    starts[k] += trellis.posteriors[row, k]
+    for j in range(classes):
+        for k in range(width):
+            trellis.edge_counts[j, k] += fixed(edges[j, k] * transitions[j, k])
+    for k in range(width):
+        trellis.edge_counts[classes, k] += fixed(starts[k])
+        starts[k] = 0
+
+
+@inner
+def fixed(value: float) -> int:
+    """Round a number to fixed point, in which sums do not depend on their order."""
+    return int64(np.rint(value * FIXED_ONE))
+
+
+@inner
+def add_posteriors(posteriors: np.ndarray, chunk: Chunk, target: SlotTables) -> None:
+    """Add each token's row, in fixed point, to the counts of all its slots."""
+    for row, token in enumerate(chunk.tokens):
+        if token >= 0:
+            for column in range(0, posteriors.shape[1], WIDTH):
+                lanes = load(posteriors, row, column) * splat(FIXED_ONE)
+                for index in range(target.slots.shape[1]):
+                    add_rounded(target.counts, target.slots[np.uintp(token), index], column, lanes)
 
 
 @inner
 def _multiply(
-    out: np.ndarray,
-    out_row: int,
-    a: np.ndarray,
-    a_start: int,
-    across: int,
-    along: int,
-    b: np.ndarray,
-    b_row: int,
-    depth: int,
-    seed: float,
+    out: np.ndarray, a: np.ndarray, start: int, across: int, along: int, b: np.ndarray, seed: float
 ) -> None:
-    """out[out_row + i] = seed + sum over d of a.flat[a_start + i*across + d*along] * b[b_row + d].
+    """Set `out[i]` to `seed` plus the sum over d of `a.flat[start + i*across + d*along] * b[d]`.
 
-    For i below 4, in twelve registers at a time.
+    This is a matrix product with STREAMS rows, whose left factor may be a transpose. It fills three
+    registers (left, middle and right) for each row at a time, and then the remaining columns.
     """
     left = 0
     while left + 3 * WIDTH <= out.shape[1]:
         middle, right = left + WIDTH, left + 2 * WIDTH
         l0 = m0 = r0 = l1 = m1 = r1 = l2 = m2 = r2 = l3 = m3 = r3 = splat(seed)
-        for d in range(depth):
-            row, at = b_row + d, a_start + d * along
-            bl, bm, br = load(b, row, left), load(b, row, middle), load(b, row, right)
+        for d in range(len(b)):
+            at = start + d * along
+            bl, bm, br = load(b, d, left), load(b, d, middle), load(b, d, right)
             x = element(a, 0, at)
             l0, m0, r0 = fma(x, bl, l0), fma(x, bm, m0), fma(x, br, r0)
             x = element(a, 0, at + across)
@@ -81,112 +200,17 @@ def _multiply(
             x = element(a, 0, at + 3 * across)
             l3, m3, r3 = fma(x, bl, l3), fma(x, bm, m3), fma(x, br, r3)
         for i, (l_, m, r) in enumerate(((l0, m0, r0), (l1, m1, r1), (l2, m2, r2), (l3, m3, r3))):
-            store(out, out_row + i, left, l_)
-            store(out, out_row + i, middle, m)
-            store(out, out_row + i, right, r)
+            store(out, i, left, l_)
+            store(out, i, middle, m)
+            store(out, i, right, r)
         left += 3 * WIDTH
     for column in range(left, out.shape[1], WIDTH):
         l0 = l1 = l2 = l3 = splat(seed)
-        for d in range(depth):
-            bl, at = load(b, b_row + d, column), a_start + d * along
+        for d in range(len(b)):
+            bl, at = load(b, d, column), start + d * along
             l0 = fma(element(a, 0, at), bl, l0)
             l1 = fma(element(a, 0, at + across), bl, l1)
             l2 = fma(element(a, 0, at + 2 * across), bl, l2)
             l3 = fma(element(a, 0, at + 3 * across), bl, l3)
         for i, l_ in enumerate((l0, l1, l2, l3)):
-            store(out, out_row + i, column, l_)
-
-
-@inner
-def forward(
-    potentials: np.ndarray, kinds: np.ndarray, transitions: Transitions, scratch: Scratch
-) -> float:
-    """Fill alpha and its scales, and return the chunk's log partition function."""
-    alpha, table = scratch.alpha, transitions.forward
-    classes, width = len(table) - 1, table.shape[1]
-    log_total, product = 0.0, 1.0
-    for step in range(0, len(kinds), LANES):
-        if step:
-            _multiply(alpha, step, alpha, (step - LANES) * width, width, 1, table, 0, classes, 0.0)
-        for row in range(step, step + LANES):
-            sums = splat(0)
-            for column in range(0, width, WIDTH):
-                inside = kinds[row] == INSIDE
-                lanes = load(alpha, row, column) if inside else load(table, classes, column)
-                lanes *= load(potentials, row, column)
-                store(alpha, row, column, lanes)
-                sums += lanes
-            scale = np.float32(0)
-            if kinds[row] != PADDING:
-                mass = total(sums)
-                scale = np.float32(1) / mass
-                product *= mass
-            scratch.scales[row] = scale
-            for column in range(0, width, WIDTH):
-                store(alpha, row, column, load(alpha, row, column) * splat(scale))
-        if not 1e-150 < product < 1e150:
-            log_total, product = log_total + math.log(product), 1.0
-    return log_total + math.log(product)
-
-
-@inner
-def backward(
-    potentials: np.ndarray,
-    kinds: np.ndarray,
-    transitions: Transitions,
-    scratch: Scratch,
-    posteriors: np.ndarray,
-    edge_counts: np.ndarray,
-) -> None:
-    """After `forward`: set the posteriors, and add expected transitions to `edge_counts`.
-
-    The potentials are used up.
-    """
-    alpha, beta, edges = scratch.alpha, scratch.beta, scratch.edges
-    classes, width = transitions.backward.shape
-    rows = len(kinds)
-    for column in range(0, width, WIDTH):
-        store(edges, width, column, splat(0))
-    for step in range(rows - LANES, -1, -LANES):
-        for row in range(step, step + LANES):
-            last = row + LANES >= rows or kinds[row + LANES] != INSIDE
-            scale = splat(scratch.scales[row] if kinds[row] == INSIDE else np.float32(0))
-            for column in range(0, width, WIDTH):
-                lanes = splat(1) if last else load(beta, row - step, column)
-                posterior = load(alpha, row, column) * lanes
-                store(posteriors, row, column, posterior)
-                store(potentials, row, column, load(potentials, row, column) * scale * lanes)
-                if kinds[row] == FIRST:
-                    store(edges, width, column, load(edges, width, column) + posterior)
-        _multiply(
-            beta, 0, potentials, step * width, width, 1, transitions.backward, 0, classes, 0.0
-        )
-    # Sums that start above zero never pass through the denormals.
-    for previous in range(0, classes, LANES):
-        _multiply(
-            edges, previous, alpha, previous, 1, width, potentials, LANES, rows - LANES, 1e-25
-        )
-    for previous in range(classes):
-        for k in range(width):
-            expected = edges[previous, k] * transitions.forward[previous, k]
-            edge_counts[previous, k] += fixed(expected)
-    for k in range(width):
-        edge_counts[classes, k] += fixed(edges[width, k])
-
-
-@inner
-def fixed(value: float) -> np.int64:
-    return np.int64(np.rint(value * FIXED_ONE))
-
-
-@inner
-def add_posteriors(
-    posteriors: np.ndarray, tokens: np.ndarray, slots: np.ndarray, counts: np.ndarray
-) -> None:
-    """Add each token's row, in fixed point, to the counts of all its slots."""
-    for row, token in enumerate(tokens):
-        if token >= 0:
-            for column in range(0, posteriors.shape[1], WIDTH):
-                lanes = load(posteriors, row, column) * splat(FIXED_ONE)
-                for index in range(slots.shape[1]):
-                    add_rounded(counts, slots[np.uintp(token), index], column, lanes)
+            store(out, i, column, l_)

@@ -1,25 +1,45 @@
-"""One rank's sentences, laid out for the chain recursion."""
+"""One rank's sentences, laid out for the chain recursion.
+
+The corpus is cut into chunks of whole sentences. A chunk's sentences are laid end to end in STREAMS
+streams that advance in step: row `t * STREAMS + i` is step t of stream i.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.corpus.corpus import Corpus, offsets_of
 from aiparse_hpc.parallel.sharding import balanced_bounds
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.structures.chain import FIRST, INSIDE, LANES, PADDING
 
+# The matrix product of one step keeps this many rows of its result in registers.
+STREAMS = 4
+# A row is a token inside a sentence, the first token of one, or padding at the end of a stream.
+INSIDE, FIRST, PADDING = 0, 1, 2
 # A chunk's tables fit in the second-level cache. Changing this changes how sums round.
 CHUNK_TOKENS = 512
 
 
+class Chunk(NamedTuple):
+    """What each row of a chunk stands for."""
+
+    tokens: np.ndarray  # The row's token within the share, or -1 for padding.
+    kinds: np.ndarray  # INSIDE, FIRST or PADDING.
+
+
 class Chunks(NamedTuple):
-    """Chunk c is rows `bounds[c]` up to `bounds[c + 1]`."""
+    """Chunk c is the part of `rows` from `bounds[c]` up to `bounds[c + 1]`."""
 
     bounds: np.ndarray
-    tokens: np.ndarray  # Each row's token within the share, or -1 for padding.
-    kinds: np.ndarray  # INSIDE, FIRST or PADDING.
+    rows: Chunk
+
+
+@jit
+def chunk_at(chunks: Chunks, index: int) -> Chunk:
+    """Return the rows of one chunk."""
+    start, stop = chunks.bounds[index], chunks.bounds[index + 1]
+    return Chunk(tokens=chunks.rows.tokens[start:stop], kinds=chunks.rows.kinds[start:stop])
 
 
 class Share:
@@ -40,28 +60,31 @@ class Share:
 def _lay_out(offsets: np.ndarray, cuts: np.ndarray) -> Chunks:
     lengths = np.diff(offsets)
     chunk = np.repeat(np.arange(len(cuts) - 1), np.diff(cuts))
-    filled = np.zeros((len(cuts) - 1, LANES), np.int64)
+    filled = np.zeros((len(cuts) - 1, STREAMS), np.int64)
     first_rows = np.empty_like(lengths)
-    _fill_lanes(np.lexsort((-lengths, chunk)), lengths, chunk, filled, first_rows)
-    bounds = offsets_of(filled.max(axis=1) * LANES)
+    _fill_streams(np.lexsort((-lengths, chunk)), lengths, chunk, filled, first_rows)
+    bounds = offsets_of(filled.max(axis=1) * STREAMS)
     first_rows += bounds[chunk]
     numbers = np.arange(offsets[-1])
-    rows = np.repeat(first_rows - LANES * offsets[:-1], lengths) + LANES * numbers
+    rows = np.repeat(first_rows - STREAMS * offsets[:-1], lengths) + STREAMS * numbers
     tokens, kinds = np.full(bounds[-1], -1, np.int32), np.full(bounds[-1], PADDING, np.int8)
     tokens[rows], kinds[rows] = numbers, INSIDE
     kinds[first_rows] = FIRST
-    return Chunks(bounds, tokens, kinds)
+    return Chunks(bounds=bounds, rows=Chunk(tokens=tokens, kinds=kinds))
 
 
 @inner
-def _fill_lanes(
+def _fill_streams(
     order: np.ndarray, lengths: np.ndarray, chunk: np.ndarray, filled: np.ndarray, rows: np.ndarray
 ) -> None:
-    """Longest first, each into its chunk's shortest stream, which leaves little padding."""
+    """Put each sentence of `order` at the end of its chunk's shortest stream, and note its row.
+
+    If the longest sentences come first, this leaves little padding.
+    """
     for sentence in order:
         streams, shortest = filled[chunk[sentence]], 0
-        for lane in range(1, LANES):
-            if streams[lane] < streams[shortest]:
-                shortest = lane
-        rows[sentence] = streams[shortest] * LANES + shortest
+        for stream in range(1, STREAMS):
+            if streams[stream] < streams[shortest]:
+                shortest = stream
+        rows[sentence] = streams[shortest] * STREAMS + shortest
         streams[shortest] += lengths[sentence]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Lasso, Ridge
 
-from aiparse_hpc.learning.lbfgs import Optimiser
+from aiparse_hpc.learning.lbfgs import Lbfgs
 from aiparse_hpc.parallel.rows import Shards
 from aiparse_hpc.parallel.world import World
 
@@ -29,7 +29,7 @@ def test_least_squares_agrees_with_scikit_learn(l1, l2, peer):
 
     shards = Shards(World(), 30)
     x = shards.zeros(16)
-    Optimiser(shards, 16, l1, l2, pairs=6).minimise(objective, x, iterations=150, tries=20)
+    Lbfgs(shards, 16, l1, l2, pairs=6).minimise(objective, x, iterations=150, tries=20)
     expected = peer.fit(inputs, targets).coef_
     np.testing.assert_allclose(x[:30, 0], expected, atol=2e-3)
     assert ((x[:30, 0] == 0) == (expected == 0)).all()
@@ -42,5 +42,5 @@ def test_a_failed_line_search_leaves_the_point_and_stops():
 
     shards = Shards(World(), 1)
     x = shards.zeros(16)
-    result = Optimiser(shards, 16, 0, 0, pairs=6).minimise(misleading, x, iterations=4, tries=3)
+    result = Lbfgs(shards, 16, 0, 0, pairs=6).minimise(misleading, x, iterations=4, tries=3)
     assert (result.value, result.evaluations, x.any()) == (0, 7, False)

@@ -14,6 +14,7 @@ from aiparse_hpc.models.induction.clusters import exchange
 from aiparse_hpc.models.induction.clusters.regrouping import merging_costs
 from aiparse_hpc.models.induction.clusters.stage import Clusters
 from aiparse_hpc.models.induction.clusters.voting import vote
+from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.pitman_yor.hyperparameters import Seating
 from aiparse_hpc.models.induction.pitman_yor.stage import PitmanYorHmm
 from aiparse_hpc.models.induction.pitman_yor.type_sampler import sweep
@@ -71,7 +72,9 @@ def test_the_sampler_visits_classes_as_often_as_enumeration_says():
         classes: joint_probability(sentences, dict(zip(words, classes, strict=True)), 2)
         for classes in itertools.product(range(2), repeat=len(words))
     }
-    chain = PitmanYorHmm(World(), corpus, 2, 1, PypSettings(), {}).restarts[0]
+    chain = PitmanYorHmm(World(), InductionTask(corpus, classes=2, seed=1), PypSettings()).restarts[
+        0
+    ]
     order, draws, visits = np.arange(len(words)), np.array([7], np.uint64), Counter()
     for _ in range(60_000):
         sweep(chain.context, chain.spelling, chain.lexicon, order, draws)
@@ -104,42 +107,44 @@ def test_hyperparameters_are_drawn_from_their_posterior():
 
 @pytest.fixture(params=[0, 3], ids="saturation {}".format)
 def clustering(request, sample):
-    """A text, its tables and four random classes."""
+    """A word graph, its terms and four random classes."""
     corpus = read_source([sample / "synthetic.eng"], limit=40).corpus
     corpus = Corpus.join([corpus, Corpus.of(form=[["the", "the", "the", "boat"]])])
     random, words = np.random.default_rng(0), len(corpus["form"].values)
-    text = exchange.text_of(corpus, random.integers(-1, 3, (words, 2)) * [1, 4], request.param)
+    graph = exchange.word_graph(corpus, random.integers(-1, 3, (words, 2)) * [1, 4], request.param)
     classes = np.append(random.integers(4, size=words), 4).astype(np.int32)
-    return text, exchange.Tables.of(text, 4, 0.7), classes
+    return graph, exchange.Terms.of(graph, 4, 0.7), classes
 
 
 def test_an_exchange_move_picks_the_class_of_least_loss(clustering):
-    text, tables, classes = clustering
-    counts, words = exchange.count(text, classes), len(classes) - 1
+    graph, terms, classes = clustering
+    counts, words = exchange.count(graph, classes), len(classes) - 1
     for word in range(words):
         losses = []
         for k in range(4):
             moved = np.where(np.arange(words + 1) == word, k, classes)
-            losses.append(exchange.loss(exchange.count(text, moved), tables))
-        exchange.sweep(text, counts, tables, classes, np.array([word]), 4)
+            losses.append(exchange.loss(exchange.count(graph, moved), terms))
+        exchange.sweep(graph, terms, counts, np.array([word]), 4)
         assert losses[classes[word]] == pytest.approx(min(losses), abs=1e-6)
-        assert exchange.loss(counts, tables) == pytest.approx(min(losses), abs=1e-6)
+        assert exchange.loss(counts, terms) == pytest.approx(min(losses), abs=1e-6)
 
 
 def test_a_merge_costs_what_recounting_says(clustering):
-    text, tables, classes = clustering
-    counts = exchange.count(text, classes)
-    costs = merging_costs(counts, tables)
+    graph, terms, classes = clustering
+    counts = exchange.count(graph, classes)
+    costs = merging_costs(counts, terms)
     for b, a in itertools.combinations(range(4), 2):
-        merged = exchange.count(text, np.where(classes == a, b, classes))
-        rise = exchange.loss(merged, tables) - exchange.loss(counts, tables)
+        merged = exchange.count(graph, np.where(classes == a, b, classes))
+        rise = exchange.loss(merged, terms) - exchange.loss(counts, terms)
         assert costs[a, b] == pytest.approx(rise, abs=1e-6)
 
 
 @pytest.mark.parametrize(("classes", "share"), [(1, 1), (12, 0.25), (12, 1), (400, 0.1)])
 def test_regrouping_never_raises_the_loss(sample, classes, share):
     corpus = read_source([sample / "synthetic.eng"], limit=100).corpus
-    stage = Clusters(World(), corpus, classes, 1, ClusterSettings(regroup=share), {})
+    stage = Clusters(
+        World(), InductionTask(corpus, classes, seed=1), ClusterSettings(regroup=share)
+    )
     losses = [stage.improve().objective for _ in range(12)]
     assert losses == sorted(losses, reverse=True)
     assert classes != 12 or losses[-1] < losses[1]

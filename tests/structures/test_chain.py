@@ -14,7 +14,7 @@ from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.features.attributes import Templates
 from aiparse_hpc.models.induction.baum_welch import BaumWelch
 from aiparse_hpc.models.induction.emissions import Categorical
-from aiparse_hpc.models.induction.feature_hmm.stage import Softmaxes
+from aiparse_hpc.models.induction.feature_hmm.softmaxes import Softmaxes
 from aiparse_hpc.models.induction.gaussian import Gaussian
 from aiparse_hpc.models.induction.latent_crf.autoencoder import Autoencoder
 from aiparse_hpc.models.induction.settings import FeatureHmmSettings
@@ -137,12 +137,16 @@ def test_crf_loss_gradient_and_viterbi(kind):
     small = SmallCrf(kind)
     own, gradient = small.shards.select(small.weights, 16), small.shards.zeros(16)
     assert small.crf.loss(own, gradient) == pytest.approx(small.loss(small.weights), abs=1e-4)
+    # A pass without the gradient gives the same loss, and leaves nothing behind for the next.
+    again = small.shards.zeros(16)
+    assert small.crf.loss(own) == small.crf.loss(own, again)
+    np.testing.assert_array_equal(again, gradient)
     gradient = small.shards.gather(gradient)
     for place in np.ndindex(small.weights.shape):
         nudge = np.zeros_like(small.weights)
         nudge[place] = 1e-5
-        slope = (small.loss(small.weights + nudge) - small.loss(small.weights - nudge)) / 2e-5
-        assert gradient[place] == pytest.approx(slope, abs=1e-4)
+        derivative = (small.loss(small.weights + nudge) - small.loss(small.weights - nudge)) / 2e-5
+        assert gradient[place] == pytest.approx(derivative, abs=1e-4)
     best = [parts[2][clamped.argmax()] for _, clamped, parts in small.scores(small.weights)]
     assert small.crf.decode(own).tolist() == np.concatenate(best).tolist()
 
@@ -203,5 +207,5 @@ def test_feature_hmm_gradients(objective):
     for place in np.ndindex(model.rows, 3):
         nudge = np.zeros_like(weights)
         nudge[place] = 0.01
-        slope = (function(weights + nudge, unused) - function(weights - nudge, unused)) / 0.02
-        assert gradient[place] == pytest.approx(slope, abs=2e-3)
+        derivative = (function(weights + nudge, unused) - function(weights - nudge, unused)) / 0.02
+        assert gradient[place] == pytest.approx(derivative, abs=2e-3)

@@ -1,1 +1,4 @@
-"""The tag inducers, any of which can start another. Start with `recipe`."""
+"""The tag inducers, any of which can start another. Each has a folder with its `stage`.
+
+The files here are what they share. Start with `baum_welch` for an EM step, or `recipe` for a run.
+"""

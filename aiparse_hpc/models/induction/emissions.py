@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns, padded
+from aiparse_hpc.compiled.aligned import pad_columns, padded
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.compiled.simd import WIDTH, load, maximum, splat, store
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.handover import label_counts, softened
 from aiparse_hpc.parallel.rows import Shards
@@ -17,6 +16,8 @@ from aiparse_hpc.structures.chain import POTENTIAL_FLOOR
 
 # Counts below half a fixed-point unit round to zero, so every count gets this much back.
 COUNT_FLOOR = 0.5 / FIXED_ONE
+# This is below any product of two floors, so no transition can buy a class that is ruled out.
+_LEAST_PROBABILITY = np.float32(1e-37)
 
 
 class Emissions(ABC):
@@ -67,10 +68,10 @@ class Categorical(Emissions):
         self._shape = (classes + 1, classes) if by_pair else (classes,)
 
     def maximise(self) -> None:
-        sums = aligned_zeros((self.shards.stripes, self.table.shape[1]))
-        _sum_stripes(self.table, sums)
-        totals = self.shards.fixed_total(sums) + self._extra * self.shards.rows
-        _rescale(self.table, self._extra, (1 / totals).astype(np.float32)[None])
+        shards = self.shards
+        by_stripe = np.einsum("srk->sk", shards.stacked(self.table))
+        totals = shards.fixed_total(by_stripe) + self._extra * shards.rows
+        _rescale(self.table, np.float32(self._extra), (1 / totals).astype(np.float32))
 
     def randomise(self, draw: Callable[[tuple[int, ...]], np.ndarray]) -> None:
         scores = draw((self.shards.rows, *self._shape))
@@ -89,10 +90,9 @@ class Categorical(Emissions):
         """A table that ignores the previous class serves for every pair."""
         if len(self._shape) == 1:
             return whole
-        pairs = whole.reshape(len(whole), -1, self.classes)
-        return pad_columns(np.broadcast_to(pairs, (len(whole), *self._shape))).reshape(
-            len(whole), -1
-        )
+        rows = len(whole)
+        pairs = np.broadcast_to(whole.reshape(rows, -1, self.classes), (rows, *self._shape))
+        return pad_columns(pairs).reshape(rows, -1)
 
     def arrays(self) -> Arrays:
         own = self.table.reshape(len(self.table), *self._shape[:-1], padded(self.classes))
@@ -104,29 +104,18 @@ class Categorical(Emissions):
 
 
 def normalised(potentials: np.ndarray, axis: int) -> np.ndarray:
+    """Probabilities that sum to 1 along an axis, in float32 and no lower than the floor."""
     totals = potentials.sum(axis, np.float64, keepdims=True).astype(np.float32)
     return np.maximum(potentials / totals, POTENTIAL_FLOOR).astype(np.float32, copy=False)
 
 
 def log_scores(probabilities: np.ndarray) -> np.ndarray:
-    # Below any product of two floors, so that no transition can buy a class that is ruled out.
-    return np.log(np.maximum(probabilities, np.float32(1e-37)))
+    return np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
 
 
 @inner
-def _sum_stripes(table: np.ndarray, sums: np.ndarray) -> None:
-    for stripe in range(len(sums)):
-        depth = len(table) // len(sums)
-        for column in range(0, table.shape[1], WIDTH):
-            lanes = splat(0)
-            for row in range(stripe * depth, (stripe + 1) * depth):
-                lanes += load(table, row, column)
-            store(sums, stripe, column, lanes)
-
-
-@inner
-def _rescale(table: np.ndarray, extra: float, scales: np.ndarray) -> None:
-    for row in range(len(table)):
-        for column in range(0, table.shape[1], WIDTH):
-            lanes = (load(table, row, column) + splat(extra)) * load(scales, 0, column)
-            store(table, row, column, maximum(lanes, splat(POTENTIAL_FLOOR)))
+def _rescale(counts: np.ndarray, extra: np.float32, scales: np.ndarray) -> None:
+    """Add `extra` to every count and scale each column, in place and in one pass."""
+    for row in range(len(counts)):
+        for k in range(len(scales)):
+            counts[row, k] = max((counts[row, k] + extra) * scales[k], np.float32(POTENTIAL_FLOOR))

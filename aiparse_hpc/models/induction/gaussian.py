@@ -1,7 +1,9 @@
 """Classes that emit word vectors (Lin, Ammar, Dyer and Levin 2015).
 
-Each class has a mean and a diagonal variance. The items are the distinct vectors: one per word
-type, or one per token.
+    p(x | k) = product over dimensions d of Normal(x[d]; means[k, d], variances[k, d])
+
+The M step takes each class's mean and variance over the items, weighted by their expected counts.
+The items are the distinct vectors: one per word type, or one per token.
 """
 
 import math
@@ -19,6 +21,8 @@ from aiparse_hpc.structures.chain import POTENTIAL_FLOOR
 # Relative to each dimension's variance over all tokens. Without it, a class that holds one
 # frequent word would shrink to a point of infinite density.
 _LEAST_VARIANCE = 0.3
+# A random start puts each mean this far along the way from the centre to some item's vector.
+_START_PULL = 0.2
 
 
 def _moments(vectors: np.ndarray) -> np.ndarray:
@@ -49,15 +53,12 @@ class Gaussian(Emissions):
         self._centre = np.einsum("i,ij->j", counts / counts.sum(), values)
         variance = np.einsum("i,ij->j", counts / counts.sum(), np.square(values - self._centre))
         self._spread = np.sqrt(np.where(variance > 1e-20, variance, 1))
-        self._own_counts = self._striped(self.shards.select(counts[:, None], 1))
-        self._own_vectors = self._striped(self.shards.select(values, values.shape[1]))
+        self._own_counts = self.shards.stacked(self.shards.select(counts[:, None], 1))
+        self._own_vectors = self.shards.stacked(self.shards.select(values, values.shape[1]))
         self._parameters: Arrays = {}
 
-    def _striped(self, own: np.ndarray) -> np.ndarray:
-        return own.reshape(self.shards.stripes, self.shards.depth, own.shape[1])
-
     def maximise(self) -> None:
-        counts = self._striped(self.table)[..., : self.classes].astype(np.float64)
+        counts = self.shards.stacked(self.table)[..., : self.classes].astype(np.float64)
         moments = _moments((self._own_vectors - self._centre) / self._spread)
         totals = self.shards.fixed_total(counts.swapaxes(1, 2) @ moments)
         # One pseudo-token at the centre keeps an empty class defined.
@@ -72,15 +73,13 @@ class Gaussian(Emissions):
     def _use(self, parameters: Arrays) -> None:
         self._parameters = parameters
         densities, greatest = relative_densities(self._own_vectors, parameters)
-        self._striped(self.table)[..., : self.classes] = densities
-        self.log_offset = float(
-            self.shards.total((greatest * self._own_counts[..., 0]).sum(axis=1))
-        )
+        self.shards.stacked(self.table)[..., : self.classes] = densities
+        by_stripe = (greatest * self._own_counts[..., 0]).sum(axis=1)
+        self.log_offset = float(self.shards.total(by_stripe))
 
     def randomise(self, draw: Callable[[tuple[int, ...]], np.ndarray]) -> None:
-        """Each class starts part of the way to the vector of a random item."""
         chosen = np.resize(np.argsort(draw((self.shards.rows,)), stable=True), self.classes)
-        means = 0.2 * (self._values[chosen] - self._centre) / self._spread
+        means = _START_PULL * (self._values[chosen] - self._centre) / self._spread
         self._set(means, np.ones_like(means))
 
     def take_over(self, model: Arrays) -> None:

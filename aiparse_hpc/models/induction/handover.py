@@ -7,6 +7,8 @@ from aiparse_hpc.interfaces.stage import Arrays
 
 # The share of each token that a start spreads over all classes. EM never leaves a zero.
 DOUBT = 0.1
+# A pseudo-count keeps possible the transitions that the labels lack.
+_TRANSITION_PRIOR = np.float32(0.1)
 
 
 def label_counts(items: np.ndarray, labels: np.ndarray, classes: int, rows: int = 0) -> np.ndarray:
@@ -14,6 +16,12 @@ def label_counts(items: np.ndarray, labels: np.ndarray, classes: int, rows: int 
     rows = rows or int(items.max()) + 1
     cells = items.astype(np.int64) * classes + labels
     return np.bincount(cells, minlength=rows * classes).reshape(rows, classes).astype(np.float32)
+
+
+def emissions_of(words: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    """p(word | class), as relative frequencies."""
+    counts = label_counts(words, labels, classes)
+    return counts / np.maximum(counts.sum(axis=0), 1)
 
 
 def softened(counts: np.ndarray) -> np.ndarray:
@@ -28,7 +36,7 @@ def transition_counts(corpus: Corpus, labels: np.ndarray, classes: int) -> np.nd
 
 
 def smoothed_transitions(corpus: Corpus, labels: np.ndarray, classes: int) -> np.ndarray:
-    counts = transition_counts(corpus, labels, classes) + np.float32(0.1)
+    counts = transition_counts(corpus, labels, classes) + _TRANSITION_PRIOR
     return counts / counts.sum(axis=1, keepdims=True)
 
 
@@ -37,6 +45,11 @@ def transitions_of(model: Arrays, corpus: Corpus, classes: int) -> np.ndarray:
     if "transitions" in model:
         return np.vstack([model["transitions"], model["start"]])
     return smoothed_transitions(corpus, model["labels"], classes)
+
+
+def transition_arrays(transitions: np.ndarray) -> Arrays:
+    """A (K + 1, K) table as a model stores it."""
+    return {"transitions": transitions[:-1], "start": transitions[-1]}
 
 
 def word_classes_of(model: Arrays, corpus: Corpus, classes: int) -> np.ndarray:
@@ -49,12 +62,6 @@ def hard_model(corpus: Corpus, word_classes: np.ndarray, classes: int) -> Arrays
     """One class per word, with the HMM that it implies, which tags new text."""
     words = corpus["form"].ids
     labels = word_classes[words]
-    counts = label_counts(words, labels, classes)
-    transitions = smoothed_transitions(corpus, labels, classes)
-    return {
-        "word_classes": word_classes.copy(),
-        "labels": labels,
-        "emissions": counts / np.maximum(counts.sum(axis=0), 1),
-        "transitions": transitions[:-1],
-        "start": transitions[-1],
-    }
+    emissions = emissions_of(words, labels, classes)
+    model = {"word_classes": word_classes.copy(), "labels": labels, "emissions": emissions}
+    return model | transition_arrays(smoothed_transitions(corpus, labels, classes))

@@ -15,6 +15,7 @@ from aiparse_hpc.corpus.reading import ANY_LENGTH, Source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Predictor, Scores, Stage
+from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.run_settings import SECTIONS, InductionRun
 from aiparse_hpc.models.induction.truecasing import Truecaser, case_counts
 from aiparse_hpc.parallel.world import World
@@ -116,10 +117,10 @@ class InductionRecipe(Recipe[InductionRun]):
         run = self.settings
         module, class_name = _STAGES[name].split(":")
         inducer = getattr(import_module(f"aiparse_hpc.models.induction.{module}"), class_name)
+        vectors = data["data.vectors"].vectors["data.train"] if run.is_gaussian(name) else None
         start = list(earlier.values())[-1] if earlier else {}
-        arguments = (world, data["data.train"], run.classes, run.seed, getattr(run, SECTIONS[name]))
-        vectors = [data["data.vectors"].vectors["data.train"]] if run.is_gaussian(name) else []
-        stage = inducer(*arguments, start, *vectors)
+        task = InductionTask(data["data.train"], run.classes, run.seed, start, vectors)
+        stage = inducer(world, task, getattr(run, SECTIONS[name]))
         stage.attachments = self._case | (self._lookup if vectors else {})
         return stage
 

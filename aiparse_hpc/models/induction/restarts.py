@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores
-from aiparse_hpc.models.induction.inducer import Inducer, has_converged
+from aiparse_hpc.models.induction.inducer import Inducer, InductionTask, has_converged
 from aiparse_hpc.models.induction.settings import RestartSettings
 from aiparse_hpc.parallel.sharding import count_teams
 from aiparse_hpc.parallel.world import World
@@ -24,10 +23,12 @@ class Restart(ABC):
         """The objective of the present parameters."""
 
     @abstractmethod
-    def model(self) -> Arrays: ...
+    def model(self) -> Arrays:
+        """The arrays of the model, with `labels`."""
 
     @abstractmethod
-    def state(self) -> Arrays: ...
+    def state(self) -> Arrays:
+        """All that `restore` needs."""
 
     @abstractmethod
     def restore(self, state: Arrays) -> None:
@@ -43,10 +44,8 @@ class Restarts(Inducer):
     # Whether the ranks of a team can share one restart. If not, spare ranks wait.
     divisible = True
 
-    def __init__(
-        self, world: World, corpus: Corpus, classes: int, seed: int, settings: RestartSettings
-    ) -> None:
-        super().__init__(world, corpus, classes, seed)
+    def __init__(self, world: World, task: InductionTask, settings: RestartSettings) -> None:
+        super().__init__(world, task)
         self._limits = settings
         self._teams = count_teams(settings.restarts, world.size) if self.divisible else world.size
         self.team = world.split(self._teams)
@@ -76,7 +75,9 @@ class Restarts(Inducer):
         objectives, evaluations = self._pool(mine).T
         for number in active:
             self._curves[number].append(float(objectives[number]))
-        return Record(min(curve[-1] for curve in self._curves), int(evaluations.sum()))
+        return Record(
+            objective=min(c[-1] for c in self._curves), evaluations=int(evaluations.sum())
+        )
 
     def _pool(self, mine: dict[int, tuple[float, int]]) -> np.ndarray:
         """Every restart's figures on every rank. Each has one source, so its bits can be summed."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+# Each round matches the runs anew, to a better consensus than the last.
 _ROUNDS = 4
 
 

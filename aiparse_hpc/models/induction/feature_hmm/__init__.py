@@ -1,1 +1,1 @@
-"""An HMM whose tables are softmaxes over features. Start with `stage`."""
+"""An HMM whose tables are softmaxes over features. Start with `softmaxes`."""

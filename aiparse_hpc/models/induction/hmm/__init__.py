@@ -1,1 +1,1 @@
-"""A hidden Markov model, trained by EM. Start with `stage`."""
+"""A hidden Markov model. `stage` makes its starts, and `induction.baum_welch` is its EM step."""

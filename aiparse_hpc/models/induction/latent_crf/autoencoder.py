@@ -3,21 +3,21 @@
     Z(x) = sum over y of exp(lambda . f(x, y))
     C(x) = sum over y of exp(lambda . f(x, y)) * product over i of theta[x_i | y_i]
     loss = sum over sentences of log Z - log C
+    gradient = E[f] under p(y | x) - E[f] under the posterior, which includes theta
 
 The weights lambda are one sharded table: K + 1 rows of transitions, then a row per attribute.
 """
 
 import numpy as np
 
-from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns, padded
+from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.models.induction.emissions import Emissions, log_scores
-from aiparse_hpc.models.induction.latent_crf.passes import Rows, expect
+from aiparse_hpc.models.induction.latent_crf.passes import BOTH, CLAMPED, FREE, CrfTables, expect
 from aiparse_hpc.parallel.rows import Route, Shards
-from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.structures.chain import Scratch, Transitions
+from aiparse_hpc.structures.chain import ALL_COUNTS, LOG_Z, POSTERIORS, Transitions, sum_over_ranks
 from aiparse_hpc.structures.chunks import Share
 from aiparse_hpc.structures.viterbi import viterbi
 
@@ -49,18 +49,13 @@ class Autoencoder:
         self.weight_shards = Shards(world, len(edges) + len(self._kept))
         self._route = Route(self.weight_shards, np.append(edges, used), self.width)
         self._bring = self._route.fetch_sparse if is_sparse else self._route.fetch
-        self._edge_slots = self._route.slots[: len(edges)]
-        slots = self._route.slots[len(edges) :].reshape(used.shape)
-        self._features = Rows(slots, self._route.table, self._route.counts)
         self._own_edges = np.flatnonzero(self.weight_shards.own_rows < len(edges))
+        self._edge_slots, slots = np.split(self._route.local.slots, [len(edges)])
+        features = self._route.local._replace(slots=slots.reshape(used.shape))
 
         items = theta.items[share.tokens, None]
-        self._word_route = route = Route(theta.shards, items, theta.table.shape[1])
-        self._words = Rows(route.slots, route.table, route.counts)
-
-        self._mask = pad_columns(np.zeros((1, classes)), -1e30)
-        self._scratch = Scratch.of(share.most_rows, classes)
-        self._tables = aligned_zeros((4, share.most_rows, self.width))
+        self._word_route = Route(theta.shards, items, theta.table.shape[1])
+        self._tables = CrfTables.of(features, self._word_route.local, share.most_rows, classes)
 
     def names(self, rows: np.ndarray) -> np.ndarray:
         """The attribute at each of some ascending rows of the weights."""
@@ -70,32 +65,21 @@ class Autoencoder:
         """Call whenever theta has changed."""
         self._word_route.fetch(self._theta.table)
 
-    def loss(self, weights: np.ndarray, gradient: np.ndarray) -> float:
-        value, free, clamped = self._expect(weights, free=True, clamp=True)
-        self._collect(gradient, free - clamped)
-        return value - self._theta.log_offset
-
-    def loss_alone(self, weights: np.ndarray) -> float:
-        """Spares the ranks the exchange of their counts."""
-        value = self._expect(weights, free=True, clamp=True)[0]
-        self._route.counts.fill(0)
-        return value - self._theta.log_offset
+    def loss(self, weights: np.ndarray, gradient: np.ndarray | None = None) -> float:
+        """If no gradient is asked for, there are no backward passes and no counts to exchange."""
+        return self._expect(weights, BOTH, gradient) - self._theta.log_offset
 
     def log_z(self, weights: np.ndarray, expectations: np.ndarray) -> float:
         """Also gives the features' expectations under p(y | x)."""
-        value, free, _ = self._expect(weights, free=True, clamp=False)
-        self._collect(expectations, free)
-        return value
+        return self._expect(weights, FREE, expectations)
 
     def log_c(self, weights: np.ndarray, expectations: np.ndarray) -> float:
         """Also gives the features' expectations under the posterior, theta included."""
-        value, _, clamped = self._expect(weights, free=False, clamp=True)
-        self._collect(expectations, clamped)
-        return value + self._theta.log_offset
+        return self._expect(weights, CLAMPED, expectations) + self._theta.log_offset
 
     def update_theta(self, weights: np.ndarray) -> None:
         """One EM update."""
-        self._expect(weights, free=False, clamp=True, count_words=True)
+        self._run(weights, CLAMPED, POSTERIORS)
         self._word_route.collect(self._theta.table)
         self._theta.maximise()
         self.fetch_theta()
@@ -103,45 +87,33 @@ class Autoencoder:
     def decode(self, weights: np.ndarray) -> np.ndarray:
         """The Viterbi class of every token, theta included, on the root."""
         transitions = self._fetch(weights)
-        words, features = self._words, self._features
-        labels = viterbi(
-            self._share.offsets,
-            transitions,
-            log_scores(words.table),
-            words.slots,
-            features.table,
-            features.slots,
-        )
+        words, features = self._tables.words, self._tables.features
+        offsets, theta = self._share.offsets, log_scores(words.table)
+        labels = viterbi(offsets, transitions, theta, words.slots, features.table, features.slots)
         return self._world.gather_rows(labels)
 
     def _fetch(self, weights: np.ndarray) -> np.ndarray:
         """Bring in the rows that this rank uses, and return the transition weights."""
         return self._bring(weights)[self._edge_slots, : self._classes]
 
-    def _expect(
-        self, weights: np.ndarray, free: bool, clamp: bool, count_words: bool = False
-    ) -> tuple[float, np.ndarray, np.ndarray]:
-        transitions = self._fetch(weights).astype(np.float64)
-        greatest = transitions.max()
-        sums = np.zeros((2, self._classes + 2, self.width), np.int64)
-        sums[0, -1, 0] = expect(
-            self._share.chunks,
-            Transitions.of(np.exp(transitions - greatest)),
-            self._mask,
-            self._features,
-            self._words,
-            free,
-            clamp,
-            count_words,
-            self._scratch,
-            self._tables,
-            sums,
-        )
-        totals = self._world.sum(sums) / FIXED_ONE
-        shift = 0 if free and clamp else greatest * self._tokens
-        return float(totals[0, -1, 0] + shift), totals[0, :-1], totals[1, :-1]
+    def _expect(self, weights: np.ndarray, passes: int, table: np.ndarray | None) -> float:
+        """The value of some passes. Their expectations go to `table`, if there is one."""
+        value, edges = self._run(weights, passes, LOG_Z if table is None else ALL_COUNTS)
+        if table is not None:
+            self._route.collect(table)
+            if self._learns_transitions:
+                table[self._own_edges] = edges[self.weight_shards.own_rows[self._own_edges]]
+        return value
 
-    def _collect(self, table: np.ndarray, edges: np.ndarray) -> None:
-        self._route.collect(table)
-        if self._learns_transitions:
-            table[self._own_edges] = edges[self.weight_shards.own_rows[self._own_edges]]
+    def _run(self, weights: np.ndarray, passes: int, want: int) -> tuple[float, np.ndarray]:
+        """Run `passes.expect` on all ranks. Return its value and its expected transitions."""
+        scores = self._fetch(weights).astype(np.float64)
+        greatest, tables = scores.max(), self._tables
+        transitions = Transitions.of(np.exp(scores - greatest))
+        own = expect(self._share.chunks, tables, transitions, passes, want)
+        edges = tables.free.edge_counts
+        edges += -tables.clamped.edge_counts if passes == BOTH else tables.clamped.edge_counts
+        tables.clamped.edge_counts.fill(0)
+        value, edges = sum_over_ranks(self._world, own, edges)
+        # Every token has one transition, so their divisor cancels between the two passes.
+        return float(value + (0 if passes == BOTH else greatest * self._tokens)), edges

@@ -1,33 +1,92 @@
-"""The passes of a linear-chain CRF over one rank's chunks: free, and clamped to the words."""
+"""The two passes of the CRF autoencoder over one rank's chunks (see `autoencoder`).
+
+The free pass sums over classes with the potentials phi[t, k] = exp(sum of token t's weights for k),
+which gives Z. The clamped pass has phi[t, k] * theta[word at t, k], which gives C.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from aiparse_hpc.compiled.aligned import pad_columns
 from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.compiled.simd import WIDTH, exp, largest, load, maximum, splat, store
+from aiparse_hpc.parallel.rows import SlotTables
 from aiparse_hpc.structures import chain
-from aiparse_hpc.structures.chain import POTENTIAL_FLOOR, Scratch, Transitions
-from aiparse_hpc.structures.chunks import Chunks
+from aiparse_hpc.structures.chain import (
+    ALL_COUNTS,
+    POSTERIORS,
+    POTENTIAL_FLOOR,
+    Transitions,
+    Trellis,
+)
+from aiparse_hpc.structures.chunks import Chunks, chunk_at
 from aiparse_hpc.structures.pair_chain import pair_forward_backward
+from aiparse_hpc.structures.viterbi import NEVER
 
+# Which passes to run.
+FREE, CLAMPED, BOTH = 0, 1, 2
 _LOG_FLOOR = math.log(POTENTIAL_FLOOR)
+# A running product saves a logarithm per token. It is cashed in long before float64 underflows.
+_LEAST_PRODUCT = 1e-200
 
 
-class Rows(NamedTuple):
-    """A Route's arrays: token t reads `table[slots[t]]` and adds to `counts[slots[t]]`."""
+class CrfTables(NamedTuple):
+    """All that the passes read and write on one rank."""
 
-    slots: np.ndarray
-    table: np.ndarray
-    counts: np.ndarray
+    features: SlotTables  # The weights of each token's attributes.
+    words: SlotTables  # Theta for each token's word.
+    free: Trellis
+    clamped: Trellis
+    mask: np.ndarray  # One row of scores that rules out the classes in the padding.
+
+    @classmethod
+    def of(cls, features: SlotTables, words: SlotTables, rows: int, classes: int) -> "CrfTables":
+        free, mask = Trellis.of(rows, classes), pad_columns(np.zeros((1, classes)), NEVER)
+        # The passes take turns, and a shared alpha leaves more room in the cache.
+        clamped = Trellis.of(rows, classes)._replace(alpha=free.alpha)
+        return cls(features=features, words=words, free=free, clamped=clamped, mask=mask)
+
+
+@jit
+def expect(chunks: Chunks, tables: CrfTables, edges: Transitions, passes: int, want: int) -> int:
+    """Return log Z, log C or, for BOTH passes, log Z - log C, in fixed point.
+
+    If ALL_COUNTS are wanted, the features' counts gain their expectations under that pass, or the
+    free less the clamped ones. If POSTERIORS are, the words' counts gain the clamped posteriors.
+    """
+    free, clamped, words = tables.free, tables.clamped, tables.words
+    by_pair = words.table.shape[1] > free.potentials.shape[1]
+    result = 0
+    for index in range(len(chunks.bounds) - 1):
+        chunk = chunk_at(chunks, index)
+        shift = _exponentiate(chunk.tokens, tables.features, tables.mask, free.potentials)
+        log_c = log_z = 0.0
+        if passes != FREE and by_pair:
+            log_c = pair_forward_backward(free.potentials, clamped, chunk, edges, words, want)
+        elif passes != FREE:
+            log_c = _reconstruct(chunk.tokens, free.potentials, words, clamped.potentials)
+            log_c += chain.forward_backward(clamped, chunk, edges, want)
+        if passes != CLAMPED:
+            log_z = chain.forward_backward(free, chunk, edges, want)
+        result += chain.fixed(log_z - log_c if passes == BOTH else shift + log_z + log_c)
+
+        posteriors = clamped.posteriors if passes == CLAMPED else free.posteriors
+        if want == ALL_COUNTS:
+            if passes == BOTH:
+                _subtract(posteriors[: len(chunk.tokens)], clamped.posteriors)
+            chain.add_posteriors(posteriors, chunk, tables.features)
+        elif want == POSTERIORS and not by_pair:
+            chain.add_posteriors(posteriors, chunk, words)
+    return result
 
 
 @inner
 def _exponentiate(
-    tokens: np.ndarray, features: Rows, mask: np.ndarray, potentials: np.ndarray
+    tokens: np.ndarray, features: SlotTables, mask: np.ndarray, potentials: np.ndarray
 ) -> float:
-    """Each token's potentials, relative to its greatest. Returns the log of the divisors."""
+    """Set each token's potentials, divided by its greatest. Return the log of all the divisors."""
     shift = 0.0
     for row, token in enumerate(tokens):
         top = splat(-np.inf)
@@ -47,9 +106,9 @@ def _exponentiate(
 
 @inner
 def _reconstruct(
-    tokens: np.ndarray, potentials: np.ndarray, words: Rows, clamped: np.ndarray
+    tokens: np.ndarray, potentials: np.ndarray, words: SlotTables, clamped: np.ndarray
 ) -> float:
-    """The potentials times theta, rescaled as in `_exponentiate`."""
+    """Set `clamped` to the potentials times theta, and rescale it as `_exponentiate` does."""
     shift, product = 0.0, 1.0
     for row, token in enumerate(tokens):
         word, top = words.slots[max(token, 0), 0], splat(0)
@@ -59,7 +118,7 @@ def _reconstruct(
             top = maximum(top, lanes)
         greatest = largest(top)
         product *= greatest if token >= 0 else 1.0
-        if product < 1e-200:
+        if product < _LEAST_PRODUCT:
             shift, product = shift + math.log(product), 1.0
         scale = splat(np.float32(1) / greatest)
         for column in range(0, potentials.shape[1], WIDTH):
@@ -68,62 +127,9 @@ def _reconstruct(
     return shift + math.log(product)
 
 
-@jit
-def expect(
-    chunks: Chunks,
-    transitions: Transitions,
-    mask: np.ndarray,
-    features: Rows,
-    words: Rows,
-    free: bool,
-    clamp: bool,
-    count_words: bool,
-    scratch: Scratch,
-    tables: np.ndarray,
-    edge_counts: np.ndarray,
-) -> np.int64:
-    """With both passes: log Z - log C, with E_free - E_clamped added to the features' counts.
-
-    With one pass: its own log sum and expectations. `count_words` sends the clamped posteriors to
-    the words' counts instead. `edge_counts[0]` is the free pass's and `[1]` the clamped one's.
-    """
-    potentials, clamped, free_posteriors, posteriors = tables[0], tables[1], tables[2], tables[3]
-    by_pair = words.table.shape[1] > potentials.shape[1]
-    result = np.int64(0)
-    for chunk in range(len(chunks.bounds) - 1):
-        start, stop = chunks.bounds[chunk], chunks.bounds[chunk + 1]
-        tokens, kinds = chunks.tokens[start:stop], chunks.kinds[start:stop]
-        shift = _exponentiate(tokens, features, mask, potentials)
-        log_c = log_z = 0.0
-        if clamp and by_pair:
-            counts = words.counts[: len(words.counts) if count_words else 0]
-            log_c = pair_forward_backward(
-                potentials,
-                tokens,
-                kinds,
-                transitions.forward,
-                words.table,
-                words.slots,
-                posteriors,
-                edge_counts[1],
-                counts,
-            )
-        elif clamp:
-            log_c = _reconstruct(tokens, potentials, words, clamped)
-            log_c += chain.forward(clamped, kinds, transitions, scratch)
-            chain.backward(clamped, kinds, transitions, scratch, posteriors, edge_counts[1])
-        if free:
-            log_z = chain.forward(potentials, kinds, transitions, scratch)
-            chain.backward(potentials, kinds, transitions, scratch, free_posteriors, edge_counts[0])
-        if free and clamp:
-            for row in range(len(tokens)):
-                for column in range(0, potentials.shape[1], WIDTH):
-                    lanes = load(free_posteriors, row, column) - load(posteriors, row, column)
-                    store(free_posteriors, row, column, lanes)
-        result += chain.fixed(log_z - log_c if free and clamp else shift + log_z + log_c)
-        if not count_words:
-            source = free_posteriors if free else posteriors
-            chain.add_posteriors(source, tokens, features.slots, features.counts)
-        elif not by_pair:
-            chain.add_posteriors(posteriors, tokens, words.slots, words.counts)
-    return result
+@inner
+def _subtract(free: np.ndarray, clamped: np.ndarray) -> None:
+    """Take the clamped posteriors from the free ones, in place."""
+    for row in range(len(free)):
+        for k in range(free.shape[1]):
+            free[row, k] -= clamped[row, k]

@@ -2,54 +2,44 @@
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus, strings
-from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
+from aiparse_hpc.corpus.corpus import strings
 from aiparse_hpc.features.attributes import Templates
 from aiparse_hpc.interfaces.stage import Arrays, Record
-from aiparse_hpc.learning.lbfgs import Minimum, Optimiser
+from aiparse_hpc.learning.lbfgs import Lbfgs, Minimum
 from aiparse_hpc.models.induction.emissions import Categorical, Emissions, log_scores
 from aiparse_hpc.models.induction.gaussian import Gaussian
 from aiparse_hpc.models.induction.handover import transitions_of
-from aiparse_hpc.models.induction.inducer import Inducer, has_converged
+from aiparse_hpc.models.induction.inducer import Inducer, InductionTask, has_converged
 from aiparse_hpc.models.induction.latent_crf.autoencoder import Autoencoder
 from aiparse_hpc.models.induction.settings import CrfSettings
 from aiparse_hpc.parallel.world import World
 
+# Fitting the start is a convex problem, so its line searches may go on until they succeed.
 _FIT_LINE_SEARCH = 20
 
 
 class LatentCrf(Inducer):
-    """Step 0 makes the starting point: from `start`, which the root holds, or else at random."""
+    """Step 0 makes the starting point: from the task's start, or else at random."""
 
     first_step = 0
 
-    def __init__(
-        self,
-        world: World,
-        corpus: Corpus,
-        classes: int,
-        seed: int,
-        settings: CrfSettings,
-        start: Arrays,
-        vectors: TokenVectors | None = None,
-    ) -> None:
-        super().__init__(world, corpus, classes, seed)
-        self._settings, self._start = settings, start
-        self._is_random = world.broadcast(not start)
+    def __init__(self, world: World, task: InductionTask, settings: CrfSettings) -> None:
+        super().__init__(world, task)
+        corpus, classes = task.corpus, task.classes
+        self._settings, self._classes = settings, classes
+        self._is_random = world.broadcast(not task.start)
         self._templates = Templates.fitted(settings, corpus["form"])
         by_pair = settings.reconstruction == "pair"
         self._theta: Emissions = (
-            Gaussian(world, vectors, classes)
-            if vectors
-            else Categorical(
-                world, corpus["form"].ids, classes, "theta", settings.smoothing, by_pair
-            )
+            Gaussian(world, task.vectors, classes)
+            if task.vectors
+            else Categorical(world, task.words, classes, "theta", settings.smoothing, by_pair)
         )
         l1, l2 = settings.penalties(corpus.tokens)
         # An attribute's gradient is below its count, so L1 holds a rarer one at zero for ever.
         too_rare = 0 if self._is_random else l1
         self._crf = crf = Autoencoder(world, corpus, self._templates, self._theta, too_rare, l1 > 0)
-        self._optimiser = Optimiser(crf.weight_shards, crf.width, l1, l2, settings.history)
+        self._optimiser = Lbfgs(crf.weight_shards, crf.width, l1, l2, settings.history)
         self._weights = crf.weight_shards.zeros(crf.width)
         self._is_edge = crf.weight_shards.own_rows <= classes
         self._objectives: list[float] = []
@@ -66,12 +56,12 @@ class LatentCrf(Inducer):
     def improve(self) -> Record:
         result = self._iterate() if self._objectives else self._begin()
         self._objectives.append(result.value)
-        return Record(result.value, result.evaluations)
+        return Record(objective=result.value, evaluations=result.evaluations)
 
     def _iterate(self) -> Minimum:
         crf, limits = self._crf, (self._settings.optimiser_iterations, self._settings.line_search)
         crf.update_theta(self._weights)
-        return self._optimiser.minimise(crf.loss, self._weights, *limits, crf.loss_alone)
+        return self._optimiser.minimise(crf.loss, self._weights, *limits, loss_alone=crf.loss)
 
     def _begin(self) -> Minimum:
         if self._is_random:
@@ -83,22 +73,22 @@ class LatentCrf(Inducer):
         evaluations = self._fit_posteriors() if fits else 0
         if "transition" not in self._templates.names:
             self._weights[self._is_edge] = 0
-        start = self._optimiser.minimise(self._crf.loss, self._weights, 0, 0)
-        return Minimum(start.value, start.evaluations + evaluations)
+        value = self._optimiser.penalty(self._weights) + self._crf.loss(self._weights)
+        return Minimum(value=value, evaluations=evaluations + 1)
 
     def _start_at_random(self) -> None:
         shards, settings = self._crf.weight_shards, self._settings
-        normal = self.random("latent-crf").standard_normal
+        normal = self.task.random("latent-crf").standard_normal
         self._theta.randomise(lambda shape: -abs(normal(shape, np.float32)) * settings.theta_spread)
-        weights = normal((shards.rows, self.classes), np.float32) * settings.weight_spread
+        weights = normal((shards.rows, self._classes), np.float32) * settings.weight_spread
         self._weights = shards.select(weights, self._crf.width)
 
     def _take_over(self) -> None:
         """With an HMM's log transitions and all other weights at 0, Z is 1 and C is its p(x)."""
-        start = self._start
-        edges = transitions_of(start, self.corpus, self.classes) if start else None
+        start, classes = self.task.start, self._classes
+        edges = transitions_of(start, self.task.corpus, classes) if start else None
         rows = self._crf.weight_shards.own_rows[self._is_edge]
-        self._weights[self._is_edge, : self.classes] = log_scores(self.world.broadcast(edges))[rows]
+        self._weights[self._is_edge, :classes] = log_scores(self.world.broadcast(edges))[rows]
         self._theta.take_over(start)
 
     def _fit_posteriors(self) -> int:
@@ -122,7 +112,7 @@ class LatentCrf(Inducer):
         return self._is_edge | self._weights.any(axis=1)
 
     def parameters(self) -> Arrays:
-        crf, classes, in_use = self._crf, self.classes, self._rows_in_use()
+        crf, classes, in_use = self._crf, self._classes, self._rows_in_use()
         model = self._theta.arrays() | {"labels": crf.decode(self._weights)}
         rows = self.world.gather_rows(crf.weight_shards.own_rows[in_use])
         weights = self.world.gather_rows(self._weights[in_use, :classes])
@@ -146,7 +136,7 @@ class LatentCrf(Inducer):
     def restore(self, model: Arrays, state: Arrays) -> None:
         shards, weights = self._crf.weight_shards, None
         if model:
-            weights = np.zeros((shards.rows, self.classes), np.float32)
+            weights = np.zeros((shards.rows, self._classes), np.float32)
             tables = ("transition_weights", "start_weights", "weights")
             weights[state["rows"]] = np.vstack([model[name] for name in tables])
         self._weights = shards.scatter(weights, self._crf.width)

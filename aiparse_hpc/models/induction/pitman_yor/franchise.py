@@ -14,7 +14,10 @@ import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner
 
+# A trigram backs off to a bigram, and that to a unigram.
 DEPTH = 3
+# The discount and the concentration start at the means of their own priors.
+FIRST_PRIOR = (0.5, 1.0)
 # Columns of `dishes` and `restaurants`, of `tables`, and of `pool`.
 CUSTOMERS, TABLES, FIRST_TABLE = 0, 1, 2
 SIZE, NEXT, PARENT, DISH = 0, 1, 2, 3
@@ -22,32 +25,41 @@ FREE, USED = 0, 1
 
 
 class Franchise(NamedTuple):
-    """Table 0 means none."""
+    """The counts of all dishes and restaurants, and a linked list of tables for each dish.
+
+    Table 0 means none. A table's PARENT is where it sits as a customer of the next shorter context.
+    """
 
     dishes: np.ndarray
     restaurants: np.ndarray
     tables: np.ndarray
     pool: np.ndarray  # The first free table, and how many have ever been used.
     priors: np.ndarray  # Discount a and concentration b, by depth.
-    base: float
+    base: float  # The probability of an outcome when no context is left.
 
     @classmethod
     def empty(cls, dishes: int, restaurants: int, customers: int, outcomes: int) -> "Franchise":
-        # A move holds the old tables and the new ones at once.
-        shapes = ((dishes, 3), (restaurants, 2), (2 * DEPTH * customers + 1, 4), 2)
-        by_dish, by_restaurant, tables, pool = (np.zeros(shape, np.int32) for shape in shapes)
-        priors = np.tile([0.5, 1.0], (DEPTH, 1))
-        return cls(by_dish, by_restaurant, tables, pool, priors, 1 / outcomes)
+        return cls(
+            dishes=np.zeros((dishes, 3), np.int32),
+            restaurants=np.zeros((restaurants, 2), np.int32),
+            # A move holds the old tables and the new ones at once.
+            tables=np.zeros((2 * DEPTH * customers + 1, 4), np.int32),
+            pool=np.zeros(2, np.int32),
+            priors=np.tile(FIRST_PRIOR, (DEPTH, 1)),
+            base=1 / outcomes,
+        )
 
 
-class Path(NamedTuple):
+class Backoff(NamedTuple):
+    """A customer's path: its dish and its restaurant at each depth."""
+
     dishes: tuple[int, int, int]
     restaurants: tuple[int, int, int]
 
 
 @inlined
-def _weights(f: Franchise, path: Path, depth: int, shorter: float) -> tuple[float, float, float]:
-    """The weight of the dish's tables, that of a new one, and their normaliser."""
+def _weights(f: Franchise, path: Backoff, depth: int, shorter: float) -> tuple[float, float, float]:
+    """Return the weight of the dish's tables, that of a new one, and their normaliser."""
     dish, restaurant = np.uintp(path.dishes[depth]), np.uintp(path.restaurants[depth])
     a, b = f.priors[depth, 0], f.priors[depth, 1]
     old = f.dishes[dish, CUSTOMERS] - a * f.dishes[dish, TABLES]
@@ -56,7 +68,8 @@ def _weights(f: Franchise, path: Path, depth: int, shorter: float) -> tuple[floa
 
 
 @inlined
-def _probabilities(f: Franchise, path: Path) -> tuple[float, float, float, float]:
+def _probabilities(f: Franchise, path: Backoff) -> tuple[float, float, float, float]:
+    """Return the dish's probability at each depth, and then under the base."""
     old, new, total = _weights(f, path, 2, f.base)
     shortest = (old + new) / total
     old, new, total = _weights(f, path, 1, shortest)
@@ -66,13 +79,14 @@ def _probabilities(f: Franchise, path: Path) -> tuple[float, float, float, float
 
 
 @inlined
-def probability(f: Franchise, path: Path) -> float:
+def probability(f: Franchise, path: Backoff) -> float:
+    """Return the probability that the next customer of the restaurant eats this dish."""
     return _probabilities(f, path)[0]
 
 
 @inner
-def seat(f: Franchise, path: Path, draws: np.ndarray) -> tuple[int, float]:
-    """Seat a customer at random. Returns its table, and its probability beforehand."""
+def seat(f: Franchise, path: Backoff, draws: np.ndarray) -> tuple[int, float]:
+    """Seat a customer at random. Return its table, and its probability beforehand."""
     probabilities = _probabilities(f, path)
     first = child = 0
     for depth in range(DEPTH):
@@ -100,6 +114,7 @@ def seat(f: Franchise, path: Path, draws: np.ndarray) -> tuple[int, float]:
 
 @inlined
 def _open_table(f: Franchise, dish: int) -> int:
+    """Put a free or a new table, still empty, at the head of a dish's list, and return it."""
     table = f.pool[FREE]
     if table:
         f.pool[FREE] = f.tables[table, NEXT]
@@ -112,7 +127,7 @@ def _open_table(f: Franchise, dish: int) -> int:
 
 
 @inner
-def shift(f: Franchise, path: Path, table: int, sign: int) -> None:
+def shift(f: Franchise, path: Backoff, table: int, sign: int) -> None:
     """Add a customer at a table, or take one away. A table is itself a customer further up."""
     for depth in range(DEPTH):
         dish, restaurant = path.dishes[depth], path.restaurants[depth]
@@ -144,7 +159,7 @@ def release(f: Franchise, table: int) -> None:
 
 @inlined
 def uniform(state: np.ndarray) -> float:
-    """SplitMix64 (Steele, Lea and Flood 2014) on a uint64 array of one element."""
+    """Draw from [0, 1) by SplitMix64 (Steele, Lea and Flood 2014), whose state is one uint64."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     z = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

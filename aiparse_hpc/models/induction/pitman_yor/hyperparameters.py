@@ -1,4 +1,9 @@
-"""The probability of a Pitman-Yor seating, and sampling its discount and concentration."""
+"""The probability of a Pitman-Yor seating, and sampling its discount a and concentration b.
+
+For n customers at t tables, where (x; m, d) is x * (x + d) * ... with m factors (Teh 2006):
+
+    p(seating) = (b; t, a) / (b; n, 1) * product over tables of (1 - a; size - 1, 1)
+"""
 
 import math
 from collections.abc import Callable

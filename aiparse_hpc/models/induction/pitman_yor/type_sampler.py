@@ -2,7 +2,11 @@
 
 A move takes the word's customers out, proposes a class from the counts that remain, and seats the
 customers there one by one. The product of their predictive probabilities is the importance weight
-of that seating, so comparing it with the old seating's leaves the posterior exactly invariant.
+of that seating, so comparing it with the old seating's leaves the posterior exactly invariant:
+
+    p(accept) = min(1, weight(new seating) * q[old class] / (weight(old seating) * q[new class]))
+
+Here q is the proposal. The model is that of Blunsom and Cohn (2011).
 """
 
 import math
@@ -12,8 +16,8 @@ import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner, jit
 from aiparse_hpc.models.induction.pitman_yor.franchise import (
+    Backoff,
     Franchise,
-    Path,
     probability,
     release,
     seat,
@@ -25,6 +29,7 @@ from aiparse_hpc.models.induction.pitman_yor.franchise import (
 _EVIDENCE = 24
 # A word with more trigrams than this seldom moves, and is visited less often in proportion.
 _OFTEN = 300
+# This share of a proposal is spread evenly, so that every move can be reversed.
 _UNIFORM_SHARE = 0.02
 
 
@@ -41,6 +46,8 @@ class Customers(NamedTuple):
 
 
 class Process(NamedTuple):
+    """The model of class trigrams or that of characters, with all its customers seated."""
+
     customers: Customers
     franchise: Franchise
     seats: np.ndarray  # Each customer's table.
@@ -57,25 +64,28 @@ class Lexicon(NamedTuple):
 
 
 @inlined
-def _path(keys: np.ndarray, row: int, lexicon: Lexicon, k: int) -> Path:
+def _path(keys: np.ndarray, row: int, lexicon: Lexicon, k: int) -> Backoff:
+    """Return the path of a class trigram under the words' classes, or of a character in class k."""
     size = len(lexicon.tokens)
     if keys.shape[1] == 3:
         s, classes = size + 1, lexicon.classes
         x, y, z = classes[keys[row, 0]], classes[keys[row, 1]], classes[keys[row, 2]]
         dishes = ((x * s + y) * s + z, (s * s + y) * s + z, (s * s + s) * s + z)
-        return Path(dishes, (x * s + y, s * s + y, s * s + s))
+        return Backoff(dishes=dishes, restaurants=(x * s + y, s * s + y, s * s + s))
     dishes = (keys[row, 0] * size + k, keys[row, 1] * size + k, keys[row, 2] * size + k)
-    return Path(dishes, (keys[row, 3] * size + k, keys[row, 4] * size + k, keys[row, 5] * size + k))
+    restaurants = (keys[row, 3] * size + k, keys[row, 4] * size + k, keys[row, 5] * size + k)
+    return Backoff(dishes=dishes, restaurants=restaurants)
 
 
 @inlined
 def _members(process: Process, word: int) -> range:
+    """Return where a word's customers lie in `members`."""
     return range(process.customers.offsets[word], process.customers.offsets[word + 1])
 
 
 @inner
 def _enter(p: Process, lexicon: Lexicon, word: int, tables: np.ndarray, draws: np.ndarray) -> float:
-    """Seat a word's customers afresh, noting their tables. Returns the log weight."""
+    """Seat a word's customers afresh, noting their tables. Return the log weight."""
     weight = 0.0
     for index in _members(p, word):
         row = p.customers.members[index]
@@ -113,7 +123,10 @@ def _settle(p: Process, lexicon: Lexicon, word: int, trial: np.ndarray, accept: 
 
 @inlined
 def _emission(lexicon: Lexicon, word: int, k: int, share: float) -> float:
-    """The log probability of a word's tokens in class k, up to a term that all classes have."""
+    """Return the log probability of a word in class k, up to a term that all classes have.
+
+    Only this `share` of the term for its tokens is counted, as a proposal sees only a part of them.
+    """
     crowd = lexicon.tokens[k] + lexicon.prior[1]
     n = lexicon.frequency[word]
     tokens = math.log(crowd) if n == 1 else math.lgamma(crowd + n) - math.lgamma(crowd)
@@ -122,14 +135,10 @@ def _emission(lexicon: Lexicon, word: int, k: int, share: float) -> float:
 
 @inner
 def _propose(
-    context: Process,
-    spelling: Process,
-    lexicon: Lexicon,
-    word: int,
-    q: np.ndarray,
-    draws: np.ndarray,
+    both: tuple[Process, Process], lexicon: Lexicon, word: int, q: np.ndarray, draws: np.ndarray
 ) -> int:
     """Fill the proposal q, which must not depend on the word's present class, and draw from it."""
+    context, spelling = both
     first, count = context.customers.offsets[word], len(_members(context, word))
     used = min(count, _EVIDENCE)
     first += int(uniform(draws) * (count - used + 1))
@@ -141,9 +150,8 @@ def _propose(
             row = context.customers.members[index]
             fit *= probability(context.franchise, _path(context.customers.keys, row, lexicon, k))
         for row in _members(spelling, word):
-            letters *= probability(
-                spelling.franchise, _path(spelling.customers.keys, row, lexicon, k)
-            )
+            path = _path(spelling.customers.keys, row, lexicon, k)
+            letters *= probability(spelling.franchise, path)
         q[k] = math.log(max(fit * letters, 1e-300)) + _emission(lexicon, word, k, used / count)
         top = max(top, q[k])
     total = 0.0
@@ -160,12 +168,14 @@ def _propose(
 
 @inlined
 def _count(lexicon: Lexicon, word: int, sign: int) -> None:
+    """Add a word to its class's tokens and types, or take it out."""
     lexicon.tokens[lexicon.classes[word]] += sign * lexicon.frequency[word]
     lexicon.types[lexicon.classes[word]] += sign
 
 
 @jit
 def seat_everyone(context: Process, spelling: Process, lexicon: Lexicon, draws: np.ndarray) -> None:
+    """Seat all customers in empty franchises, under the words' present classes."""
     for row in range(len(context.seats)):
         path = _path(context.customers.keys, row, lexicon, 0)
         context.seats[row], _ = seat(context.franchise, path, draws)
@@ -178,6 +188,7 @@ def seat_everyone(context: Process, spelling: Process, lexicon: Lexicon, draws: 
 def sweep(
     context: Process, spelling: Process, lexicon: Lexicon, order: np.ndarray, draws: np.ndarray
 ) -> None:
+    """Try to move each word of `order` to another class."""
     both = (context, spelling)
     trials = (np.zeros_like(context.seats), np.zeros_like(spelling.seats))
     q = np.zeros(len(lexicon.tokens))
@@ -189,7 +200,7 @@ def sweep(
         odds = -_emission(lexicon, word, old, 1.0)
         for process in both:
             odds -= _leave(process, lexicon, word, process.seats)
-        lexicon.classes[word] = new = _propose(context, spelling, lexicon, word, q, draws)
+        lexicon.classes[word] = new = _propose(both, lexicon, word, q, draws)
         odds += _emission(lexicon, word, new, 1.0) + math.log(q[old] / q[new])
         for i in range(2):
             odds += _enter(both[i], lexicon, word, trials[i], draws)
