@@ -1,149 +1,141 @@
-"""Adam or SGD, with each rank keeping the float32 weights and the moments of one slice."""
+"""AdamW (Loshchilov and Hutter 2019) or SGD with momentum, divided among the ranks.
+
+All of a network's arrays lie end to end in one matrix, and each rank owns an equal share of its
+rows, as in ZeRO (Rajbhandari et al. 2020). In a step, a rank receives every rank's gradients for
+its rows, updates its float32 weights, and sends them to all in the network's precision. It also
+keeps a running average of its weights, in which step t has a share of 1 / (1 + averaging (t - 1)).
+"""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.optim.adamw import adamw
+from torch.optim.sgd import sgd
 
-from aiparse_hpc.compiled.aligned import LINE, aligned_zeros
-from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.compiled.simd import WIDTH, load, root, splat, store, total
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.dep2label.settings import OptimiserSettings
-from aiparse_hpc.neural.lstm import as_array
+from aiparse_hpc.neural.devices import as_array
+from aiparse_hpc.neural.settings import OptimiserSettings
 from aiparse_hpc.parallel.world import World
 
+Rows = TypeVar("Rows", np.ndarray, Tensor)
+
 _SECOND_BETA, _EPSILON = 0.98, 1e-8
-# Weights lie in rows of so many. The ranks own whole rows.
-_ROW = 64 * LINE
+# Checkpoints depend on both numbers. Each array starts on a cache line, even in bfloat16.
+_ROW_LENGTH, _ALIGNMENT = 1024, 32
 
 
-class Optimiser:
-    """`weights` and `slopes` are flat tensors on the CPU, of the type in which the network runs."""
+class ShardedOptimiser:
+    """Each update is `leaves`, then `add_gradients` for each part of the batch, then `step`."""
 
     def __init__(
         self, world: World, settings: OptimiserSettings, initial: Arrays, dtype: torch.dtype
     ) -> None:
         self._world, self._settings = world, settings
         self._shapes = {name: array.shape for name, array in initial.items()}
-        # Each array starts on a cache line.
-        ends = np.cumsum([-(-array.size // (2 * LINE)) * 2 * LINE for array in initial.values()])
+        ends = np.cumsum([-(-array.size // _ALIGNMENT) * _ALIGNMENT for array in initial.values()])
         self._starts = dict(zip(initial, [0, *ends.tolist()], strict=False))
-        self._rows = -(-int(ends[-1]) // _ROW)
+        self._rows = -(-int(ends[-1]) // _ROW_LENGTH)
         self._counts = np.full(world.size, -(-self._rows // world.size))
-        self.weights, self.slopes, self._arrivals = (
-            torch.zeros(int(self._counts.sum()), _ROW, dtype=dtype) for _ in range(3)
+        self._weights, self._gradients, self._received = (
+            torch.zeros(int(self._counts.sum()), _ROW_LENGTH, dtype=dtype) for _ in range(3)
         )
+        self._has_gradients = False
+        self._share = self._weights.chunk(world.size)[world.rank]
         moments = ["momentum", "squares"] if settings.type == "adam" else ["momentum"]
-        names = ["weights", *moments, *["average"] * (settings.averaging > 0)]
-        self._own = {name: aligned_zeros((self._counts[0], _ROW)) for name in names}
-        flat = np.zeros((self._rows, _ROW), np.float32)
-        for name, view in self.named(flat).items():
+        others = [*moments, *["average"] * (settings.averaging > 0)]
+        # In float32 the rank's own weights are a view of the network's, which spares a copy.
+        self._own = {"weights": self._share.float()}
+        self._own |= {name: torch.zeros(self._share.shape) for name in others}
+        rows = np.zeros((self._rows, _ROW_LENGTH), np.float32)
+        for name, view in self._named(rows).items():
             view[...] = initial[name]
-        self.restore({name: flat * (name not in moments) for name in names})
+        self.restore({name: rows * (name not in moments) for name in self._own})
 
-    def named(self, rows: Any) -> dict[str, Any]:
-        """Views of the network's arrays, in flat rows of NumPy or PyTorch."""
+    def _named(self, rows: Rows) -> dict[str, Rows]:
+        """Views of the network's arrays in a matrix of rows."""
         return {
-            name: rows.reshape(-1)[start:][: math.prod(shape)].reshape(shape)
-            for (name, shape), start in zip(
-                self._shapes.items(), self._starts.values(), strict=True
-            )
+            name: rows.reshape(-1)[self._starts[name] :][: math.prod(shape)].reshape(shape)
+            for name, shape in self._shapes.items()
         }
 
-    def step(self, number: int, rate: float) -> None:
-        """Add up the ranks' `slopes` and update `weights`. Steps count from 1."""
-        world, settings, own = self._world, self._settings, self._own
-        arrivals = world.exchange(
-            as_array(self.slopes), self._counts, as_array(self._arrivals), self._counts
-        )
-        norm = 0.0
-        if settings.clip:
-            squares = np.array([_add_squares(arrivals, world.size)])
-            norm = math.sqrt(world.concatenate(squares, np.ones(world.size, int)).sum())
-        scale = min(1.0, settings.clip / norm) if norm > 0 else 1.0
-        mine = as_array(self.weights.chunk(world.size)[world.rank])
-        none = own["weights"][:0]
-        state = own["weights"], own["momentum"], own.get("squares", none), own.get("average", none)
-        corrections = 1 - settings.momentum**number, 1 - _SECOND_BETA**number
-        share = 1 / (1 + settings.averaging * (number - 1))
-        rates = rate, scale, settings.momentum, settings.l2, share
-        _update(arrivals, state, rates, corrections, mine)
-        world.fill_in(as_array(self.weights))
+    def leaves(self, device: torch.device) -> dict[str, Tensor]:
+        """The current weights, ready for a loss to be differentiated by them."""
+        named = self._named(self._weights.to(device))
+        return {name: tensor.detach().requires_grad_() for name, tensor in named.items()}
 
-    def average(self) -> np.ndarray:
+    def add_gradients(self, gradients: Sequence[Tensor]) -> None:
+        """Add to this rank's gradients for the next step. They are in the order of `leaves`."""
+        for total, new in zip(self._named(self._gradients).values(), gradients, strict=True):
+            total.add_(new.cpu()) if self._has_gradients else total.copy_(new)
+        self._has_gradients = True
+
+    def step(self, number: int, epoch: int) -> None:
+        """Update the weights by the sum of the ranks' gradients. Steps count from 1."""
+        settings, own = self._settings, self._own
+        rate = settings.rate / (1 + settings.decay * epoch) * min(1, number / (settings.warmup + 1))
+        gradient = self._summed_gradient()
+        if settings.clip:
+            squares = np.array([gradient.view(-1).dot(gradient.view(-1)).item()])
+            norm = math.sqrt(self._world.concatenate(squares, np.ones_like(self._counts)).sum())
+            if norm > settings.clip:
+                gradient *= settings.clip / norm
+        # The moments of unused embeddings decay for ever, and denormal numbers are very slow.
+        torch.set_flush_denormal(True)
+        self._update(gradient, number, rate)
+        if settings.averaging:
+            own["average"].lerp_(own["weights"], 1 / (1 + settings.averaging * (number - 1)))
+        torch.set_flush_denormal(False)
+        self._publish()
+
+    def _summed_gradient(self) -> Tensor:
+        """The gradient of this rank's rows, in float32."""
+        if not self._has_gradients:
+            self._gradients.zero_()
+        self._has_gradients, counts = False, self._counts
+        sent, space = as_array(self._gradients), as_array(self._received)
+        received = torch.from_numpy(self._world.exchange(sent, counts, space, counts))
+        first, *others = received.view(self._weights.dtype).chunk(self._world.size)
+        total = first.float()
+        for other in others:
+            total += other
+        return total
+
+    def _update(self, gradient: Tensor, number: int, rate: float) -> None:
+        """PyTorch's optimiser classes would import its compiler, which takes over a second."""
+        settings, own = self._settings, self._own
+        tensors = [own["weights"]], [gradient], [own["momentum"]]
+        options = {"lr": rate, "weight_decay": settings.l2, "fused": True, "maximize": False}
+        if settings.type == "sgd":
+            sgd(*tensors, momentum=settings.momentum, dampening=0, nesterov=False, **options)
+        else:
+            options |= {"beta1": settings.momentum, "beta2": _SECOND_BETA, "eps": _EPSILON}
+            steps_before = [torch.tensor(number - 1.0)]
+            adamw(*tensors, [own["squares"]], [], steps_before, amsgrad=False, **options)
+
+    def _publish(self) -> None:
+        """Give every rank this rank's weights."""
+        self._share.copy_(self._own["weights"])
+        self._world.fill_in(as_array(self._weights))
+
+    def average(self) -> Arrays:
         """The weights that make the model, on every rank."""
-        own = self._own.get("average", self._own["weights"])
-        return self._world.concatenate(own, self._counts)[: self._rows].copy()
+        own = self._own.get("average", self._own["weights"]).numpy()
+        return self._named(self._world.concatenate(own, self._counts).copy())
 
     def state(self) -> Arrays:
-        return {name: self._world.gather_rows(own)[: self._rows] for name, own in self._own.items()}
+        """The weights, moments and average on the root, which any number of ranks can restore."""
+        gather = self._world.gather_rows
+        return {name: gather(own.numpy())[: self._rows] for name, own in self._own.items()}
 
     def restore(self, state: Arrays) -> None:
-        """From the root's arrays."""
+        """Only the root's `state` is read."""
         world, size = self._world, self._counts[0]
         for name, own in self._own.items():
             ranks = range(world.size if world.is_root else 0)
             rows = world.scatter([state[name][rank * size :][:size] for rank in ranks])
-            own[: len(rows)] = rows
-        _convert(self._own["weights"], as_array(self.weights.chunk(world.size)[world.rank]))
-        world.fill_in(as_array(self.weights))
-
-
-@inner
-def _convert(source: np.ndarray, target: np.ndarray) -> None:
-    for row in range(len(source)):
-        for column in range(0, _ROW, WIDTH):
-            store(target, row, column, load(source, row, column))
-
-
-@inlined
-def _slope(arrivals: np.ndarray, rows: int, row: int, column: int) -> Any:
-    slope = load(arrivals, row, column)
-    for other in range(row + rows, len(arrivals), rows):
-        slope += load(arrivals, other, column)
-    return slope
-
-
-@inner
-def _add_squares(arrivals: np.ndarray, ranks: int) -> float:
-    rows, result = len(arrivals) // ranks, 0.0
-    for row in range(rows):
-        squares = splat(0.0)
-        for column in range(0, _ROW, WIDTH):
-            slope = _slope(arrivals, rows, row, column)
-            squares += slope * slope
-        result += total(squares)
-    return result
-
-
-@inner
-def _update(
-    arrivals: np.ndarray, state: Any, rates: Any, corrections: Any, converted: np.ndarray
-) -> None:
-    """One pass over memory does it all. Without `squares` this is SGD."""
-    weights, momentum, squares, average = state
-    rate, scale, beta, l2, share = rates
-    # Moments of unused embeddings decay for ever. Adding and removing this flushes them to zero.
-    tiny = splat(1e-20)
-    for row in range(len(weights)):
-        for column in range(0, _ROW, WIDTH):
-            slope = splat(scale) * _slope(arrivals, len(weights), row, column)
-            weight, moving = load(weights, row, column), splat(beta) * load(momentum, row, column)
-            if len(squares):
-                moving += splat(1 - beta) * slope
-                square = splat(_SECOND_BETA) * load(squares, row, column)
-                square = square + splat(1 - _SECOND_BETA) * slope * slope + tiny - tiny
-                store(squares, row, column, square)
-                spread = root(square * splat(1 / corrections[1])) + splat(_EPSILON)
-                change = moving * splat(1 / corrections[0]) / spread + splat(l2) * weight
-            else:
-                change = moving = moving + slope + splat(l2) * weight
-            store(momentum, row, column, moving + tiny - tiny)
-            weight = weight - splat(rate) * change + tiny - tiny
-            store(weights, row, column, weight)
-            store(converted, row, column, weight)
-            if len(average):
-                mean = load(average, row, column)
-                store(average, row, column, mean + splat(share) * (weight - mean))
+            own.numpy()[: len(rows)] = rows
+        self._publish()

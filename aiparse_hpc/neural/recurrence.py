@@ -1,208 +1,139 @@
-"""The recurrence of an LSTM in one direction, and its gradient, on the CPU.
+"""One direction of an LSTM (Hochreiter and Schmidhuber 1997), and its gradient, on the CPU.
 
-Rows are in the order of a packed sequence: step t has rows `starts[t]` up to `starts[t + 1]`, one
-for each sequence that is still running, longest first. Gates are in PyTorch's order. Arrays are
-float32, or bfloat16 as uint16, and the number of units is a multiple of 16.
+With the output h and the cell c of the step before, both zero at first, a step computes
+
+    i, f, g, o = z + U h                   (four blocks of `units` values, in PyTorch's order)
+    i, f, o = sigmoid(i, f, o)             (the input, forget and output gates)
+    g = tanh(g)                            (the candidate)
+    c' = f c + i g
+    h' = o tanh(c')
+
+The caller computes z = W x + b for all steps in one product. Rows are in the order of a packed
+sequence: step t has rows `starts[t]` up to `starts[t + 1]`, one for each sequence that is still
+running, longest first. Both directions lie side by side in z, [row, 2 * 4 * units], and in the
+outputs, [row, 2 * units]. Arrays are float32, or bfloat16 as uint16. `units` is a multiple of 16.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.compiled.simd import WIDTH, dot, element, exp, load, maximum, splat, store
+from aiparse_hpc.compiled.simd import WIDTH, exp, load, maximum, splat, store
+from aiparse_hpc.neural.panels import BLOCK_ROWS, as_panels, load_four, multiply, store_four
 
-_PANEL, _ROWS = 4 * WIDTH, 4
-# What the forward pass keeps of each unit: its four gates, the cell before, and tanh of the cell.
-KEPT = 6
-
-
-def pack(weights: np.ndarray, transposed: bool) -> np.ndarray:
-    """Weights, or their transpose, in panels of columns that `_multiply` reads in order.
-
-    With bfloat16, two neighbours along the summed axis share a lane.
-    """
-    depth, width = weights.shape[::-1] if transposed else weights.shape
-    depth = depth * weights.itemsize // 4
-    packed = aligned_zeros((-(-width // _PANEL) * depth, _PANEL), np.uint32)
-    if transposed:
-        _pack_rows(weights.view(np.uint32), packed)
-    elif weights.itemsize == 2:
-        _pack_pairs(weights, packed)
-    else:
-        _pack_columns(weights.view(np.uint32), packed)
-    return packed.view(np.float32)
+# A row of `saved` has a block of `units` values for each of i, f, g and o, then c, then tanh(c').
+_OLD_CELL, _SQUASHED_CELL, SAVED_BLOCKS = 4, 5, 6
+# This bound on a sigmoid's argument keeps its result, and products of that, clear of denormals.
+_LEAST_LOGIT = -20.0
 
 
-@inner
-def _pack_rows(weights: np.ndarray, packed: np.ndarray) -> None:
-    depth = weights.shape[1]
-    for panel in range(len(weights) // _PANEL):
-        rows = weights[panel * _PANEL : (panel + 1) * _PANEL]
-        for k in range(depth):
-            target = packed[panel * depth + k]
-            for column in range(_PANEL):
-                target[column] = rows[column, k]
+class Sweep(NamedTuple):
+    """One pass along all sequences. The last four arrays have a row for each sequence."""
+
+    starts: np.ndarray
+    direction: int  # 1 if the LSTM reads from right to left, else 0.
+    panels: np.ndarray  # U transposed on the way forward, and U on the way back.
+    carried: np.ndarray  # h on the way forward, and the gradient of z on the way back.
+    carried_lanes: np.ndarray  # The same memory as float32.
+    products: np.ndarray  # The product of `carried` and `panels`.
+    cells: np.ndarray  # c on the way forward, and its gradient on the way back.
 
 
-@inner
-def _pack_columns(weights: np.ndarray, packed: np.ndarray) -> None:
-    for row in range(len(packed)):
-        panel, k = divmod(row, len(weights))
-        source, target = weights[k, panel * _PANEL :], packed[row]
-        for column in range(min(_PANEL, len(source))):
-            target[column] = source[column]
-
-
-@inner
-def _pack_pairs(weights: np.ndarray, packed: np.ndarray) -> None:
-    for row in range(len(packed)):
-        panel, k = divmod(row, len(weights) // 2)
-        low, high = weights[2 * k, panel * _PANEL :], weights[2 * k + 1, panel * _PANEL :]
-        target = packed[row]
-        for column in range(min(_PANEL, len(low))):
-            target[column] = low[column] | high[column] << 16
-
-
-def scratch(sequences: int, units: int, width: int, dtype: Any) -> tuple[np.ndarray, ...]:
-    """For each sequence: the product's input, the same as 32-bit lanes, its result, the cell."""
-    rows = sequences + _ROWS
-    carried = aligned_zeros((rows, width), dtype)
-    products = aligned_zeros((rows, 4 * units))
-    return carried, carried.view(np.float32), products, aligned_zeros((rows, units))
-
-
-@inner
-def _multiply(
-    like: np.ndarray, lanes: np.ndarray, packed: np.ndarray, rows: int, out: np.ndarray
-) -> None:
-    depth, zero = lanes.shape[1], splat(0.0)
-    for panel in range(len(packed) // depth):
-        for row in range(0, rows, _ROWS):
-            a = b = c = d = (zero, zero, zero, zero)
-            for k in range(depth):
-                at = panel * depth + k
-                weights = (
-                    load(packed, at, 0),
-                    load(packed, at, WIDTH),
-                    load(packed, at, 2 * WIDTH),
-                    load(packed, at, 3 * WIDTH),
-                )
-                a = _add_row(like, element(lanes, row, k), weights, a)
-                b = _add_row(like, element(lanes, row + 1, k), weights, b)
-                c = _add_row(like, element(lanes, row + 2, k), weights, c)
-                d = _add_row(like, element(lanes, row + 3, k), weights, d)
-            _store_row(out, row, panel * _PANEL, WIDTH, a)
-            _store_row(out, row + 1, panel * _PANEL, WIDTH, b)
-            _store_row(out, row + 2, panel * _PANEL, WIDTH, c)
-            _store_row(out, row + 3, panel * _PANEL, WIDTH, d)
-
-
-@inlined
-def _add_row(like: np.ndarray, value: Any, weights: Any, sums: Any) -> Any:
-    return (
-        dot(like, value, weights[0], sums[0]),
-        dot(like, value, weights[1], sums[1]),
-        dot(like, value, weights[2], sums[2]),
-        dot(like, value, weights[3], sums[3]),
+def new_sweep(starts: np.ndarray, direction: int, matrix: np.ndarray) -> Sweep:
+    """A sweep that multiplies by `matrix` at each step."""
+    rows, units = starts[1] + BLOCK_ROWS, min(matrix.shape)
+    carried = aligned_zeros((rows, len(matrix)), matrix.dtype)
+    return Sweep(
+        starts=starts,
+        direction=direction,
+        panels=as_panels(matrix),
+        carried=carried,
+        carried_lanes=carried.view(np.float32),
+        products=aligned_zeros((rows, 4 * units)),
+        cells=aligned_zeros((rows, units)),
     )
 
 
 @inlined
-def _store_row(array: np.ndarray, row: int, column: int, stride: int, four: Any) -> None:
-    store(array, row, column, four[0])
-    store(array, row, column + stride, four[1])
-    store(array, row, column + 2 * stride, four[2])
-    store(array, row, column + 3 * stride, four[3])
-
-
-@inlined
 def _sigmoid(x: Any) -> Any:
-    # The bound keeps the result, and products of it, clear of denormals.
-    return splat(1.0) / (splat(1.0) + exp(splat(0.0) - maximum(x, splat(-20.0))))
+    """Return 1 / (1 + exp(-x)) in each lane."""
+    return splat(1.0) / (splat(1.0) + exp(splat(0.0) - maximum(x, splat(_LEAST_LOGIT))))
 
 
 @inlined
 def _tanh(x: Any) -> Any:
+    """Return tanh(x) in each lane."""
     return splat(2.0) * _sigmoid(x + x) - splat(1.0)
 
 
 @inner
 def forward(
-    inputs: np.ndarray,
-    packed: np.ndarray,
-    starts: np.ndarray,
-    direction: int,
-    space: Any,
-    outputs: np.ndarray,
-    kept: np.ndarray,
-    before: np.ndarray,
+    sweep: Sweep, z: np.ndarray, outputs: np.ndarray, saved: np.ndarray, previous: np.ndarray
 ) -> None:
-    """`inputs` and `outputs` hold both directions side by side.
+    """Fill in this direction's half of `outputs`.
 
-    Unless they are empty, `kept` and `before`, each row's previous output, are filled too.
+    Unless they are empty, it also fills in `saved`, and `previous` with the h that each row read.
     """
-    hidden, lanes, products, cells = space
+    starts, hidden, products, cells = sweep.starts, sweep.carried, sweep.products, sweep.cells
     units, steps = cells.shape[1], len(starts) - 1
+    half = units * sweep.direction
     for step in range(steps):
-        t = steps - 1 - step if direction else step
+        t = steps - 1 - step if sweep.direction else step
         running = starts[t + 1] - starts[t]
         if step:
-            _multiply(hidden, lanes, packed, running, products)
-        for s in range(running):
-            row, first = starts[t] + s, 4 * units * direction
-            for u in range(0, units, WIDTH):
-                f, g, o = u + units, u + 2 * units, u + 3 * units
-                enter = _sigmoid(load(inputs, row, first + u) + load(products, s, u))
-                stay = _sigmoid(load(inputs, row, first + f) + load(products, s, f))
-                fresh = _tanh(load(inputs, row, first + g) + load(products, s, g))
-                leave = _sigmoid(load(inputs, row, first + o) + load(products, s, o))
-                old = load(cells, s, u)
-                cell = stay * old + enter * fresh
+            multiply(hidden, sweep.carried_lanes, sweep.panels, running, products)
+        for sequence in range(running):
+            row = starts[t] + sequence
+            for unit in range(0, units, WIDTH):
+                z_i, z_f, z_g, z_o = load_four(z, row, 4 * half + unit, units)
+                uh_i, uh_f, uh_g, uh_o = load_four(products, sequence, unit, units)
+                input_gate, forget_gate = _sigmoid(z_i + uh_i), _sigmoid(z_f + uh_f)
+                candidate, output_gate = _tanh(z_g + uh_g), _sigmoid(z_o + uh_o)
+                old_cell = load(cells, sequence, unit)
+                cell = forget_gate * old_cell + input_gate * candidate
                 squashed = _tanh(cell)
-                if len(kept):
-                    _store_row(kept, row, u, units, (enter, stay, fresh, leave))
-                    store(kept, row, o + units, old)
-                    store(kept, row, o + 2 * units, squashed)
-                    store(before, row, u, load(hidden, s, u))
-                store(cells, s, u, cell)
-                store(hidden, s, u, leave * squashed)
-                store(outputs, row, units * direction + u, leave * squashed)
+                if len(saved):
+                    gates = input_gate, forget_gate, candidate, output_gate
+                    store_four(saved, row, unit, units, gates)
+                    store(saved, row, _OLD_CELL * units + unit, old_cell)
+                    store(saved, row, _SQUASHED_CELL * units + unit, squashed)
+                    store(previous, row, unit, load(hidden, sequence, unit))
+                store(cells, sequence, unit, cell)
+                store(hidden, sequence, unit, output_gate * squashed)
+                store(outputs, row, half + unit, output_gate * squashed)
 
 
 @inner
-def backward(
-    slopes: np.ndarray,
-    packed: np.ndarray,
-    starts: np.ndarray,
-    direction: int,
-    space: Any,
-    kept: np.ndarray,
-    result: np.ndarray,
-) -> None:
-    """From the gradient of the outputs to that of the inputs."""
-    gates, lanes, products, cells = space
-    units, steps, one = cells.shape[1], len(starts) - 1, splat(1.0)
+def backward(sweep: Sweep, d_outputs: np.ndarray, saved: np.ndarray, d_z: np.ndarray) -> None:
+    """Fill in this direction's half of `d_z`. A name d_x is the gradient of the loss by x.
+
+    The derivative of a sigmoid with value s is s (1 - s), and that of tanh is 1 - s s.
+    """
+    starts, products, d_cells = sweep.starts, sweep.products, sweep.cells
+    units, steps, one = d_cells.shape[1], len(starts) - 1, splat(1.0)
+    half = units * sweep.direction
     for step in range(steps):
-        t = step if direction else steps - 1 - step
+        t = step if sweep.direction else steps - 1 - step
         running = starts[t + 1] - starts[t]
         if step:
-            _multiply(gates, lanes, packed, running, products)
-        for s in range(running):
-            row = starts[t] + s
-            for u in range(0, units, WIDTH):
-                enter, stay = load(kept, row, u), load(kept, row, u + units)
-                fresh, leave = load(kept, row, u + 2 * units), load(kept, row, u + 3 * units)
-                old, squashed = load(kept, row, u + 4 * units), load(kept, row, u + 5 * units)
-                output = load(slopes, row, units * direction + u) + load(products, s, u)
-                cell = load(cells, s, u) + output * leave * (one - squashed * squashed)
-                store(cells, s, u, cell * stay)
-                four = (
-                    cell * fresh * enter * (one - enter),
-                    cell * old * stay * (one - stay),
-                    cell * enter * (one - fresh * fresh),
-                    output * squashed * leave * (one - leave),
+            multiply(sweep.carried, sweep.carried_lanes, sweep.panels, running, products)
+        for sequence in range(running):
+            row = starts[t] + sequence
+            for unit in range(0, units, WIDTH):
+                input_gate, forget_gate, candidate, output_gate = load_four(saved, row, unit, units)
+                old_cell = load(saved, row, _OLD_CELL * units + unit)
+                squashed = load(saved, row, _SQUASHED_CELL * units + unit)
+                d_output = load(d_outputs, row, half + unit) + load(products, sequence, unit)
+                d_cell = load(d_cells, sequence, unit)
+                d_cell += d_output * output_gate * (one - squashed * squashed)
+                store(d_cells, sequence, unit, d_cell * forget_gate)
+                d_gates = (
+                    d_cell * candidate * input_gate * (one - input_gate),
+                    d_cell * old_cell * forget_gate * (one - forget_gate),
+                    d_cell * input_gate * (one - candidate * candidate),
+                    d_output * squashed * output_gate * (one - output_gate),
                 )
-                _store_row(gates, s, u, units, four)
-                _store_row(result, row, 4 * units * direction + u, units, four)
+                store_four(sweep.carried, sequence, unit, units, d_gates)
+                store_four(d_z, row, 4 * half + unit, units, d_gates)

@@ -12,7 +12,12 @@ from aiparse_hpc.corpus.formats.conll import ConllBlock, as_conll, block_of_word
 from aiparse_hpc.corpus.heads import tree_faults
 from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks, source_of
 from aiparse_hpc.errors import InputError, refuse
-from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, Decoder, unrepresented
+from aiparse_hpc.models.dep2label.encodings.decoding import (
+    Candidates,
+    Decoder,
+    spelt_heads,
+    unrepresented,
+)
 from aiparse_hpc.models.dep2label.encodings.encoders import encode
 from aiparse_hpc.models.dep2label.encodings.label_files import (
     MARKER,
@@ -102,10 +107,11 @@ def decode_file(
     # Unless the file has a relation that is called so, any may be the root word's.
     allowed = np.stack([is_root | ~is_root[2:].any(), ~is_root])
     names[0] = next(iter(names[2:][is_root[2:]]), "root")
-    several_roots = _spell_several_roots(encoding, corpus, column, links.values, best)
+    first = Column(links.values, best.links[:, 0].copy())
+    several_roots = _spell_several_roots(encoding, corpus, column, first, best)
     decoder = Decoder(encoding, links.values, allowed, several_roots)
     heads, numbers = decoder.decode(corpus, column, best, method)
-    changed = decoder.follow(corpus, column, best.links[:, 0].copy()).clip(0) != heads
+    changed = spelt_heads(encoding, corpus, column, first, several_roots).clip(0) != heads
     mended = np.logical_or.reduceat(changed, corpus.offsets[:-1])
     roots = np.flatnonzero(heads == 0)
     # A root word keeps its own relation, unless mending made it one. A sole root word also loses
@@ -130,14 +136,14 @@ def decode_file(
 
 
 def _spell_several_roots(
-    encoding: Encoding, corpus: Corpus, tags: Column, links: list[str], best: Candidates
+    encoding: Encoding, corpus: Corpus, tags: Column, first: Column, best: Candidates
 ) -> bool:
     """Whether the labels stem from a treebank that has several root words in a sentence.
 
     A tagger's slips make extra roots too, but not more often than labels that spell no tree.
     """
-    first, starts = best.links[:, 0].copy(), corpus.offsets[:-1]
-    heads = Decoder(encoding, links, np.ones((2, 1)), True).follow(corpus, tags, first)
+    heads = spelt_heads(encoding, corpus, tags, first, several_roots=True)
+    starts = corpus.offsets[:-1]
     is_root = heads == 0
     if KINDS[encoding] == BRACKETS:
         heads, relations = heads.clip(0), best.relations[:, 0]
@@ -149,10 +155,10 @@ def _spell_several_roots(
     if encoding not in POINTERS:  # Any labels of these yield heads, but not the labels again.
         in_broken = np.repeat(np.logical_or.reduceat(is_broken, starts), corpus.lengths)
         again = encode(encoding, replace(corpus, heads=np.where(in_broken, 0, heads)))
-        is_broken |= again.tokens() != strings(links)[first]
+        is_broken |= again.tokens() != first.tokens()
     broken = np.logical_or.reduceat(is_broken, starts)
     several = (np.add.reduceat(is_root, starts, dtype=int) > 1) & ~broken
-    is_guessed = bool((best.links != first[:, None]).any())
+    is_guessed = bool((best.links != first.ids[:, None]).any())
     return bool(several.sum() > 2 * (broken.sum() + is_guessed))
 
 

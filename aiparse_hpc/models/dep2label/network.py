@@ -1,126 +1,108 @@
-"""Embeddings, BiLSTM layers and an output layer, as a function of named weights."""
+"""Embeddings, BiLSTM layers and an output layer, as a function of named weights.
 
-import math
-from collections.abc import Mapping
-from typing import TypeAlias
+    x = the embeddings of a token's columns, a BiLSTM's reading of its characters, and its vector
+    h = BiLSTM(... BiLSTM(x))
+    scores = W relu(V h + a) + b
+
+This is the network of Strzyz, Vilares and Gómez-Rodríguez (2019), but for the rectified layer.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aiparse_hpc.compiled.simd import HAS_BFLOAT16
 from aiparse_hpc.corpus.ragged import spans
-from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.dep2label.settings import LearningSettings, NetworkSettings
 from aiparse_hpc.models.dep2label.vocabulary import Lists, NumberedCorpus, Vocabularies
-from aiparse_hpc.neural.dropout import Dropout
-from aiparse_hpc.neural.lstm import Packing, bilstm
-from aiparse_hpc.neural.products import linear
+from aiparse_hpc.neural.devices import Placement, choose_placement, on_device_of
+from aiparse_hpc.neural.dropout import NO_DROPOUT, Dropout
+from aiparse_hpc.neural.layers import (
+    InitialWeights,
+    Weights,
+    bilstm,
+    final_states,
+    linear,
+    take_rows,
+)
+from aiparse_hpc.neural.lstm import Packing
 
-Weights: TypeAlias = Mapping[str, Tensor]
+_WORD_COLUMNS = ("form", "lemma")
+# Most words are seen too seldom to move far from their first embedding, so that is small.
+_WORD_BOUND, _OTHER_BOUND = 0.2, 1.0
 
 
-def placement(settings: LearningSettings) -> tuple[torch.device, torch.dtype]:
-    place = torch.device(settings.device)
-    if place.type == "cuda" and (place.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"device is {place}, but PyTorch finds no such GPU; use device=cpu")
-    native = place.type == "cpu" and HAS_BFLOAT16
-    halved = settings.precision == "bfloat16" or (settings.precision == "auto" and native)
-    return place, torch.bfloat16 if halved else torch.float32
+def placement(settings: LearningSettings) -> Placement:
+    return choose_placement(settings.device, settings.precision)
 
 
 def initial_weights(
-    settings: NetworkSettings, vocabulary: Vocabularies, vector_size: int, labels: int, seed: int
+    settings: NetworkSettings,
+    vocabularies: Vocabularies,
+    vector_size: int,
+    labels: int,
+    random: np.random.Generator,
 ) -> Arrays:
-    random, weights = np.random.default_rng([seed, 0]), {}
-
-    def add(name: str, spread: float, *shape: int) -> None:
-        weights[name] = random.uniform(-spread, spread, shape).astype(np.float32)
-
-    def add_bilstm(name: str, inputs: int, outputs: int) -> None:
-        units = outputs // 2
-        add(f"{name}/input", math.sqrt(3 / inputs), 2, 4 * units, inputs)
-        add(f"{name}/recurrent", math.sqrt(1 / units), 2, 4 * units, units)
-        add(f"{name}/bias", 0, 2, 4 * units)
-
-    width = vector_size + settings.char_hidden
+    weights, width = InitialWeights(random), vector_size + settings.char_hidden
     sizes = {"form": settings.word_size, "characters": settings.char_size}
-    for name, numbers in vocabulary.by_name.items():
+    for name, vocabulary in vocabularies.by_name.items():
         size = sizes.get(name, settings.tag_size)
-        add(f"embeddings/{name}", 0.2 if name in ("form", "lemma") else 1, len(numbers), size)
+        bound = _WORD_BOUND if name in _WORD_COLUMNS else _OTHER_BOUND
+        weights.add_uniform(f"embeddings/{name}", bound, len(vocabulary), size)
         width += size * (name != "characters")
     if settings.char_hidden:
-        add_bilstm("spelling", settings.char_size, settings.char_hidden)
+        weights.add_bilstm("spelling", settings.char_size, settings.char_hidden)
     for layer in range(settings.layers):
-        add_bilstm(f"layer{layer + 1}", width, settings.hidden)
+        weights.add_bilstm(f"layer{layer + 1}", width, settings.hidden)
         width = settings.hidden
-    for name, size in (("rectified", settings.output_hidden), ("output", labels)):
-        if size:
-            add(f"{name}/weights", math.sqrt(3 / width), size, width)
-            add(f"{name}/bias", 0, size)
-            width = size
-    return weights
+    if settings.output_hidden:
+        weights.add_linear("rectified", width, settings.output_hidden)
+    weights.add_linear("output", settings.output_hidden or width, labels)
+    return weights.arrays
 
 
 def label_scores(
-    weights: Weights, text: NumberedCorpus, sentences: np.ndarray, dropout: Dropout | None = None
+    weights: Weights, text: NumberedCorpus, sentences: np.ndarray, dropout: Dropout = NO_DROPOUT
 ) -> Tensor:
-    """[token, label] in float32, for the sentences' tokens end to end. Not normalised."""
+    """[token, label] in float32, for the sentences' tokens end to end. They are not normalised."""
     tokens, lengths = spans(text.offsets, sentences)
     packing = Packing.of(lengths)
-    drop = (dropout or Dropout.none()).in_order(packing.items)
-    x = drop.units("inputs", _embed(weights, text, tokens[packing.items], drop))
-    layers = sum(name.startswith("layer") for name in weights) // 3
+    dropout = dropout.in_order(packing.items)
+    x = dropout.units("inputs", _embed(weights, text, tokens[packing.items], dropout))
+    layers = sum(name.startswith("layer") and name.endswith("/bias") for name in weights)
     for layer in range(1, layers + 1):
-        x = _bilstm(weights, f"layer{layer}", x, packing, drop)
-        x = drop.units("layers" if layer < layers else "output", x)
+        x = bilstm(weights, f"layer{layer}", x, packing, dropout)
+        x = dropout.units("layers" if layer < layers else "output", x)
     if "rectified/bias" in weights:
-        x = linear(x, weights["rectified/weights"], weights["rectified/bias"]).relu()
-        x = drop.units("output", x)
-    x = linear(x, weights["output/weights"], weights["output/bias"])
-    return _rows(x, packing.rows).float()
+        x = dropout.units("output", linear(weights, "rectified", x).relu())
+    return take_rows(linear(weights, "output", x), packing.rows).float()
 
 
-def _embed(weights: Weights, text: NumberedCorpus, tokens: np.ndarray, drop: Dropout) -> Tensor:
-    """Each distinct value is embedded once. Its copies are float32, so that their slopes add."""
+def _embed(weights: Weights, text: NumberedCorpus, tokens: np.ndarray, dropout: Dropout) -> Tensor:
+    """Each distinct value is embedded once. Its copies are float32, so that gradients add well."""
     like, parts = weights["output/bias"], []
     for name, lists in text.lists.items():
         own, table = lists.of_tokens(tokens), weights[f"embeddings/{name}"]
         if name == "characters":
-            parts.append(_rows(_spell(weights, own, table).float(), own.ids))
+            distinct, ids = _spell(weights, own, table), own.ids
         elif name == "feats":
-            features, offsets = (_on(like, a) for a in (own.numbers, own.offsets[:-1]))
-            bags = functional.embedding_bag(features, table.float(), offsets, mode="sum")
-            parts.append(_rows(bags, own.ids))
+            features, starts = (on_device_of(like, a) for a in (own.numbers, own.offsets[:-1]))
+            distinct = functional.embedding_bag(features, table.float(), starts, mode="sum")
+            ids = own.ids
         else:
             numbers = own.numbers[own.ids]
-            numbers = drop.words(numbers) if name in ("form", "lemma") else numbers
+            numbers = dropout.symbols("words", numbers) if name in _WORD_COLUMNS else numbers
             used, ids = np.unique(numbers, return_inverse=True)
-            parts.append(_rows(_rows(table, used).float(), ids))
+            distinct = take_rows(table, used)
+        parts.append(take_rows(distinct.float(), ids))
     if text.vectors:
-        parts.append(_on(like, text.vectors.values[text.vectors.rows[tokens]]))
+        parts.append(on_device_of(like, text.vectors.values[text.vectors.rows[tokens]]))
     return torch.cat(parts, 1).to(like.dtype)
 
 
 def _spell(weights: Weights, words: Lists, table: Tensor) -> Tensor:
-    """The last state in each direction over each word's characters."""
+    """What a BiLSTM makes of each word's characters."""
     packing = Packing.of(np.diff(words.offsets))
-    x = _rows(table.float(), words.numbers[packing.items]).to(table.dtype)
-    forwards, backwards = _bilstm(weights, "spelling", x, packing, Dropout.none()).chunk(2, 1)
-    last, first = packing.rows[words.offsets[1:] - 1], packing.rows[words.offsets[:-1]]
-    return torch.cat([_rows(forwards, last), _rows(backwards, first)], 1)
-
-
-def _bilstm(weights: Weights, name: str, x: Tensor, packing: Packing, drop: Dropout) -> Tensor:
-    recurrent = drop.weights(weights[f"{name}/recurrent"])
-    return bilstm(x, packing, weights[f"{name}/input"], recurrent, weights[f"{name}/bias"])
-
-
-def _on(like: Tensor, array: np.ndarray) -> Tensor:
-    return torch.from_numpy(array).to(like.device)
-
-
-def _rows(matrix: Tensor, rows: np.ndarray) -> Tensor:
-    return matrix.index_select(0, _on(matrix, rows))
+    x = take_rows(table.float(), words.numbers[packing.items]).to(table.dtype)
+    return final_states(bilstm(weights, "spelling", x, packing), packing, words.offsets)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from aiparse_hpc.models.dep2label.encodings.names import Encoding, canonical
+from aiparse_hpc.neural.settings import Device, OptimiserSettings, Precision
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
 REMEDY = "train a model with columns=[form], and an encoding other than tag-relative"
@@ -46,25 +47,6 @@ class DropoutSettings(Section):
     """Dropout after the last layer."""
 
 
-class OptimiserSettings(Section):
-    type: AnyCase[Literal["adam", "sgd"]] = "adam"
-    """`adam` is AdamW on the mean loss of a token; `sgd` follows the mean loss of a sentence."""
-    rate: float = Field(0.003, gt=0)
-    """The learning rate."""
-    decay: float = Field(0.02, ge=0)
-    """The rate is divided by 1 + decay * epochs done."""
-    warmup: int = Field(100, ge=0)
-    """The steps over which the rate rises from zero."""
-    momentum: float = Field(0.9, ge=0, lt=1)
-    """The momentum, or Adam's first beta."""
-    l2: float = Field(0.05, ge=0)
-    """The weight decay."""
-    clip: float = Field(5.0, ge=0)
-    """The largest norm of a gradient; 0 for no limit."""
-    averaging: float = Field(0.15, ge=0, le=1)
-    """The model averages the weights over about this share of the latest steps."""
-
-
 class LearningSettings(Section):
     encoding: Annotated[Literal["auto"] | Encoding, BeforeValidator(canonical)] = "auto"
     """How a tree becomes labels; 1 to 4 name the paper's encodings. `auto` is `hexatags`. If
@@ -85,10 +67,10 @@ class LearningSettings(Section):
     """The dev score by which the best epoch is kept."""
     batch: int | None = Field(None, ge=1, le=100_000)
     """Tokens per update, which the ranks share. By default 200 to 1,500, by the treebank's size."""
-    device: AnyCase[str] = Field("cpu", pattern="^(cpu|cuda(:[0-9]+)?)$")
+    device: Device = "cpu"
     """Where the network runs: `cpu`, `cuda` or `cuda:N`. `aiparse predict` uses the CPU unless
     it is given this key."""
-    precision: AnyCase[Literal["auto", "float32", "bfloat16"]] = "auto"
+    precision: Precision = "auto"
     """The type of the matrix products. `auto` is `bfloat16` on a CPU that has instructions for
     it. The optimiser and the stored weights are always float32."""
     network: NetworkSettings = Field(default_factory=NetworkSettings)

@@ -14,11 +14,12 @@ from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.errors import AiparseError
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
 from aiparse_hpc.models.dep2label.network import initial_weights, label_scores, placement
-from aiparse_hpc.models.dep2label.predictor import WEIGHTS, LabelParser, batch_bounds
+from aiparse_hpc.models.dep2label.predictor import WEIGHTS, LabelParser
 from aiparse_hpc.models.dep2label.settings import LearningSettings
 from aiparse_hpc.models.dep2label.vocabulary import Vocabularies
+from aiparse_hpc.neural.batches import batch_bounds, deal, shuffled_batches
 from aiparse_hpc.neural.dropout import Dropout, draw_noise
-from aiparse_hpc.neural.optimiser import Optimiser
+from aiparse_hpc.neural.optimiser import ShardedOptimiser
 from aiparse_hpc.parallel.sharding import balanced_bounds
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.scoring.attachment import attachment_scores
@@ -27,6 +28,11 @@ Treebank = tuple[Corpus, TokenVectors | None]
 
 # The batches between two chances to stop, and the most tokens that a rank holds at once.
 _BATCHES_PER_STEP, _PIECE_TOKENS = 8, 4000
+# By default an epoch has about so many batches, each of a number of tokens within these limits.
+_BATCHES_PER_EPOCH, _BATCH_LIMITS = 130, (200, 1500)
+# Each use of chance has its own stream of random numbers.
+_INITIAL_WEIGHTS, _NOISE, _ORDER, _MASKS = range(4)
+_DEV_SCORES = ("uas", "las")
 
 
 class LabellingStage(Stage):
@@ -47,16 +53,18 @@ class LabellingStage(Stage):
         self._parser = parser = LabelParser(settings, description, InputCheck(description))
         self._text, self._lengths = parser.read(*train), train[0].lengths
         self._dev = dev and (dev[0], parser.read(*dev))
-        self._batch = settings.batch or int(np.clip(train[0].tokens // 130, 200, 1500))
-        vocabulary = Vocabularies(description, settings.network)
+        suited = np.clip(train[0].tokens // _BATCHES_PER_EPOCH, *_BATCH_LIMITS)
+        self._batch_tokens = settings.batch or int(suited)
+        vocabularies = Vocabularies(description, settings.network)
         sizes = int(description.get("vector_size", 0)), sum(parser.outputs.sizes)
-        initial = initial_weights(settings.network, vocabulary, *sizes, seed)
-        self._device, dtype = placement(settings)
-        self._optimiser = Optimiser(world, settings.optimiser, initial, dtype)
-        self._slopes = self._optimiser.named(self._optimiser.slopes)
+        random = self._random(_INITIAL_WEIGHTS)
+        initial = initial_weights(settings.network, vocabularies, *sizes, random)
+        self._placement = place = placement(settings)
+        self._optimiser = ShardedOptimiser(world, settings.optimiser, initial, place.dtype)
         longest = max(array.size for name, array in initial.items() if "embed" not in name)
-        like = torch.zeros(0, device=self._device, dtype=dtype)
-        self._noise = draw_noise(settings.dropout, longest, seed, like)
+        self._noise = draw_noise(
+            settings.dropout.model_dump(), longest, self._random(_NOISE), place
+        )
         self._epoch = self._position = self._updates = self._best_epoch = 0
         self._loss, self._batches = 0.0, self._shuffled()
         self._best, self._best_scores = self._average(), Scores()
@@ -69,11 +77,13 @@ class LabellingStage(Stage):
     def progress(self) -> float:
         return min(1.0, (self._epoch + self._position / len(self._batches)) / self._settings.epochs)
 
+    def _random(self, *stream: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, *stream])
+
     def _shuffled(self) -> list[np.ndarray]:
-        order = np.random.default_rng([self._seed, 2, self._epoch]).permutation(len(self._lengths))
-        tokens = self._lengths.sum()
-        even = -(-tokens // max(round(tokens / self._batch), 1))
-        return np.split(order, batch_bounds(self._lengths[order], even)[1:-1])
+        return shuffled_batches(
+            self._lengths, self._batch_tokens, self._random(_ORDER, self._epoch)
+        )
 
     def step(self) -> Record | None:
         loss = 0.0
@@ -89,32 +99,30 @@ class LabellingStage(Stage):
 
     def _learn(self, batch: np.ndarray) -> float:
         """One update. Returns this rank's share of the batch's loss."""
-        world, optimiser, ours = self._world, self._optimiser, self._settings.optimiser
         self._updates += 1
-        offsets = offsets_of(self._lengths[batch])
-        mine = np.flatnonzero(_deal(self._lengths[batch], world.size) == world.rank)
-        named = optimiser.named(optimiser.weights.to(self._device))
-        weights = {name: tensor.detach().requires_grad_() for name, tensor in named.items()}
-        total, divisor = 0.0, offsets[-1] if ours.type == "adam" else len(batch)
-        if not len(mine):
-            optimiser.slopes.zero_()
-        for start, stop in pairwise(batch_bounds(self._lengths[batch[mine]], _PIECE_TOKENS)):
-            places, random = mine[start:stop], np.random.default_rng([self._seed, 3, self._updates])
-            dropout = Dropout(self._noise, random, offsets[-1], spans(offsets, places)[0])
-            scores = label_scores(weights, self._text, batch[places], dropout)
-            gold = self._classes[spans(self._text.offsets, batch[places])[0]]
+        lengths, offsets = self._lengths[batch], offsets_of(self._lengths[batch])
+        mine = np.flatnonzero(deal(lengths, self._world.size) == self._world.rank)
+        weights = self._optimiser.leaves(self._placement.device)
+        total, divisor = 0.0, offsets[-1] if self._settings.optimiser.type == "adam" else len(batch)
+        for start, stop in pairwise(batch_bounds(lengths[mine], _PIECE_TOKENS)):
+            piece = mine[start:stop]
+            dropout = Dropout(
+                noise=self._noise,
+                random=self._random(_MASKS, self._updates),
+                batch_tokens=offsets[-1],
+                tokens=spans(offsets, piece)[0],
+            )
+            scores = label_scores(weights, self._text, batch[piece], dropout)
+            gold = self._classes[spans(self._text.offsets, batch[piece])[0]]
             loss = self._parser.outputs.loss(scores, gold)
-            found = torch.autograd.grad(loss / divisor, list(weights.values()))
-            for slopes, new in zip(self._slopes.values(), found, strict=True):
-                slopes.add_(new.cpu()) if start else slopes.copy_(new)
+            gradients = torch.autograd.grad(loss / divisor, list(weights.values()))
+            self._optimiser.add_gradients(gradients)
             total += loss.item()
-        rate = ours.rate / (1 + ours.decay * self._epoch)
-        optimiser.step(self._updates, rate * min(1, self._updates / (ours.warmup + 1)))
+        self._optimiser.step(self._updates, self._epoch)
         return total
 
     def _average(self) -> Arrays:
-        named = self._optimiser.named(self._optimiser.average())
-        return {WEIGHTS + name: array for name, array in named.items()}
+        return {WEIGHTS + name: array for name, array in self._optimiser.average().items()}
 
     def _end_epoch(self) -> Record:
         weights, criterion = self._average(), self._settings.criterion
@@ -138,7 +146,7 @@ class LabellingStage(Stage):
         )
         deprel = Column(self._description["relations"].tolist(), relations)
         scores = attachment_scores(dev, replace(dev, heads=heads).with_columns(deprel=deprel))
-        return {name: scores[name] for name in ("uas", "las")}
+        return {name: scores[name] for name in _DEV_SCORES}
 
     def scores(self) -> Scores:
         return self._best_scores
@@ -159,15 +167,6 @@ class LabellingStage(Stage):
         small = self._world.broadcast(small)
         self._epoch, self._position, self._updates = small["counters"].tolist()
         self._loss, self._batches = float(small["loss"]), self._shuffled()
-        self._best_scores = dict(zip(("uas", "las"), small["best_scores"].tolist(), strict=False))
+        self._best_scores = dict(zip(_DEV_SCORES, small["best_scores"].tolist(), strict=False))
         self._best = {name: a for name, a in model.items() if name.startswith(WEIGHTS)}
         self._best_epoch = int(model.get("epoch", 0))
-
-
-def _deal(lengths: np.ndarray, ranks: int) -> np.ndarray:
-    """Each sentence's rank: the longest go first, each to the rank that has the fewest tokens."""
-    owners, loads = np.empty(len(lengths), int), [0] * ranks
-    for sentence in np.argsort(-lengths, stable=True):
-        owners[sentence] = rank = loads.index(min(loads))
-        loads[rank] += lengths[sentence]
-    return owners

@@ -1,9 +1,8 @@
-"""The BiLSTM parser: its arithmetic against PyTorch's own, and its use."""
+"""Training and using the BiLSTM parser."""
 
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from support import assert_same_model, metrics, run
@@ -11,10 +10,6 @@ from trees import is_tree
 
 import aiparse_hpc
 from aiparse_hpc.models.dep2label.encodings.names import ENCODINGS
-from aiparse_hpc.models.dep2label.settings import OptimiserSettings
-from aiparse_hpc.neural.lstm import Packing, bilstm, library_bilstm
-from aiparse_hpc.neural.optimiser import Optimiser
-from aiparse_hpc.parallel.world import World
 from aiparse_hpc.report import evaluate, inspect, plot
 
 PAPER = Path(__file__).parents[3] / "jobs/dep2label-paper.yaml"
@@ -25,50 +20,6 @@ SMALL = ["network.hidden=64", "network.layers=1", "network.output_hidden=0", "op
 def arguments(sample, tmp_path):
     data = [f"data.{name}={sample / name}.conllu" for name in ("train", "dev")]
     return ["model=dep2label", *data, *SMALL, "data.limit=400", f"output={tmp_path / 'run'}"]
-
-
-@pytest.mark.parametrize("units", [5, 16, 80])
-@pytest.mark.parametrize(("dtype", "limit"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
-def test_the_layer_and_its_gradient_match_pytorchs_lstm(units, dtype, limit):
-    torch.manual_seed(units)
-    lengths, reference = np.array([3, 9, 1, 9, 4, 2]), torch.nn.LSTM(7, units, bidirectional=True)
-    packing, x = Packing.of(lengths), torch.randn(28, 7, requires_grad=True)
-    names = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
-    stacked = [torch.stack([getattr(reference, n + d) for d in ("", "_reverse")]) for n in names]
-    weights = [stacked[0], stacked[1], stacked[2] + stacked[3]]
-    expected = torch.cat([reference(sentence)[0] for sentence in x.split(lengths.tolist())])
-    direction, leaves = torch.randn_like(expected), [x, *reference.parameters()]
-
-    def results(outputs):
-        return outputs, *torch.autograd.grad((outputs * direction).sum(), leaves, retain_graph=True)
-
-    for layer, kind in ((bilstm, dtype), (library_bilstm, torch.float32)):
-        ours = layer(x[packing.items].to(kind), packing, *(w.to(kind) for w in weights))
-        for found, truth in zip(
-            results(ours[packing.rows].float()), results(expected), strict=True
-        ):
-            assert (found - truth).abs().max() <= limit * truth.abs().max()
-
-
-@pytest.mark.parametrize("kind", ["adam", "sgd"])
-def test_the_optimiser_matches_pytorchs(kind):
-    torch.manual_seed(0)
-    weights = torch.randn(50, 30, requires_grad=True)
-    settings = OptimiserSettings(type=kind, l2=0.1, clip=30, averaging=1)
-    ours = Optimiser(World(), settings, {"w": weights.detach().numpy().copy()}, torch.float32)
-    theirs = torch.optim.AdamW([weights], 0.01, (0.9, 0.98), weight_decay=0.1)
-    if kind == "sgd":
-        theirs = torch.optim.SGD([weights], 0.01, momentum=0.9, weight_decay=0.1)
-    steps = []
-    for step in range(1, 6):
-        weights.grad = torch.randn(50, 30) * step / 3
-        ours.named(ours.slopes)["w"].copy_(weights.grad)
-        ours.step(step, 0.01)
-        torch.nn.utils.clip_grad_norm_([weights], 30)
-        theirs.step()
-        steps.append(weights.detach().numpy().copy())
-    np.testing.assert_allclose(ours.named(ours.weights)["w"], steps[-1], atol=1e-5)
-    np.testing.assert_allclose(ours.named(ours.average())["w"], np.mean(steps, 0), atol=1e-5)
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS[:6])

@@ -17,7 +17,7 @@ from aiparse_hpc.models.dep2label.conversion import decode_file, encode_files
 from aiparse_hpc.models.dep2label.encodings.beam_search import best_sequence, rules_for
 from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, Decoder, unrepresented
 from aiparse_hpc.models.dep2label.encodings.encoders import encode
-from aiparse_hpc.models.dep2label.encodings.links import KINDS, link_table
+from aiparse_hpc.models.dep2label.encodings.links import link_table
 from aiparse_hpc.models.dep2label.encodings.names import ENCODINGS, LINK_PATTERNS, POINTERS
 
 ROOT_AND_DEP = np.eye(2)
@@ -145,8 +145,8 @@ def test_the_search_finds_the_best_tree(encoding):
         heads, _ = decoded(encoding, corpus_of([0] * 4), links.values, order, ranked)
         if encoding not in POINTERS:
             # Well-formed labels may also spell a cycle, or a tree that is binarised in another way.
-            rules = rules_for(KINDS[encoding], link_table(encoding, links.values, {}))
-            chosen = best_sequence(rules, 3, np.int32(order), np.float32(ranked))
+            rules = rules_for(link_table(encoding, links.values, False))
+            chosen = best_sequence(rules, np.int32(order), np.float32(ranked))
             assert scores[np.arange(4), chosen].sum() >= totals.max() - 1e-5
             if not (links.ids.reshape(-1, 4) == chosen).all(1).any():
                 continue

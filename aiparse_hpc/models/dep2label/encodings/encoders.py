@@ -1,4 +1,9 @@
-"""From a tree to a link for each word. Heads count from 1, and 0 is the root."""
+"""From a tree to a link for each word. Heads count from 1, and 0 is the root.
+
+The pointers and brackets are those of Strzyz, Vilares and Gómez-Rodríguez (2019), the two planes
+those of the same authors (2020), and the hexatags those of Amini, Liu and Cotterell (2023).
+docs/dep2label.md gives an example of each.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -36,6 +41,7 @@ def _spelt(numbers: np.ndarray, layout: str) -> Column:
 
 
 def _by_tag(heads: list[int], tags: list[str]) -> list[str]:
+    """The head is the nth word with its tag to the right (+n) or to the left (-n)."""
     tags = [ROOT_TAG, *tags]
     return [
         f"+{tags[child + 1 : head + 1].count(tags[head])}@{tags[head]}"
@@ -49,6 +55,7 @@ def _brackets(choose_planes: Callable[[list[Arc]], list[list[Arc]]], heads: list
     arcs = [(head, child) for child, head in enumerate(heads, 1) if head]
     links = [""] * len(heads)
     for symbols, plane in zip(PLANES, choose_planes(arcs), strict=False):
+        # How often each word has each of the plane's symbols.
         ends = [[0, 0, 0, 0] for _ in heads]
         for head, child in plane:
             # An arc opens on the word after its left end.
@@ -104,7 +111,10 @@ def _hexatags(heads: list[int]) -> list[str]:
     downwards = list(children[0])
     for word in downwards:
         downwards += children[word]
-    first, last, leaves, gaps = list(range(size)), list(range(size)), [""] * size, ["!"] * size
+    # The first and last word of what each head has joined so far.
+    first, last = list(range(size)), list(range(size))
+    # The tag of each word, and that of the inner node after it.
+    leaves, gaps = [""] * size, ["!"] * size
     for word in reversed(downwards):
         joined = [c for c in reversed(children[word]) if c < word]
         joined += [c for c in children[word] if c > word]

@@ -1,0 +1,83 @@
+"""The product of a few rows with a matrix that stays the same over many steps.
+
+A library would rearrange the matrix anew for each product. Here it is rearranged once, into panels
+of four registers' width, and four rows at a time pass through each panel (Goto and van de Geijn
+2008). In bfloat16, two neighbours along the summed axis share a 32-bit lane.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from aiparse_hpc.compiled.aligned import aligned_zeros
+from aiparse_hpc.compiled.jit import inlined, inner
+from aiparse_hpc.compiled.simd import WIDTH, dot, element, load, splat, store
+
+# The sums of one block take 16 registers.
+BLOCK_ROWS, _PANEL_COLUMNS = 4, 4 * WIDTH
+
+
+def as_panels(matrix: np.ndarray) -> np.ndarray:
+    """The panels of a matrix or a transposed view, one below the other and padded with zeros."""
+    if matrix.itemsize == 4:
+        lanes = matrix.view(np.uint32)
+    elif matrix.flags.f_contiguous:
+        lanes = matrix.T.view(np.uint32).T
+    else:
+        lanes = matrix[0::2] | matrix[1::2].astype(np.uint32) << 16
+    firsts = range(0, lanes.shape[1], _PANEL_COLUMNS)
+    panels = aligned_zeros((len(firsts), len(lanes), _PANEL_COLUMNS), np.uint32)
+    for panel, first in zip(panels, firsts, strict=True):
+        panel[:, : lanes.shape[1] - first] = lanes[:, first : first + _PANEL_COLUMNS]
+    return panels.reshape(-1, _PANEL_COLUMNS).view(np.float32)
+
+
+@inner
+def multiply(
+    left: np.ndarray, lanes: np.ndarray, panels: np.ndarray, rows: int, out: np.ndarray
+) -> None:
+    """`out[:rows] = left[:rows] @ matrix`, where `lanes` is `left.view(float32)`.
+
+    It works on whole blocks and panels, so `left` and `out` need room for them.
+    """
+    depth, zero = lanes.shape[1], splat(0.0)
+    for panel in range(len(panels) // depth):
+        for row in range(0, rows, BLOCK_ROWS):
+            a = b = c = d = (zero, zero, zero, zero)
+            for k in range(depth):
+                weights = load_four(panels, panel * depth + k, 0, WIDTH)
+                a = _add_products(left, element(lanes, row, k), weights, a)
+                b = _add_products(left, element(lanes, row + 1, k), weights, b)
+                c = _add_products(left, element(lanes, row + 2, k), weights, c)
+                d = _add_products(left, element(lanes, row + 3, k), weights, d)
+            store_four(out, row, panel * _PANEL_COLUMNS, WIDTH, a)
+            store_four(out, row + 1, panel * _PANEL_COLUMNS, WIDTH, b)
+            store_four(out, row + 2, panel * _PANEL_COLUMNS, WIDTH, c)
+            store_four(out, row + 3, panel * _PANEL_COLUMNS, WIDTH, d)
+
+
+@inlined
+def _add_products(like: np.ndarray, value: Any, weights: Any, sums: Any) -> Any:
+    """Add `value * weights` to `sums`, for four registers, in the precision of the array `like`."""
+    return (
+        dot(like, value, weights[0], sums[0]),
+        dot(like, value, weights[1], sums[1]),
+        dot(like, value, weights[2], sums[2]),
+        dot(like, value, weights[3], sums[3]),
+    )
+
+
+@inlined
+def load_four(array: np.ndarray, row: int, column: int, stride: int) -> Any:
+    """Load four registers from one row, `stride` columns apart."""
+    a, b = load(array, row, column), load(array, row, column + stride)
+    return a, b, load(array, row, column + 2 * stride), load(array, row, column + 3 * stride)
+
+
+@inlined
+def store_four(array: np.ndarray, row: int, column: int, stride: int, four: Any) -> None:
+    """Store four registers in one row, `stride` columns apart."""
+    store(array, row, column, four[0])
+    store(array, row, column + stride, four[1])
+    store(array, row, column + 2 * stride, four[2])
+    store(array, row, column + 3 * stride, four[3])

@@ -1,0 +1,51 @@
+"""The optimiser of the neural models against its equations, in float64."""
+
+import numpy as np
+import pytest
+import torch
+
+from aiparse_hpc.neural.optimiser import ShardedOptimiser
+from aiparse_hpc.neural.settings import OptimiserSettings
+from aiparse_hpc.parallel.world import World
+
+CPU = torch.device("cpu")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(("kind", "beta"), [("adam", 0.9), ("sgd", 0.9), ("sgd", 0)])
+def test_steps_follow_the_equations(kind, beta, dtype):
+    random = np.random.default_rng(0)
+    weights = random.normal(size=(50, 30))
+    settings = OptimiserSettings(
+        type=kind, rate=0.03, decay=0.25, warmup=1, momentum=beta, l2=0.1, clip=300, averaging=1
+    )
+    optimiser = ShardedOptimiser(World(), settings, {"w": weights}, dtype)
+    momentum, squares, history = 0, 0, []
+    for step in range(1, 6):
+        # Small integers are exact in bfloat16. Only the later steps are clipped.
+        parts = random.integers(-2 * step, 2 * step + 1, (2, 50, 30))
+        for part in parts:
+            optimiser.add_gradients([torch.from_numpy(part).to(dtype)])
+        optimiser.step(step, epoch=2)
+        gradient = parts.sum(0) * min(1, 300 / np.linalg.norm(parts.sum(0)))
+        if kind == "adam":
+            momentum = beta * momentum + (1 - beta) * gradient
+            squares = 0.98 * squares + 0.02 * gradient**2
+            spread = np.sqrt(squares / (1 - 0.98**step)) + 1e-8
+            change = momentum / (1 - beta**step) / spread + 0.1 * weights
+        else:
+            change = momentum = beta * momentum + gradient + 0.1 * weights
+        weights = weights - (0.01 if step == 1 else 0.02) * change
+        history.append(weights)
+    found = optimiser.leaves(CPU)["w"].detach().float()
+    np.testing.assert_allclose(found, weights, rtol=torch.finfo(dtype).eps, atol=1e-5)
+    np.testing.assert_allclose(optimiser.average()["w"], np.mean(history, 0), atol=1e-5)
+
+
+def test_idle_moments_decay_to_zero_and_not_to_a_denormal():
+    optimiser = ShardedOptimiser(World(), OptimiserSettings(), {"w": np.ones(3)}, torch.float32)
+    optimiser.add_gradients([torch.full((3,), 1e-35)])
+    for step in range(1, 100):
+        optimiser.step(step, epoch=0)
+    assert not optimiser.state()["momentum"].any()
+    assert np.float32(1e-38) / np.float32(10) > 0
