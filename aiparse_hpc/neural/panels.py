@@ -19,17 +19,36 @@ BLOCK_ROWS, _PANEL_COLUMNS = 4, 4 * WIDTH
 
 def as_panels(matrix: np.ndarray) -> np.ndarray:
     """The panels of a matrix or a transposed view, one below the other and padded with zeros."""
-    if matrix.itemsize == 4:
-        lanes = matrix.view(np.uint32)
-    elif matrix.flags.f_contiguous:
-        lanes = matrix.T.view(np.uint32).T
+    depth, width = len(matrix) * matrix.itemsize // 4, matrix.shape[1]
+    panels = aligned_zeros((-(-width // _PANEL_COLUMNS) * depth, _PANEL_COLUMNS), np.uint32)
+    if matrix.flags.f_contiguous:
+        _copy_lanes(matrix.T.view(np.uint32).T, panels)
+    elif matrix.itemsize == 4:
+        _copy_lanes(matrix.view(np.uint32), panels)
     else:
-        lanes = matrix[0::2] | matrix[1::2].astype(np.uint32) << 16
-    firsts = range(0, lanes.shape[1], _PANEL_COLUMNS)
-    panels = aligned_zeros((len(firsts), len(lanes), _PANEL_COLUMNS), np.uint32)
-    for panel, first in zip(panels, firsts, strict=True):
-        panel[:, : lanes.shape[1] - first] = lanes[:, first : first + _PANEL_COLUMNS]
-    return panels.reshape(-1, _PANEL_COLUMNS).view(np.float32)
+        _copy_pairs(matrix, panels)
+    return panels.view(np.float32)
+
+
+@inner
+def _copy_lanes(lanes: np.ndarray, panels: np.ndarray) -> None:
+    """Copy a matrix of 32-bit lanes into panels. NumPy takes twice as long."""
+    for row in range(len(panels)):
+        panel, k = divmod(row, len(lanes))
+        source, target = lanes[k, panel * _PANEL_COLUMNS :], panels[row]
+        for column in range(min(_PANEL_COLUMNS, len(source))):
+            target[column] = source[column]
+
+
+@inner
+def _copy_pairs(matrix: np.ndarray, panels: np.ndarray) -> None:
+    """Copy a matrix of bfloat16 into panels, joining each two of its rows into one of lanes."""
+    for row in range(len(panels)):
+        panel, k = divmod(row, len(matrix) // 2)
+        first, target = panel * _PANEL_COLUMNS, panels[row]
+        low, high = matrix[2 * k, first:], matrix[2 * k + 1, first:]
+        for column in range(min(_PANEL_COLUMNS, len(low))):
+            target[column] = low[column] | high[column] << 16
 
 
 @inner
