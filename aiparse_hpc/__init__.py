@@ -7,19 +7,16 @@ from aiparse_hpc.errors import AiparseError, InputError, Stopped
 
 if TYPE_CHECKING:
     from aiparse_hpc import report
-    from aiparse_hpc.training.model import Model, load
-    from aiparse_hpc.training.run import train
+    from aiparse_hpc.api import Model, load, train
 
 __version__ = "0.1.0"
 __all__ = ["AiparseError", "InputError", "Model", "Stopped", "load", "report", "train"]
-
-_HOMES = {"Model": "training.model", "load": "training.model", "train": "training.run"}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `--help` loads neither NumPy nor Numba.
     if name == "report":
         return import_module(f"{__name__}.report")
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.api"), name)

@@ -134,7 +134,7 @@ def output_stream(path: Path, inputs: list[Path]) -> Iterator[BinaryIO]:
 
 
 def write_outputs(
-    texts: dict[Path, str], inputs: list[Path], replaceable: list[Path], make_folders: bool
+    texts: dict[Path, bytes], inputs: list[Path], replaceable: list[Path], make_folders: bool
 ) -> None:
     """Any other file that is in the way must already hold what would be written."""
     from xopen import xopen
@@ -143,10 +143,10 @@ def write_outputs(
         refuse_overwriting(path, inputs)
         if path not in replaceable and path.is_file():
             with xopen(path, "rb", threads=0) as old:
-                if old.read() != text.encode():
+                if old.read() != text:
                     raise InputError(f"{path} would be replaced; move it away, or pass --overwrite")
     for path, text in texts.items():
         if make_folders:
             make_folder(path.parent)
         with output_stream(path, inputs) as stream:
-            stream.write(text.encode())
+            stream.write(text)

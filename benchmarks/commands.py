@@ -16,7 +16,7 @@ from treebanks import ENGLISH, split, tokens_in, unpacked
 import aiparse_hpc
 from aiparse_hpc import report
 from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.interfaces.recipe import MODELS
+from aiparse_hpc.training.table import MODELS
 
 SIZES = ("small", "large")
 SMALL = 100

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_sequence, pad_sequence
 
-from aiparse_hpc.corpus.reading import read_source
+from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.models.dep2label.encodings.encoders import encode
 from aiparse_hpc.models.dep2label.encodings.names import ENCODINGS
 
@@ -53,7 +53,9 @@ class PlainNetwork(nn.Module):
 def baseline_speed():
     """Tokens a second in the second pass, in float32 and in batches of 8 sentences."""
     columns = ["form", "upos", "head", "deprel"]
-    corpus = read_source([split(ENGLISH, "train")], columns, limit=SENTENCES).corpus
+    corpus = read_source(
+        [split(ENGLISH, "train")], columns, reading=Reading(limit=SENTENCES)
+    ).corpus
     pairs = zip(encode("tag-relative", corpus, "upos").ids, corpus["deprel"].ids, strict=True)
     numbers, letters = {}, {}
     labels = torch.tensor([numbers.setdefault(pair, len(numbers)) for pair in pairs])
@@ -85,7 +87,7 @@ def paper_speed(scratch, *changes):
     """Tokens a second in the second epoch."""
     text = (files(ENGLISH)[0], "data.dev=null", f"data.limit={SENTENCES}", "epochs=2")
     train(scratch / "paper", PAPER, *text, *changes)
-    tokens = read_source([split(ENGLISH, "train")], limit=SENTENCES).corpus.tokens
+    tokens = read_source([split(ENGLISH, "train")], reading=Reading(limit=SENTENCES)).corpus.tokens
     return tokens / float(history(scratch / "paper")[-1]["seconds"])
 
 

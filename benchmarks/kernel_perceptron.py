@@ -53,8 +53,8 @@ def one_pass(scratch: Path, job: str) -> tuple[aiparse_hpc.Model, Cost, float]:
 def parsing(scratch: Path, model: aiparse_hpc.Model) -> tuple[float, np.ndarray, float]:
     """Sentences a second, the heads, and UAS."""
     corpus = read_source([first_dev_sentences(scratch)], ["form", "head"]).corpus
-    heads = model.predictor.predict(corpus)["head"]
-    seconds = min(timed(lambda: model.predictor.predict(corpus)) for _ in range(REPEATS))
+    heads = model.predictor(corpus).heads
+    seconds = min(timed(lambda: model.predictor(corpus)) for _ in range(REPEATS))
     return len(corpus) / seconds, heads, 100 * np.mean(heads == corpus.heads)
 
 

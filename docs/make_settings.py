@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Annotated, Literal, get_args, get_origin
 
-from aiparse_hpc.interfaces.recipe import MODELS, recipe_class
 from aiparse_hpc.interfaces.settings import RunSettings
 from aiparse_hpc.training.runfile import setting_keys
+from aiparse_hpc.training.table import MODELS, recipe_class
 
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = """\

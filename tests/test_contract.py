@@ -12,8 +12,8 @@ import pytest
 from support import assert_same_model, finish, kill, metrics, run, start, wait_for
 
 import aiparse_hpc
-from aiparse_hpc.interfaces.recipe import MODELS, recipe_class
 from aiparse_hpc.training.runfile import flatten, load_settings
+from aiparse_hpc.training.table import MODELS, recipe_for
 
 CASES = Path(__file__).parent / "contract"
 OFTEN = "checkpoint.every=0"
@@ -174,7 +174,7 @@ def test_a_finished_run_is_kept(case, tmp_path):
 
 def test_a_raised_limit_continues(case, tmp_path):
     settings = flatten(case.settings.model_dump())
-    limits = recipe_class(case.settings.model)(case.settings).stages()[-1].limits
+    limits = recipe_for(case.settings).stages()[-1].limits
     assert limits
     case.train(tmp_path, *(f"{key}={max(1, settings[key] // 2)}" for key in limits))
     case.train(tmp_path)

@@ -9,9 +9,9 @@ import pytest
 from stored_runs import STORED, predictions
 
 import aiparse_hpc
-from aiparse_hpc.interfaces.recipe import recipe_class
 from aiparse_hpc.training.checkpoint import FORMAT_VERSION
 from aiparse_hpc.training.runfile import flatten, load_settings
+from aiparse_hpc.training.table import recipe_for
 
 
 def runs_of(version):
@@ -36,7 +36,7 @@ def test_a_stored_run_predicts_as_before_and_goes_on(version, name, tmp_path):
     stored_in = str(Path(model.settings["output"]).parents[1])
     run = json.loads(json.dumps(model.settings).replace(stored_in, str(tmp_path)))
     settings = load_settings(run)
-    limits = recipe_class(settings.model)(settings).stages()[-1].limits
+    limits = recipe_for(settings).stages()[-1].limits
     raised = [f"{key}={flatten(run)[key] + 1}" for key in limits]
     further = aiparse_hpc.train(run, raised, quiet=True)
     assert "resuming" in (folder / "train.log").read_text()

@@ -8,9 +8,10 @@ from typing import Any
 import click
 import numpy as np
 
-from aiparse_hpc.corpus.formats.conll import whole_sentences
-from aiparse_hpc.corpus.formats.lines import read_lines
+from aiparse_hpc.api import Model, load
+from aiparse_hpc.corpus.formats.writing import write
 from aiparse_hpc.corpus.paths import find_files, parse_sections
+from aiparse_hpc.corpus.reading import Reading, read_blocks
 from aiparse_hpc.errors import InputError, refuse
 from aiparse_hpc.files import output_stream
 from aiparse_hpc.parallel.world import current_world
@@ -18,8 +19,7 @@ from aiparse_hpc.report.evaluation import evaluate
 from aiparse_hpc.training.checkpoint import read_header
 from aiparse_hpc.training.folder import MODEL, SNAPSHOTS, read_metrics
 from aiparse_hpc.training.history import format_scores
-from aiparse_hpc.training.model import Model, load
-from aiparse_hpc.training.prediction import predict_block
+from aiparse_hpc.training.prediction import annotate_block
 from aiparse_hpc.training.run import execute
 from aiparse_hpc.training.runfile import flatten, load_settings
 from aiparse_hpc.training.stopping import Stopper
@@ -85,11 +85,15 @@ def _dump_hypotheses(snapshot: Model, path: Path) -> None:
     """A line for each: its raw weight, then its entries."""
     if "arcs" not in snapshot.state:
         return
+    from aiparse_hpc.models.kernel_perceptron.predictor import KernelParser
+
+    parser = snapshot.predictor
+    assert isinstance(parser, KernelParser)
     arcs, raw = snapshot.state["arcs"], snapshot.state["raw"]
     with output_stream(path, []) as stream:
         for start in range(0, len(arcs), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
-            vectors = snapshot.predictor.hypothesis_vectors(arcs[some])  # type: ignore[attr-defined]
+            vectors = parser.hypothesis_vectors(arcs[some])
             np.savetxt(stream, np.column_stack([raw[some], vectors]), "%.7g", "\t")
 
 
@@ -107,11 +111,9 @@ def _parse(
     click.echo(f"parsing sections {', '.join(f'{number:02}' for number in sections)} of {folder}")
     gold, parsed = Path(f"{name}.gold.conll"), Path(f"{name}.model.conll")
     with output_stream(gold, files) as truth, output_stream(parsed, files) as output:
-        for block in (b for file in files for b in whole_sentences(read_lines(file, encoding))):
-            corpus, predicted = predict_block(model, block)
-            plain = block.without_vectors()
-            truth.write(plain.render(corpus, {}))
-            output.write(plain.render(corpus, predicted))
+        for block in (b for file in files for b in read_blocks(file, Reading(encoding))):
+            output.write(write(annotate_block(model.pipeline, block).without(["vector"])))
+            truth.write(write(block.parse([], whole=True).corpus.without(["vector"])))
     click.echo(f"wrote {gold} and {parsed}")
     with contextlib.suppress(InputError):  # Text without gold trees has no scores.
         scores = evaluate(gold, parsed)

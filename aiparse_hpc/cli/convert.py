@@ -57,8 +57,11 @@ def command(
     NAME.mrg     trees     a tree a line, without empty elements or function tags
     """
     from aiparse_hpc.corpus.formats.detection import open_file
+    from aiparse_hpc.corpus.formats.writing import write
     from aiparse_hpc.corpus.paths import parse_sections
+    from aiparse_hpc.corpus.reading import Reading, read_source
     from aiparse_hpc.corpus.splits import corpus_files
+    from aiparse_hpc.errors import InputError
     from aiparse_hpc.files import write_outputs
     from aiparse_hpc.models.charniak import conversion as treebanks
 
@@ -71,24 +74,23 @@ def command(
         files = corpus_files(sources, parse_sections(sections) if sections else None, encoding)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--sections") from None
-    opened = [open_file(file, encoding, given) for file in files if to != "text"]
-    if to == "text":
-        corpus = treebanks.read_tokens(files, encoding, given)
-        texts = treebanks.to_text(corpus, tags, target)
-    elif to == "conll" and all(file.kind != "brackets" for file in opened):
-        corpus, text = treebanks.as_conllu(opened)
-        texts = {target: text}
+    opened = [open_file(file, encoding, given) for file in files]
+    if to == "text" or (to == "conll" and all(file.kind != "brackets" for file in opened)):
+        reading, columns = Reading(yields=True), ["form", "upos?", "xpos?"]
+        read = read_source(opened, columns, reading, whole=to == "conll")
+        if to == "text" and not read.is_conll:
+            raise InputError(f"{files[0]} is text already, and has no tags")
+        corpus = read.corpus
+        texts = treebanks.to_text(corpus, tags, target) if to == "text" else {target: write(corpus)}
     else:
         source = treebanks.read_trees(opened)
         corpus = source.trees.corpus
         if to == "trees":
             texts = {target: treebanks.to_lines(source)}
         else:
-            parsed = treebanks.to_conll(source, language, heads, encoding, options.say)
+            conll = treebanks.to_conll(source, language, heads, encoding, options.say)
             texts = (
-                {target: "".join(parsed)}
-                if to == "conll"
-                else treebanks.in_sections(source, parsed, target)
+                {target: conll} if to == "conll" else treebanks.in_sections(source, conll, target)
             )
     inputs, replaceable = [*files, *filter(None, [heads])], list(texts) if overwrite else [target]
     write_outputs(texts, inputs, replaceable, make_folders=to == "sections")

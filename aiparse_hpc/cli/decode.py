@@ -34,7 +34,8 @@ def command(
     """Turn labels into dependency trees, in CoNLL-U.
 
     INPUT is what `aiparse encode` writes, or a tagger's three best labels for each word. Whatever
-    the labels, every sentence gets a tree with one root word.
+    the labels, every sentence gets a tree. It has one root word, unless the labels stem from a
+    treebank with several.
     """
     from aiparse_hpc.files import output_stream
     from aiparse_hpc.models.dep2label.conversion import decode_file

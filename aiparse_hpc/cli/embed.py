@@ -34,7 +34,7 @@ def command(
     a line, then its numbers, between tabs. It serves as data.vectors, and for `aiparse enrich`.
     """
     from aiparse_hpc.corpus.normal_forms import canonical
-    from aiparse_hpc.corpus.reading import ANY_LENGTH, read_source
+    from aiparse_hpc.corpus.reading import Reading, read_source
     from aiparse_hpc.corpus.splits import corpus_files
     from aiparse_hpc.corpus.vectors.embedding import compute_vectors
     from aiparse_hpc.corpus.vectors.files import format_vectors
@@ -43,7 +43,7 @@ def command(
 
     files = corpus_files(sources, encoding=encoding)
     with output_stream(output, files) as stream:
-        source = read_source(files, encoding=encoding, longest=ANY_LENGTH, given=given)
+        source = read_source(files, reading=Reading(encoding, given))
         corpus = canonical(source.corpus, spaces=False).in_pieces()
         vectors = compute_vectors(corpus, dimensions or COMPUTED_DIMENSIONS, min_count)
         stream.writelines(map(str.encode, format_vectors(vectors)))

@@ -45,7 +45,8 @@ def command(
       charniak             tree
       several runs         curves, scores
     """
-    from aiparse_hpc.interfaces.drawing import View, require_matplotlib
+    from aiparse_hpc.interfaces.drawing import require_matplotlib
+    from aiparse_hpc.interfaces.report import View
     from aiparse_hpc.report.plots import draw, kinds_for
     from aiparse_hpc.report.runs import open_run
 

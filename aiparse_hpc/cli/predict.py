@@ -45,12 +45,11 @@ def command(
     Start it with `mpirun -np N` to use N cores.
     """
     from aiparse_hpc.parallel.world import current_world
-    from aiparse_hpc.training.model import load
-    from aiparse_hpc.training.prediction import predict_file
+    from aiparse_hpc.training.model import StoredModel
 
     world = current_world()
     with world.ending_together():
-        loaded = world.on_root(lambda: load(model, overrides))
-        tally = predict_file(world, loaded, source, output, encoding, given, keep or ())
+        loaded = world.on_root(lambda: StoredModel(model, overrides))
+        tally = loaded.predict_file(source, output, encoding, given, keep or (), world)
         for what, count in tally.items():
             options.say(f"{what}: {round(count, 2):,}")

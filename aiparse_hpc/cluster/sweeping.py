@@ -9,13 +9,13 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessP
 
 from aiparse_hpc.cluster.grid import Point
 from aiparse_hpc.errors import AiparseError, Stopped
-from aiparse_hpc.interfaces.recipe import recipe_class
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.folder import MODEL, read_metrics
 from aiparse_hpc.training.resuming import check_unchanged
 from aiparse_hpc.training.run import execute
 from aiparse_hpc.training.stopping import SIGNALS, Stopper
+from aiparse_hpc.training.table import recipe_for
 
 _POLL_SECONDS = 0.2
 
@@ -28,7 +28,7 @@ def is_finished(point: Point) -> bool:
         or not (settings.output / MODEL).exists()
     ):
         return False
-    recipe = recipe_class(settings.model)(settings)
+    recipe = recipe_for(settings)
     fingerprints = {key: value.fingerprint() for key, value in recipe.read().items()}
     fresh = Saved(settings.model_dump(mode="json"), fingerprints)
     return not check_unchanged(

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from aiparse_hpc.interfaces.recipe import MODELS, recipe_class
+from aiparse_hpc.api import train
 from aiparse_hpc.interfaces.settings import RunSettings
 from aiparse_hpc.sample.corpus import sample_files
-from aiparse_hpc.training.run import train
 from aiparse_hpc.training.runfile import flatten, load_settings, setting_keys
+from aiparse_hpc.training.table import MODELS, recipe_for
 
 _SENTENCES = 80
 _STEPS = 2
@@ -34,7 +34,7 @@ def compile_kernels(settings: RunSettings) -> None:
         run = flatten(settings.model_dump(mode="json"))
         run = {key: value for key, value in run.items() if not key.startswith("data.")}
         run |= {f"data.{key}": folder / name for key, name in data.items()}
-        plans = recipe_class(settings.model)(settings).stages()
+        plans = recipe_for(settings).stages()
         run |= {key: _STEPS for plan in plans for key in plan.limits if run.get(key) != 0}
         run |= {"data.limit": _SENTENCES, "output": folder / "run", "walltime": None}
         train(run, quiet=True).predict_file(folder / text_file, folder / "predicted")

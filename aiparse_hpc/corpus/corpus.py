@@ -1,28 +1,30 @@
 """A corpus in memory: one flat array per column, cut into sentences by offsets."""
 
 import hashlib
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aiparse_hpc.errors import SentenceError
 
-# In words, for any model. The parsers have lower limits.
-LONGEST_SENTENCE = 100_000
 MISSING = "_"
 NO_HEAD = -1
+_EMPTY_NODE = re.compile(r"[0-9]+\.")
 # Tags that only UD 1 and the twelve of Petrov, Das and McDonald (2012) have.
 OLDER_TAGS = {"CONJ", "PRT", "."}
 UNIVERSAL_TAGS = OLDER_TAGS | {
     *("ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM", "PART", "PRON", "PROPN"),
     *("PUNCT", "SCONJ", "SYM", "VERB", "X"),
 }
-# What a longer sentence is cut into, by models that look no further than a word's neighbours.
-_PIECE_WORDS = 1000
+# A bracketed tree, a list of the best trees, and the log probabilities of a language model.
+SENTENCE_LAYERS = ("tree", "nbest", "probabilities")
+# Models that look no further than a word's neighbours cut a longer sentence into pieces.
+_LONGEST_UNCUT, _PIECE_WORDS = 100_000, 1000
 
 
 def strings(values: Iterable[str]) -> np.ndarray:
@@ -50,6 +52,11 @@ class Column:
         ids = np.fromiter(map(numbers.__getitem__, tokens), np.int32)
         numbers.default_factory = None  # Breaks the reference cycle.
         return cls(list(numbers), ids)
+
+    @classmethod
+    def numbers(cls, ids: np.ndarray) -> "Column":
+        """Each token's value is its own number, such as that of its class."""
+        return cls(list(map(str, range(ids.max(initial=0) + 1))), ids)
 
     @classmethod
     def blank(cls, tokens: int) -> "Column":
@@ -95,17 +102,28 @@ def column_of(values: Sequence[str], ids: np.ndarray) -> Column:
     return Column(distinct.values, numbers[ids])
 
 
+class OtherLines(NamedTuple):
+    """The lines of a file that are not words: comments, multiword tokens and empty nodes, or in
+    plain text the empty lines. Place 2t is before token t, and 2t + 1 after it."""
+
+    places: np.ndarray = np.zeros(0, np.int64)
+    texts: np.ndarray = np.zeros(0, object)
+
+
 @dataclass(frozen=True)
 class Corpus:
     """Sentence s is tokens `offsets[s]` up to `offsets[s + 1]`. No sentence is empty.
 
     Columns have their CoNLL-U names in lower case. `heads`, where read, holds each token's head:
-    0 for the root, else its position in the sentence, counted from 1.
+    0 for the root, else its position in the sentence, counted from 1. Spacing is in the column
+    "misc", as in CoNLL-U. `sentences` has a value for each sentence, by the name of its layer.
     """
 
     offsets: np.ndarray
     columns: dict[str, Column]
     heads: np.ndarray | None = None
+    other_lines: OtherLines = field(default_factory=OtherLines)
+    sentences: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, **columns: Sequence[Sequence[str]]) -> "Corpus":
@@ -118,10 +136,13 @@ class Corpus:
         if len(parts) == 1:
             return parts[0]
         heads = [part.heads for part in parts if part.heads is not None]
+        starts = offsets_of([part.tokens for part in parts])
+        places = [p.other_lines.places + 2 * start for p, start in zip(parts, starts, strict=False)]
         return cls(
             offsets_of(np.concatenate([part.lengths for part in parts])),
             {name: Column.join([part[name] for part in parts]) for name in parts[0].columns},
             np.concatenate(heads) if heads else None,
+            OtherLines(np.hstack(places), np.hstack([part.other_lines.texts for part in parts])),
         )
 
     def __len__(self) -> int:
@@ -163,26 +184,46 @@ class Corpus:
         heads = None if self.heads is None else self.heads[tokens]
         return Corpus(offsets_of(self.lengths[kept]), columns, heads)
 
-    def too_long(self, limit: int) -> list[tuple[int, str]]:
+    def too_long(self, limit: int | None) -> list[tuple[int, str]]:
         """Each sentence past the limit, and a message about it."""
         lengths = self.lengths
         return [
             (s, f"a sentence of {lengths[s]:,} words; the limit is {limit:,}")
-            for s in np.flatnonzero(lengths > limit).tolist()
+            for s in np.flatnonzero(lengths > (limit or np.inf)).tolist()
         ]
 
-    def check_length(self, limit: int) -> None:
+    def check_length(self, limit: int | None) -> None:
         for sentence, message in self.too_long(limit):
             raise SentenceError(message, sentence)
 
     def in_pieces(self) -> "Corpus":
         """The same tokens, with each overlong sentence cut up: a whole corpus may be one line."""
-        long = np.flatnonzero(self.lengths > LONGEST_SENTENCE)
+        long = np.flatnonzero(self.lengths > _LONGEST_UNCUT)
         cuts = [np.arange(self.offsets[s], self.offsets[s + 1], _PIECE_WORDS) for s in long]
         return replace(self, offsets=np.union1d(self.offsets, np.hstack(cuts))) if cuts else self
 
     def with_columns(self, **columns: Column) -> "Corpus":
         return replace(self, columns=self.columns | columns)
+
+    def with_layers(self, other: "Corpus", layers: Collection[str]) -> "Corpus":
+        """With these layers of another corpus of the same tokens."""
+        return replace(
+            self,
+            columns=self.columns | {n: c for n, c in other.columns.items() if n in layers},
+            heads=other.heads if "head" in layers else self.heads,
+            sentences=self.sentences | {n: v for n, v in other.sentences.items() if n in layers},
+        )
+
+    def without(self, layers: Collection[str]) -> "Corpus":
+        """Empty nodes go with DEPS, and so does the second tree that CoNLL-X has in its place."""
+        lines, dropped = self.other_lines, {*layers}
+        if "deps" in layers and "deps" in self.columns:
+            kept = np.array([not _EMPTY_NODE.match(text) for text in lines.texts], bool)
+            lines = OtherLines(lines.places[kept], lines.texts[kept])
+            dropped |= {"misc"} if any(map(str.isdigit, self["deps"].values[:1])) else set()
+        columns = {name: column for name, column in self.columns.items() if name not in dropped}
+        heads = None if "head" in layers else self.heads
+        return replace(self, columns=columns, heads=heads, other_lines=lines)
 
     def by_sentence(self, values: np.ndarray) -> list[list[Any]]:
         flat = values.tolist()

@@ -2,6 +2,17 @@
 
 import numpy as np
 
+from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus
+from aiparse_hpc.errors import SentenceError
+
+
+def require_heads(corpus: Corpus) -> None:
+    """For a corpus that was read with "head?"."""
+    for token in np.flatnonzero(np.asarray(corpus.heads) == NO_HEAD)[:1].tolist():
+        raise SentenceError(
+            "there are no trees here, but HEAD is needed", corpus.sentence_of(token)
+        )
+
 
 def tree_faults(heads: np.ndarray, offsets: np.ndarray) -> list[tuple[int, str]]:
     """The token and the cause of each fault. Several roots pass, since CoNLL-X allows them."""

@@ -1,26 +1,45 @@
-"""Reading CoNLL or plain text into a Corpus, or listing all that is wrong with it."""
+"""Reading files of any format into a Corpus, or listing all that is wrong with them."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE, Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import Corpus, offsets_of
 from aiparse_hpc.corpus.formats.conll import ConllBlock
 from aiparse_hpc.corpus.formats.detection import File, open_file
 from aiparse_hpc.corpus.formats.lines import BLOCK_CHARACTERS, Parsed, name_of
 from aiparse_hpc.corpus.formats.marked import without_markers
 from aiparse_hpc.corpus.formats.tables import table_blocks
 from aiparse_hpc.corpus.formats.text import TextBlock, text_blocks
+from aiparse_hpc.corpus.formats.writing import write
 from aiparse_hpc.errors import InputError, SentenceError, refuse
 
 SentenceBlock = ConllBlock | TextBlock
-# For a reader that cuts overlong sentences into pieces.
-ANY_LENGTH = 2**62
 
 _MARKS = {"word/tag": "/", "word_tag": "_"}
+# A tree's words take about so many characters each as CoNLL-U.
+_ROW_CHARACTERS = 30
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How files are to be read."""
+
+    encoding: str = "utf-8"
+    # A format that the user has named.
+    format: str | None = None
+    # Read only the first so many sentences.
+    limit: int | None = None
+    # A sentence of more words is a fault.
+    longest: int | None = None
+    skip_bad: bool = False
+    # Whether bracketed trees stand for their words and tags.
+    yields: bool = False
+    # Whether XPOS is whichever tag a file has, so that text is taken for `word/TAG`.
+    one_tag: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,60 +76,64 @@ class Source:
         return gaps.clip(0) * (not self.is_conll)
 
 
+DEFAULT = Reading()
+
+
 def read_blocks(
-    path: Path,
-    encoding: str = "utf-8",
-    given: str | None = None,
-    characters: int = BLOCK_CHARACTERS,
+    path: Path | File, reading: Reading = DEFAULT, characters: int = BLOCK_CHARACTERS
 ) -> Iterator[SentenceBlock]:
-    """Whole sentences, a block at a time. `given` is a format that the user has named."""
-    yield from sentence_blocks(open_file(path, encoding, given, characters))
-
-
-def sentence_blocks(file: File) -> Iterator[SentenceBlock]:
+    """Whole sentences, a block at a time."""
+    file = (
+        path
+        if isinstance(path, File)
+        else open_file(path, reading.encoding, reading.format, characters)
+    )
     if file.layout:
-        return table_blocks(file.blocks, file.layout)
-    if file.kind == "brackets":
+        tables = table_blocks(file.blocks, file.layout)
+        yield from (replace(block, one_tag=reading.one_tag) for block in tables)
+    elif file.kind == "brackets" and reading.yields:
+        yield from _yields(file, characters // _ROW_CHARACTERS)
+    elif file.kind == "brackets":
         convert = shlex.join(["aiparse", "convert", str(file.path), "-o"])
         raise InputError(
             f"{name_of(file.path)} holds bracketed trees. `{convert} words.eng` makes text of "
             f"them, and `{convert} trees.conllu` dependency trees"
         )
-    if file.refusal:
+    elif file.refusal:
         raise InputError(file.refusal)
-    blocks = without_markers(file.blocks) if file.kind == "marked" else file.blocks
-    return text_blocks(blocks, _MARKS.get(file.kind, ""))
+    else:
+        blocks = without_markers(file.blocks) if file.kind == "marked" else file.blocks
+        yield from text_blocks(blocks, _MARKS.get(file.kind, "/" * reading.one_tag))
+
+
+def _yields(file: File, tokens: int) -> Iterator[ConllBlock]:
+    """The words and tags of trees, in blocks of about so many tokens."""
+    from aiparse_hpc.corpus.formats.brackets import parse_brackets
+
+    source = parse_brackets([file.blocks]).without_empty_elements()
+    offsets = source.trees.corpus.offsets
+    starts = np.unique(offsets[:-1] // max(tokens, 1), return_index=True)[1]
+    for start, stop in zip(starts, [*starts[1:], len(source.trees)], strict=False):
+        corpus = source.trees.select(start, stop).corpus
+        origins = tuple(np.repeat(source.lines[start:stop], corpus.lengths + 1).tolist())
+        yield ConllBlock(name_of(file.path), origins[0], write(corpus).decode(), origins=origins)
 
 
 def read_source(
-    paths: Sequence[Path],
+    paths: Sequence[Path | File],
     columns: Sequence[str] = ("form",),
-    encoding: str = "utf-8",
-    limit: int | None = None,
-    longest: int = LONGEST_SENTENCE,
-    skip_bad: bool = False,
-    given: str | None = None,
+    reading: Reading = DEFAULT,
+    whole: bool = False,
 ) -> Source:
-    """Read the named columns of the first `limit` sentences, which have at most `longest` words."""
-    files = [(path, read_blocks(path, encoding, given)) for path in paths]
-    return source_of(files, columns, limit, longest, skip_bad)
-
-
-def source_of(
-    files: Sequence[tuple[Path, Iterable[SentenceBlock]]],
-    columns: Sequence[str],
-    limit: int | None = None,
-    longest: int = LONGEST_SENTENCE,
-    skip_bad: bool = False,
-) -> Source:
+    """The named columns, which are checked. `whole` adds all else that the files hold."""
     parts: list[Source] = []
     problems: list[str] = []
-    room = limit or np.iinfo(int).max
-    for number, (_, blocks) in enumerate(files):
+    room = reading.limit or np.iinfo(int).max
+    for number, path in enumerate(paths):
         try:
-            for block in blocks if room else ():
-                parsed = block.parse(columns)
-                part, faults = _select(block, parsed, number, room, longest, skip_bad)
+            for block in read_blocks(path, reading) if room else ():
+                parsed = block.parse(columns, whole)
+                part, faults = _select(block, parsed, number, replace(reading, limit=room))
                 parts.append(part)
                 problems += faults
                 if not (room := room - len(part.corpus)) or (faults and parsed.is_hopeless):
@@ -122,7 +145,7 @@ def source_of(
         problems.append(f"{kinds[True]} is CoNLL, but {kinds[False]} is plain text; use one format")
     refuse(problems)
     skipped = [fault for part in parts for fault in part.skipped]
-    names = [name_of(path) for path, _ in files]
+    names = [name_of(path.path if isinstance(path, File) else path) for path in paths]
     if not kinds:
         refuse([*skipped, f"{', '.join(names[:3])}: no sentences found"])
     return Source(
@@ -136,15 +159,17 @@ def source_of(
 
 
 def _select(
-    block: SentenceBlock, parsed: Parsed, number: int, room: int, longest: int, skip: bool
+    block: SentenceBlock, parsed: Parsed, number: int, reading: Reading
 ) -> tuple[Source, list[str]]:
-    """The first `room` sentences, and their faults unless the faulty ones are skipped."""
-    corpus, lines, faults, _ = parsed
-    faults += [(s, f"{block.where(lines[s])}: {why}") for s, why in corpus.too_long(longest)]
+    """The sentences up to the limit, and their faults unless the faulty ones are skipped."""
+    (corpus, lines, faults, _), skip = parsed, reading.skip_bad
+    faults += [
+        (s, f"{block.where(lines[s])}: {why}") for s, why in corpus.too_long(reading.longest)
+    ]
     wanted = np.ones(len(corpus), bool)
     wanted[[s for s, _ in faults]] = not skip
     # Faults beyond the limit do not count.
-    is_before = offsets_of(wanted)[:-1] < room
+    is_before = offsets_of(wanted)[:-1] < reading.limit
     faults = sorted((fault for fault in faults if is_before[fault[0]]), key=lambda fault: fault[0])
     skipped = list(dict(reversed(faults)).values())[::-1] if skip else []
     places = [block.source], np.full(len(corpus), number), block.numbers(lines)

@@ -1,35 +1,28 @@
-"""One sentence's arc scores, for any parser whose predictor has `arc_scores`."""
+"""One sentence's arc scores, for any dependency parser."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus
+from aiparse_hpc.corpus.corpus import NO_HEAD
 from aiparse_hpc.errors import InputError, SentenceError
-from aiparse_hpc.interfaces.drawing import View, heat_map, read_sentence
-from aiparse_hpc.training.model import Model
+from aiparse_hpc.interfaces.annotator import ArcScorer
+from aiparse_hpc.interfaces.drawing import heat_map
+from aiparse_hpc.interfaces.report import View
+from aiparse_hpc.interfaces.trained import TrainedModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _one_sentence(model: Model, view: View) -> tuple[Corpus, np.ndarray | None]:
-    """The sentence, and its gold heads if the file has them."""
-    columns = list(model.predictor.columns)
+def arc_heat_map(model: TrainedModel, view: View) -> "Figure":
+    pipeline, parser = model.pipeline, model.predictor
+    assert isinstance(parser, ArcScorer)
+    sentence = view.read_sentence(model, [*pipeline.requires, "head?"])
+    gold = None if sentence.heads is None or NO_HEAD in sentence.heads else sentence.heads
     try:
-        corpus, index = read_sentence(model, view, [*columns, "head"])
-    except InputError:
-        corpus, index = read_sentence(model, view, columns)
-    sentence = corpus.select(np.arange(len(corpus)) == index)
-    gold = sentence.heads
-    return sentence, None if gold is None or (gold == NO_HEAD).any() else gold
-
-
-def arc_heat_map(model: Model, view: View) -> "Figure":
-    sentence, gold = _one_sentence(model, view)
-    parser: Any = model.predictor
-    try:
-        heads, scores = parser.predict(sentence)["head"], parser.arc_scores(sentence, 0)
+        prepared = pipeline.run(sentence, until=parser)
+        heads, scores = np.asarray(parser(prepared).heads), parser.arc_scores(prepared, 0)
     except SentenceError as error:
         raise InputError(f"sentence {view.sentence}: {error}") from None
     scores = np.array(scores, float)

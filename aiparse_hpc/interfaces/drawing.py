@@ -5,18 +5,11 @@ import functools
 import io
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.paths import find_files
-from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.corpus.splits import corpus_files, splits_of
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.training.model import Model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,17 +19,6 @@ MOST_LABELS = 120
 _LONGEST_LABEL = 28
 # For the scripts that Matplotlib's own font lacks.
 _FALLBACK_FONTS = ("Noto Sans", "Source Han Sans", "WenQuanYi", "PingFang", "Arial Unicode")
-
-
-@dataclass(frozen=True)
-class View:
-    """What to draw: `sentence` counts from 1 in `source`, by default the run's own data."""
-
-    source: Path | None = None
-    sentence: int = 1
-    top: int = 3
-    encoding: str = "utf-8"
-    format: str | None = None
 
 
 def require_matplotlib() -> None:
@@ -111,27 +93,3 @@ def heat_map(
         axis.set_ticks(ticks, [shorten(labels[tick]) for tick in ticks], rotation=angle, size=8)
     figure.colorbar(image, label=legend, shrink=0.7, aspect=30)
     return figure, axes
-
-
-def view_files(model: Model, view: View) -> tuple[list[Path], str, str | None]:
-    """The files that a view's sentence comes from, their encoding and their format if named."""
-    if view.source:
-        return find_files([view.source]), view.encoding, view.format
-    data = model.settings["data"]
-    paths = [Path(path) for path in data.get("dev") or data["train"]]
-    has_dev = data.get("dev") or data.get("dev_sections") or "dev" in splits_of(paths[0])
-    sections = data.get("dev_sections" if has_dev else "sections")
-    try:
-        files = corpus_files(paths, sections, data["encoding"], "dev" if has_dev else "train")
-    except InputError as error:
-        raise InputError(f"{error}; name a file with --input") from None
-    return files, data["encoding"], data["format"]
-
-
-def read_sentence(model: Model, view: View, columns: Sequence[str]) -> tuple[Corpus, int]:
-    """A corpus that ends with the chosen sentence, and that sentence's index."""
-    files, encoding, given = view_files(model, view)
-    corpus = read_source(files, columns, encoding, limit=view.sentence, given=given).corpus
-    if not 1 <= view.sentence <= len(corpus):
-        raise InputError(f"{files[-1]} has no sentence {view.sentence}; they count from 1")
-    return model.respell(corpus), view.sentence - 1

@@ -1,37 +1,40 @@
-"""What the recipes of all dependency parsers share: their treebanks and their labeller."""
+"""What the recipes of all dependency parsers share: a tagger if wanted, and the labeller."""
 
 import logging
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from pydantic import Field, field_validator
 
-from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.corpus.profile import InputCheck, profile_of, profile_of_words, require_words
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.errors import InputError
+from aiparse_hpc.features.atoms import sources_for
+from aiparse_hpc.interfaces.annotator import TAGS, Annotator
+from aiparse_hpc.interfaces.part import LabellerSettings, Part, TaggerSettings, Treebanks
 from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
-from aiparse_hpc.interfaces.settings import HeldOutSettings, RunSettings
+from aiparse_hpc.interfaces.settings import HeldOutSettings, Paths, RunSettings
 from aiparse_hpc.interfaces.stage import Arrays, Stage
-from aiparse_hpc.interfaces.vectors import without_vectors
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.settings import AnyCase, Section
+from aiparse_hpc.settings import AnyCase
 from aiparse_hpc.structures.limits import LONGEST_PARSED
 from aiparse_hpc.structures.roots import has_several_roots, with_single_roots
-from aiparse_hpc.training import checkpoint
-from aiparse_hpc.training.folder import MODEL, read_latest
 
 log = logging.getLogger(__name__)
 
-BY_TAGS_ALONE = ", or add columns=[upos,xpos,feats] for a parser that reads tags alone"
-TREEBANK_COLUMNS = ("form", "lemma", "upos", "xpos", "feats", "head", "deprel")
+TREEBANK_COLUMNS = ("form", *TAGS, "head", "deprel")
+_BY_TAGS_ALONE = ", or add columns=[upos,xpos,feats] for a parser that reads tags alone"
 
 
 class TreebankSettings(HeldOutSettings):
     tags: AnyCase[Literal["upos", "xpos"]] | None = None
     """The main tag column. By default UPOS, or XPOS if the treebank has no UPOS."""
+    several_roots: bool = True
+    """Learn sentences with several root words as they are. If false, one root takes the others."""
 
     @field_validator("tags", mode="before")
     @classmethod
@@ -41,13 +44,17 @@ class TreebankSettings(HeldOutSettings):
         return value
 
 
-class LabellerSettings(Section):
-    epochs: int = Field(4, ge=1)
-    """The relation labeller's passes over the training sentences."""
+class VectorTreebankSettings(TreebankSettings):
+    vectors: Paths | None = None
+    """Word vectors, type or token based, which stay fixed. By default those of the treebank's 11th
+    column; without one, the kernel perceptron computes them from its text."""
 
 
 class ParsingSettings(RunSettings):
     data: TreebankSettings
+    tags: AnyCase[Literal["gold", "predicted"]] = "gold"
+    """`predicted` trains a tagger too, so that the model needs nothing but the words."""
+    tagger: TaggerSettings = Field(default_factory=TaggerSettings)
 
 
 class LabelledSettings(ParsingSettings):
@@ -60,90 +67,109 @@ P = TypeVar("P", bound=ParsingSettings)
 
 
 class ParsingRecipe(Recipe[P]):
+    """The parser's own stage has the model's name, and comes last."""
+
     prediction_keys: ClassVar[tuple[str, ...]] = ("decoder", "check_input")
-    machine_keys: ClassVar[tuple[str, ...]] = ("check_input",)
     # What to do about text that lacks a column, unless it is to narrow `columns`.
     remedy: ClassVar[str | None] = None
+    # The array of the model's words, by which a model of format 1 can still check its input.
+    vocabulary: ClassVar[str] = ""
+
+    @abstractmethod
+    def columns(self) -> Sequence[str]:
+        """Those that the parser reads where the treebank fills them. "tag" is the main tag."""
+
+    @abstractmethod
+    def own_stages(self) -> list[StagePlan]: ...
+
+    def parts(self) -> list[str]:
+        """The models that are trained before the parser, by name."""
+        has_labeller = isinstance(self.settings, LabelledSettings)
+        return ["tagger"] * (self.settings.tags == "predicted") + ["labeller"] * has_labeller
+
+    def part(self, name: str) -> Part[Any]:
+        return self.find_part(name)(getattr(self.settings, name))
+
+    def stages(self) -> list[StagePlan]:
+        def build(name: str, world: World, data: Data, trained: Trained) -> Stage:
+            return self.part(name).stage(world, self.treebanks(world, data, trained))
+
+        return [*(StagePlan(n, partial(build, n)) for n in self.parts()), *self.own_stages()]
+
+    def around(self, main: Annotator, trained: Trained) -> list[Annotator]:
+        parts = [self.part(name).annotator(trained[name]) for name in self.parts()]
+        return sorted([main, *parts], key=lambda one: ("head" in one.requires, one is main))
+
+    def parser_arrays(self, trained: Trained, count: str) -> Arrays:
+        """The parser's stage, once the array `count` shows that it has finished a pass."""
+        if not (model := trained.get(self.settings.model, {})).get(count):
+            raise InputError("this checkpoint holds no parser yet; let the run go on")
+        return model
 
     def read(self) -> Data:
-        return {key: source.corpus for key, source in self.read_treebanks().items()}
+        sources = self.read_treebanks()
+        self.check_treebanks(sources, wordless="form" not in self.columns(), by_tags=True)
+        return {key: source.corpus for key, source in sources.items()}
 
-    def read_treebanks(self, columns: Sequence[str] = TREEBANK_COLUMNS) -> dict[str, Source]:
+    def read_treebanks(self) -> dict[str, Source]:
         """`data.train` and, if there is one, `data.dev`. Every sentence is a tree."""
         data = self.settings.data
-        read = partial(self.read_corpus, columns=columns, longest=LONGEST_PARSED)
-        readers = [
-            partial(read, "data.train", data.train, sections=data.sections, limit=data.limit)
-        ]
-        if paths := data.dev_paths:
-            readers.append(partial(read, "data.dev", paths, sections=data.dev_sections))
-        train, *dev = self.read_together(*readers)
-        for held_out in dev:
-            self.refuse_overlap(train.corpus, held_out.corpus)
+        reads_column = isinstance(data, VectorTreebankSettings) and not data.vectors
+        columns = [*TREEBANK_COLUMNS, *["vector"] * reads_column]
+        sources = self.read_splits(columns, LONGEST_PARSED)
+        train = sources["data.train"]
         if data.tags and train.corpus[data.tags].is_missing:
             raise InputError(f"data.tags is {data.tags}, but {train.files[0]} has none")
-        train = replace(train, corpus=self._trees_to_learn(train.corpus))
-        return dict(zip(("data.train", "data.dev"), (train, *dev), strict=False))
+        if not data.several_roots:
+            sources["data.train"] = replace(train, corpus=with_single_roots(train.corpus))
+        elif has_several_roots(train.corpus):
+            log.info("data.train has sentences with several roots, so the parser may write such")
+        return sources
 
-    def _trees_to_learn(self, train: Corpus) -> Corpus:
-        """Runs of format 1 learnt one root word a sentence, and must go on as they began."""
-        if not has_several_roots(train):
-            return train
-        single = with_single_roots(train)
-        if self._stored_fingerprint() == without_vectors(single).fingerprint():
-            log.warning(
-                "this run began with one root word a sentence, and goes on so; "
-                "set another `output` to learn the several roots of data.train"
-            )
-            return single
-        log.info("data.train has sentences with several root words, so the parser may write such")
-        return train
+    def check_treebanks(self, sources: dict[str, Source], wordless: bool, by_tags: bool) -> None:
+        """Refuse what no part can learn from, and dev data that is unlike the training data.
 
-    def _stored_fingerprint(self) -> str | None:
-        folder = self.settings.output
-        try:
-            return (read_latest(folder) or checkpoint.read(folder / MODEL)).data.get("data.train")
-        except InputError:
-            return None
-
-    def checked_profile(
-        self, treebanks: dict[str, Source], sources: dict[str, str], wordless: bool, how: str = ""
-    ) -> Arrays:
-        """The training data's profile in the columns that the model reads. Dev data must fit it.
-
-        `wordless` is whether the run does without forms, and `how` says how to make it so.
+        `wordless` is whether the run does without forms, and `by_tags` whether `columns` lets it.
         """
-        train = treebanks["data.train"]
-        if self.settings.check_input and not wordless:
+        train, is_gold = sources["data.train"], self.settings.tags == "gold"
+        read = self.sources(train.corpus)
+        if self.settings.check_input and not (wordless and is_gold):
+            how = _BY_TAGS_ALONE * (by_tags and is_gold and "tag" in read)
             train.check(partial(require_words, alternative=how))
-        profile = profile_of(train.corpus, sources)
-        if dev := treebanks.get("data.dev"):
-            dev.check(partial(self.input_check(profile).verify, columns=sources.values()))
-        return profile
+        for name in self.parts():
+            self.part(name).check(Treebanks(train.corpus, None, read, self.settings.seed))
+        if dev := sources.get("data.dev"):
+            check = InputCheck(
+                profile_of(train.corpus, read), self.settings.check_input, self.remedy
+            )
+            dev.check(partial(check.verify, columns=read.values() if is_gold else ()))
 
-    def input_check(self, model: Arrays, vocabulary: str = "") -> InputCheck:
-        """A model of format 1 has no profile of its words, but may have them under `vocabulary`."""
-        if vocabulary in model and not any(name.startswith("input/form/") for name in model):
-            model = model | profile_of_words(model[vocabulary].tolist())
+    def input_check(self, trained: Trained) -> InputCheck:
+        model = trained[self.settings.model]
+        if self.vocabulary in model and not any(name.startswith("input/form/") for name in model):
+            model = model | profile_of_words(model[self.vocabulary].tolist())
         return InputCheck(model, self.settings.check_input, self.remedy)
 
     def tag_column(self, train: Corpus) -> str | None:
         """The name of the main tag column, or None for a treebank without tags."""
         return self.settings.data.tags or train.filled("upos", "xpos")
 
-    def treebanks(self, world: World, data: Data, trained: Trained) -> tuple[Corpus, Corpus | None]:
-        """The training and dev sentences as a stage should see them."""
-        return data["data.train"], data.get("data.dev")
+    def sources(self, train: Corpus) -> dict[str, str]:
+        tag = self.tag_column(train)
+        names = [tag if name == "tag" else name for name in self.columns()]
+        if self.settings.tags == "predicted":
+            names = [name for name in names if name in ("upos", "xpos")]
+        return sources_for(train, filter(None, dict.fromkeys(names)), tag)
 
-    def labeller_plan(self, columns: Sequence[str], epochs: int) -> StagePlan:
-        """The labeller's stage. It reads the forms and those `columns` that the treebank fills."""
+    def treebanks(self, world: World, data: Data, trained: Trained) -> Treebanks:
+        """The sentences as a stage should see them: after a tagger, with its tags alone."""
+        train, dev = data["data.train"], data.get("data.dev")
+        if "tagger" in trained:
+            tagger, model = self.part("tagger"), world.broadcast(trained["tagger"])
+            train = tagger.as_if_unseen(model, _untagged(train))
+            dev = dev and tagger.annotator(model)(_untagged(dev))
+        return Treebanks(train, dev, self.sources(train), self.settings.seed)
 
-        def build(world: World, data: Data, trained: Trained) -> Stage:
-            from aiparse_hpc.features.atoms import sources_for
-            from aiparse_hpc.models.labeller.stage import LabellerStage
 
-            train, dev = self.treebanks(world, data, trained)
-            sources = sources_for(train, columns, self.tag_column(train))
-            return LabellerStage(world, train, dev, sources, epochs, self.settings.seed)
-
-        return StagePlan("labeller", build)
+def _untagged(corpus: Corpus) -> Corpus:
+    return corpus.with_columns(**dict.fromkeys(TAGS, Column.blank(corpus.tokens)))

@@ -3,36 +3,26 @@
 import contextlib
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from aiparse_hpc.corpus.corpus import LONGEST_SENTENCE, Corpus
+from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.normal_forms import canonical
-from aiparse_hpc.corpus.reading import Source, read_source
+from aiparse_hpc.corpus.profile import InputCheck
+from aiparse_hpc.corpus.reading import Reading, Source, read_source
 from aiparse_hpc.corpus.splits import corpus_files, refuse_overlap
 from aiparse_hpc.corpus.vectors.files import read_vectors
 from aiparse_hpc.errors import InputError, attempt_all
+from aiparse_hpc.interfaces.annotator import Annotator
+from aiparse_hpc.interfaces.part import Part
 from aiparse_hpc.interfaces.settings import FREE_KEYS, HeldOutSettings, RunSettings
-from aiparse_hpc.interfaces.stage import Arrays, Predictor, Scores, Stage
+from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
 from aiparse_hpc.parallel.world import World
 
 log = logging.getLogger(__name__)
-
-# The table of models: name -> module and class under `models`, imported only when used.
-MODELS = {
-    "hmm": "induction.recipe:InductionRecipe",
-    "latent-crf": "induction.recipe:InductionRecipe",
-    "feature-hmm": "induction.recipe:InductionRecipe",
-    "pyp-hmm": "induction.recipe:InductionRecipe",
-    "clusters": "induction.recipe:InductionRecipe",
-    "kernel-perceptron": "kernel_perceptron.recipe:KernelPerceptronRecipe",
-    "sparse-perceptron": "sparse_perceptron.recipe:SparsePerceptronRecipe",
-    "charniak": "charniak.recipe:CharniakRecipe",
-    "dep2label": "dep2label.recipe:Dep2LabelRecipe",
-}
 
 _FAULTS_LOGGED = 10
 
@@ -58,12 +48,12 @@ class Recipe(ABC, Generic[S]):
 
     schema: ClassVar[type[RunSettings]]
     # Settings that `predict` may override.
-    prediction_keys: ClassVar[tuple[str, ...]] = ()
+    prediction_keys: ClassVar[tuple[str, ...]] = ("check_input",)
     # Those of them that describe the machine, so that a loaded model starts from their defaults.
-    machine_keys: ClassVar[tuple[str, ...]] = ()
+    machine_keys: ClassVar[tuple[str, ...]] = ("check_input",)
 
-    def __init__(self, settings: S) -> None:
-        self.settings = settings
+    def __init__(self, settings: S, find_part: Callable[[str], type[Part[Any]]]) -> None:
+        self.settings, self.find_part = settings, find_part
         # How many bad sentences were left out, by the key that names their corpus. On the root.
         self.skipped: dict[str, int] = {}
 
@@ -75,8 +65,20 @@ class Recipe(ABC, Generic[S]):
     def stages(self) -> list[StagePlan]: ...
 
     @abstractmethod
-    def predictor(self, trained: Trained) -> Predictor:
-        """A checkpoint's `trained` lacks the stages that had not started."""
+    def annotator(self, trained: Trained) -> Annotator:
+        """The model's own. A checkpoint's `trained` lacks the stages that had not started."""
+
+    def around(self, main: Annotator, trained: Trained) -> list[Annotator]:
+        """The whole pipeline, with the annotators of other models before and behind its own."""
+        return [main]
+
+    @abstractmethod
+    def input_check(self, trained: Trained) -> InputCheck:
+        """What refuses new text that is unlike the training data."""
+
+    def unused_sections(self) -> Collection[str]:
+        """The sections of the settings that this run has no use for."""
+        return ()
 
     def scores(self, stage: Stage, data: Data) -> Scores:
         """A finished stage's scores. Runs on every rank; the root's count."""
@@ -88,7 +90,8 @@ class Recipe(ABC, Generic[S]):
 
     def is_free(self, key: str) -> bool:
         """Whether a setting cannot change the trained arrays, so that it may differ on resuming."""
-        return key in (*FREE_KEYS, *self.machine_keys)
+        is_unused = key.partition(".")[0] in self.unused_sections()
+        return is_unused or key in (*FREE_KEYS, *self.machine_keys)
 
     def find_files(
         self, key: str, paths: Sequence[Path], sections: Sequence[int] | None = None
@@ -103,6 +106,13 @@ class Recipe(ABC, Generic[S]):
         if key == "data.train" and isinstance(data, HeldOutSettings) and not data.overlap:
             return self._without_held_out(files, data)
         return files
+
+    def files_to_show(self) -> list[Path]:
+        """Those of the dev data, or else of the training data."""
+        data = self.settings.data
+        if isinstance(data, HeldOutSettings) and (paths := data.dev_paths):
+            return self.find_files("data.dev", paths, data.dev_sections)
+        return self.find_files("data.train", data.train, data.sections)
 
     def _without_held_out(self, files: list[Path], data: HeldOutSettings) -> list[Path]:
         held_out: set[Path] = set()
@@ -145,6 +155,20 @@ class Recipe(ABC, Generic[S]):
             problems += error.problems
         raise InputError(*problems)
 
+    def read_splits(self, columns: Sequence[str], longest: int | None = None) -> dict[str, Source]:
+        """`data.train` and, if there is one, `data.dev`."""
+        data = self.settings.data
+        read = partial(self.read_corpus, columns=columns, longest=longest)
+        readers = [
+            partial(read, "data.train", data.train, sections=data.sections, limit=data.limit)
+        ]
+        if isinstance(data, HeldOutSettings) and (paths := data.dev_paths):
+            readers.append(partial(read, "data.dev", paths, sections=data.dev_sections))
+        train, *dev = self.read_together(*readers)
+        for held_out in dev:
+            self.refuse_overlap(train.corpus, held_out.corpus)
+        return dict(zip(("data.train", "data.dev"), (train, *dev), strict=False))
+
     def read_corpus(
         self,
         key: str,
@@ -152,12 +176,11 @@ class Recipe(ABC, Generic[S]):
         columns: Sequence[str],
         sections: Sequence[int] | None = None,
         limit: int | None = None,
-        longest: int = LONGEST_SENTENCE,
+        longest: int | None = None,
     ) -> Source:
         files, data = self.find_files(key, paths, sections), self.settings.data
-        source = read_source(
-            files, columns, data.encoding, limit, longest, data.skip_bad, data.format
-        )
+        reading = Reading(data.encoding, data.format, limit, longest, data.skip_bad)
+        source = read_source(files, columns, reading)
         if data.normalise:
             # Where words may hold spaces, a no-break space is only another way to write one.
             source = replace(source, corpus=canonical(source.corpus, spaces="head" in columns))
@@ -172,8 +195,3 @@ class Recipe(ABC, Generic[S]):
 
 def _is_section(file: Path, number: int) -> bool:
     return any(part.isdecimal() and int(part) == number for part in file.parent.parts)
-
-
-def recipe_class(model: str) -> type[Recipe[Any]]:
-    module, name = MODELS[model].split(":")
-    return getattr(import_module(f"aiparse_hpc.models.{module}"), name)

@@ -1,11 +1,9 @@
-"""What a model offers to the training loop and to prediction."""
+"""What a model offers to the training loop."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 import numpy as np
-
-from aiparse_hpc.corpus.corpus import Corpus
 
 # Numeric arrays, or strings as arrays of dtype object. A slash in a name makes an HDF5 group.
 Arrays = dict[str, np.ndarray]
@@ -63,37 +61,3 @@ class Stage(ABC):
     def scores(self) -> Scores:
         """Final scores of `model()`, for the log and metrics.json. Read on the root."""
         return {}
-
-
-class Predictor(ABC):
-    """A trained model, on one process."""
-
-    # The columns read. Plain text supplies "form" alone.
-    columns: tuple[str, ...] = ("form",)
-    # What to do about text that lacks the others.
-    remedy = "train a model with tags=predicted"
-    # How much of a file one rank takes at a time.
-    block_characters = 1 << 18
-
-    @abstractmethod
-    def predict(self, corpus: Corpus) -> Arrays:
-        """One value per token for each predicted CoNLL column, by column name.
-
-        A sentence's result must not depend on the other sentences.
-        """
-
-    def tally(self) -> dict[str, int]:
-        """Counts that the user should hear of, such as {"sentences parsed in pieces": 2}."""
-        return {}
-
-
-class SentencePredictor(Predictor):
-    """A model whose `predict` gives one value per sentence, such as a bracketed tree."""
-
-    @abstractmethod
-    def render(self, predicted: Arrays) -> list[str]:
-        """Each sentence's text in an output file, without the last line end."""
-
-    def summary(self, tally: dict[str, int]) -> Scores:
-        """What to tell the user, given the sum of all ranks' tallies."""
-        return dict(tally)

@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.corpus.vectors.files import read_vectors, source_vectors
@@ -53,11 +52,6 @@ def find_vectors(
     else:
         lexicon, embedded = _from_text(sources, dimensions or COMPUTED_DIMENSIONS)
     return embedded, lookup_arrays(lexicon, in_column)
-
-
-def without_vectors(corpus: Corpus) -> Corpus:
-    """The column's text is large, and of no use once it is read."""
-    return replace(corpus, columns={k: v for k, v in corpus.columns.items() if k != "vector"})
 
 
 def _from_files(

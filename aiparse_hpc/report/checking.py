@@ -1,25 +1,24 @@
 """What `aiparse check` does: read as training would, and write nothing."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice, tee
+from itertools import chain, islice
 from pathlib import Path
 
 from aiparse_hpc.corpus.alignment import check_aligned
+from aiparse_hpc.corpus.corpus import NO_HEAD
 from aiparse_hpc.corpus.formats.brackets import parse_brackets
-from aiparse_hpc.corpus.formats.conll import COLUMNS, ConllBlock
+from aiparse_hpc.corpus.formats.conll import COLUMNS
 from aiparse_hpc.corpus.formats.detection import File, format_by_name, open_file
+from aiparse_hpc.corpus.heads import require_heads
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.profile import require_words
 from aiparse_hpc.corpus.reading import (
-    ANY_LENGTH,
-    SentenceBlock,
+    Reading,
     Source,
     read_source,
-    sentence_blocks,
-    source_of,
 )
 from aiparse_hpc.corpus.splits import refuse_overlap, splits_of
 from aiparse_hpc.corpus.vectors.files import (
@@ -34,13 +33,13 @@ from aiparse_hpc.structures.limits import LONGEST_PARSED
 
 
 def check_run(run: str | None, overrides: Sequence[str]) -> None:
-    from aiparse_hpc.interfaces.recipe import recipe_class
     from aiparse_hpc.training.display import Display
     from aiparse_hpc.training.runfile import load_settings
+    from aiparse_hpc.training.table import recipe_for
 
     settings = load_settings(run, overrides)
     with Display(True, False):
-        recipe_class(settings.model)(settings).read()
+        recipe_for(settings).read()
 
 
 def check_files(
@@ -72,21 +71,11 @@ def check_files(
 def _check_apart(folder: Path, splits: list[list[Path]], encoding: str, given: str | None) -> None:
     """As training on the folder would."""
     if {format_by_name(file) for files in splits for file in files} == {"conll"}:
-        train, dev = (read_source(files, encoding=encoding, given=given) for files in splits)
+        train, dev = (read_source(files, reading=Reading(encoding, given)) for files in splits)
         try:
             refuse_overlap(canonical(train.corpus), canonical(dev.corpus))
         except InputError as error:
             raise InputError(f"{folder}: {error}") from None
-
-
-def _look_for_trees(blocks: Iterator[SentenceBlock]) -> tuple[bool, Iterator[SentenceBlock]]:
-    """Text that is yet to be parsed has no heads at all. Returns all the blocks again.
-
-    Only copies are read, for a block would keep its large index of fields.
-    """
-    ahead, again = tee(blocks)
-    heads = (replace(b).column("head") for b in ahead if isinstance(b, ConllBlock))
-    return any(column.values and not column.is_missing for column in heads), map(replace, again)
 
 
 def _check(file: File, texts: dict[str, Source]) -> str:
@@ -99,10 +88,11 @@ def _check(file: File, texts: dict[str, Source]) -> str:
         if not len(trees := parse_brackets([file.blocks]).trees):
             raise InputError(f"{path}: no trees found")
         return f"brackets, {len(trees):,} trees"
-    has_trees, blocks = _look_for_trees(sentence_blocks(file))
-    columns = [name for name in COLUMNS[1:] if name != "head" or has_trees]
-    longest = LONGEST_PARSED if has_trees else ANY_LENGTH
-    source = source_of([(path, blocks)], columns if file.layout else ["form"], longest=longest)
+    columns = [f"{name}?" for name in COLUMNS[1:]] if file.layout else ["form"]
+    source = read_source([file], columns)
+    if has_trees := source.corpus.heads is not None and source.corpus.heads.max() > NO_HEAD:
+        source.check(require_heads)
+        source.check(lambda corpus: corpus.check_length(LONGEST_PARSED))
     corpus, name = source.corpus, "text" if file.kind == "marked" else file.kind
     if not file.layout:
         texts[str(uncompressed(path)).lower()] = source

@@ -8,13 +8,13 @@ from typing import Any
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.settings import FREE_KEYS, INPUT_KEYS
 from aiparse_hpc.interfaces.tables import Table, escape, plain, printable
-from aiparse_hpc.models.induction.run_settings import SECTIONS
 from aiparse_hpc.report.comparison import Group, comparison_table, figures_of
-from aiparse_hpc.report.families import family_of
 from aiparse_hpc.report.runs import Run, RunLike, names_of, open_run
 from aiparse_hpc.training.display import format_duration
 from aiparse_hpc.training.history import FIXED_COLUMNS
-from aiparse_hpc.training.runfile import flatten
+from aiparse_hpc.training.model import StoredModel
+from aiparse_hpc.training.runfile import flatten, override_stored
+from aiparse_hpc.training.table import recipe_for, report_for
 
 # Well beyond what two hosts' clocks differ by.
 _SILENCE_SECONDS = 120
@@ -43,8 +43,7 @@ class Inspection:
 
     def settings(self) -> Table:
         settings = self.run.settings
-        chain = [*(settings.get("start") or []), settings.get("model")]
-        unused = [section for model, section in SECTIONS.items() if model not in chain]
+        unused = recipe_for(override_stored(settings, ())).unused_sections() if settings else ()
         flat = flatten({k: v for k, v in settings.items() if k not in unused}).items()
         # As they would be typed, without the rounding that figures get.
         rows = [(k, v if isinstance(v, str) else _as_typed(v)) for k, v in flat if v is not None]
@@ -113,8 +112,19 @@ def _as_typed(value: Any) -> str:
 def inspect(source: RunLike, top: int = 10) -> Inspection:
     """Describe a run folder, an HDF5 file or a loaded model. Each list has `top` entries."""
     run = open_run(source)
-    family = run.model and family_of(run.model)
-    return Inspection(run, family.tables(run.model, top) if family else [])
+    model = run.model
+    return Inspection(run, report_for(model.settings["model"]).tables(model, top) if model else [])
+
+
+def model_html(model: StoredModel) -> str:
+    """How a loaded model shows in Jupyter."""
+    found = inspect(model)
+    rows = [
+        (name, " × ".join(map(str, array.shape)), "str" if array.dtype == object else array.dtype)
+        for name, array in model.arrays.items()
+    ]
+    arrays = Table("Arrays", ("name", "shape", "type"), rows)
+    return Inspection(found.run, [*found.learnt, arrays]).html(unfolded=("Progress", "Scores"))
 
 
 def group_runs(runs: list[Run]) -> list[tuple[Group, list[Run]]]:

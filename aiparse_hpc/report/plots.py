@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.interfaces.drawing import View, require_matplotlib, style
+from aiparse_hpc.interfaces.drawing import require_matplotlib, style
+from aiparse_hpc.interfaces.report import View
 from aiparse_hpc.report import curves
-from aiparse_hpc.report.families import family_of
 from aiparse_hpc.report.runs import Run, RunLike, open_run
-from aiparse_hpc.training.model import Model
+from aiparse_hpc.training.model import StoredModel
+from aiparse_hpc.training.table import report_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,9 +22,10 @@ def kinds_for(runs: list[Run], view: View) -> dict[str, Callable[[], "Figure"]]:
     kinds: dict[str, Callable[[], Figure]] = {"curves": partial(curves.curves, runs)}
     if len(runs) > 1:
         return kinds | {"scores": partial(curves.scores, runs)}
-    family = runs[0].model and family_of(runs[0].model)
-    own = family.PLOTS if family else {}
-    return kinds | {name: partial(function, runs[0].model, view) for name, function in own.items()}
+    if not (model := runs[0].model):
+        return kinds
+    own = report_for(model.settings["model"]).plots
+    return kinds | {name: partial(function, model, view) for name, function in own.items()}
 
 
 def draw(runs: list[Run], kind: str, view: View) -> "Figure":
@@ -53,7 +55,7 @@ def plot(
 
     The result is a Matplotlib figure. The other arguments are those of `aiparse plot`.
     """
-    given = [runs] if isinstance(runs, str | os.PathLike | Model) else list(runs)
+    given = [runs] if isinstance(runs, str | os.PathLike | StoredModel) else list(runs)
     if not given:
         raise InputError("there are no runs to plot")
     view = View(Path(source) if source else None, sentence, top, encoding)

@@ -11,9 +11,9 @@ from aiparse_hpc.errors import InputError
 from aiparse_hpc.training import lease
 from aiparse_hpc.training.folder import CHECKPOINT, HISTORY, METRICS, MODEL, PREVIOUS, read_metrics
 from aiparse_hpc.training.history import History
-from aiparse_hpc.training.model import Model, load
+from aiparse_hpc.training.model import StoredModel
 
-RunLike = str | os.PathLike[str] | Model
+RunLike = str | os.PathLike[str] | StoredModel
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Run:
     # The contents of metrics.json or, for a bare HDF5 file, as much of it as the file knows.
     metrics: dict[str, Any]
     history: History
-    model: Model | None
+    model: StoredModel | None
     settings: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
 
@@ -36,13 +36,13 @@ class Run:
 
 
 def open_run(source: RunLike) -> Run:
-    if isinstance(source, Model):
+    if isinstance(source, StoredModel):
         return _of_model(source)
     path = Path(source)
     if "status" not in (metrics := read_metrics(path)):
-        return _of_model(load(path))
+        return _of_model(StoredModel(path))
     saved = any((path / name).exists() for name in (MODEL, CHECKPOINT, PREVIOUS))
-    model = load(path) if saved else None
+    model = StoredModel(path) if saved else None
     # These two files are written far more often than the checkpoint.
     scores = {name: stage["scores"] for name, stage in metrics.get("stages", {}).items()}
     ended = model and metrics.get("status") in ("finished", "stopped")
@@ -51,7 +51,7 @@ def open_run(source: RunLike) -> Run:
     return Run(path, metrics, history, model, settings, scores)
 
 
-def _of_model(model: Model) -> Run:
+def _of_model(model: StoredModel) -> Run:
     status = "checkpoint" if model.state else "finished"
     metrics = {"status": status, "model": model.settings["model"], **model.progress}
     return Run(model.path, metrics, model.history, model, model.settings, model.scores)

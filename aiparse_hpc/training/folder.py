@@ -67,6 +67,17 @@ def read_latest(folder: Path) -> Saved | None:
     return None
 
 
+def read_model(path: Path) -> Saved:
+    """An HDF5 file, or a run folder's model: that of its checkpoint while it is unfinished."""
+    if not path.is_dir():
+        return checkpoint.read(path)
+    finished = read_metrics(path).get("status", "finished") == "finished"
+    saved = None if finished and (path / MODEL).exists() else read_latest(path)
+    if saved is None and not (path / MODEL).exists():
+        raise InputError(f"{path} holds neither a model nor a checkpoint")
+    return saved or checkpoint.read(path / MODEL)
+
+
 def mark_failed(folder: Path, reason: str) -> None:
     with contextlib.suppress(AiparseError):
         metrics = read_metrics(folder) | {"status": "failed", "reason": reason}

@@ -8,42 +8,27 @@ from typing import Any
 from aiparse_hpc import __version__
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.errors import AiparseError, InputError, Stopped
-from aiparse_hpc.interfaces.recipe import Data, Recipe, recipe_class
+from aiparse_hpc.interfaces.recipe import Data, Recipe
 from aiparse_hpc.interfaces.settings import INPUT_KEYS, RunSettings
-from aiparse_hpc.parallel.launcher import limited_threads
 from aiparse_hpc.parallel.world import current_world
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.display import Display
 from aiparse_hpc.training.folder import LOG, RunFolder, mark_failed
 from aiparse_hpc.training.loop import Loop
-from aiparse_hpc.training.model import Model, load
 from aiparse_hpc.training.resuming import starting_point
 from aiparse_hpc.training.runfile import Overrides, Run, flatten, load_settings
 from aiparse_hpc.training.stopping import Stopper
-
-
-def train(
-    run: Run, overrides: Overrides = (), *, overwrite: bool = False, quiet: bool = False
-) -> Model:
-    """Train or resume a run file, or a dict of the same shape, and return the model.
-
-    `overrides` are `key.path=value` strings, or a dict. Under `mpirun`, call this on every rank.
-    Raises InputError for bad input, and Stopped after a signal or at the `walltime`.
-    """
-    stopper = Stopper()
-    with stopper.listening(), limited_threads():
-        folder = execute(run, overrides, overwrite, stopper, quiet)
-    return current_world().on_root(lambda: load(folder))
+from aiparse_hpc.training.table import recipe_for
 
 
 def execute(
     run: Run, overrides: Overrides, overwrite: bool, stopper: Stopper, quiet: bool = False
 ) -> Path:
-    """`train` without reading the model back. Returns the run folder."""
+    """Train or resume a run. Returns its folder."""
     world = current_world()
     with world.ending_together(), Display(world.is_root, quiet) as display:
         settings = world.on_root(lambda: load_settings(run, overrides))
-        recipe = recipe_class(settings.model)(settings)
+        recipe = recipe_for(settings)
         ranks = "1 rank" if world.size == 1 else f"{world.size} ranks"
         display.say(f"aiparse_hpc {__version__}: {settings.model} on {ranks}")
         data = world.on_root(recipe.read)

@@ -14,8 +14,8 @@ from pydantic import BaseModel, ValidationError
 from aiparse_hpc.corpus.formats.lines import read_lines
 from aiparse_hpc.errors import InputError, nearest, refuse
 from aiparse_hpc.files import expanded
-from aiparse_hpc.interfaces.recipe import MODELS, recipe_class
 from aiparse_hpc.interfaces.settings import PATH_KEYS, RunSettings
+from aiparse_hpc.training.table import MODELS, recipe_class
 
 Run = str | os.PathLike[str] | Mapping[str, Any] | None
 Overrides = Sequence[str] | Mapping[str, Any]

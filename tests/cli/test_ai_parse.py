@@ -7,7 +7,7 @@ import pytest
 from support import run
 
 import aiparse_hpc
-from aiparse_hpc.corpus.reading import read_source
+from aiparse_hpc.corpus.reading import Reading, read_source
 
 KERNEL = "-e p-1v_p0v_p1v_c-1v_c0v_c1v_tl -l 25 -k POLYNOMIAL -x LINEAR"
 PER_SECTION = 4
@@ -53,7 +53,9 @@ def test_optimize_then_parse(ai_parse, corpora, tmp_path):
     )
     assert np.flatnonzero((gold != parsed).any(axis=0)).tolist() == [6]
     trees = aiparse_hpc.load(tmp_path / "kernel.model").predict(corpora / "25/00/wsj_0001.dp")
-    heads = read_source([tmp_path / "kernel.model.conll"], ["head"], limit=PER_SECTION).corpus.heads
+    heads = read_source(
+        [tmp_path / "kernel.model.conll"], ["head"], reading=Reading(limit=PER_SECTION)
+    ).corpus.heads
     assert np.concatenate(trees).tolist() == heads.tolist()
     refusal = ai_parse("-o kernel -s parse -t 0 -e p0v_c0v -l 50", status=2).stderr
     assert "trained with pattern p-1v" in refusal and "dimensions 25, not 50" in refusal

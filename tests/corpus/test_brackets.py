@@ -11,8 +11,8 @@ from aiparse_hpc import InputError
 from aiparse_hpc.corpus.formats.bracket_syntax import looks_like_trees
 from aiparse_hpc.corpus.formats.brackets import parse_brackets, read_brackets
 from aiparse_hpc.corpus.formats.lines import Block
+from aiparse_hpc.corpus.reading import read_blocks, read_source
 from aiparse_hpc.corpus.rooting import rooted
-from aiparse_hpc.corpus.sentences import read_batches
 from aiparse_hpc.report.evaluation import compare_files, evaluate
 
 AS_DISTRIBUTED = """\
@@ -259,13 +259,16 @@ def test_convert_keeps_its_input(tmp_path):
     ],
 )
 def test_sentences_in_each_format(tmp_path, text):
-    batches = read_batches(write(tmp_path, "in", text), ["form"], "utf-8", characters=4)
-    assert [s.form for batch in batches for s in batch] == [["(", "a/X", ")", "b"], ["c"]]
+    parts = [
+        b.parse(["form"]).corpus for b in read_blocks(write(tmp_path, "in", text), characters=4)
+    ]
+    sentences = [words for part in parts for words in part.by_sentence(part["form"].tokens())]
+    assert sentences == [["(", "a/X", ")", "b"], ["c"]]
 
 
 def test_an_unclosed_sentence_is_refused(tmp_path):
     with pytest.raises(InputError, match="in:2: this <s> has no </s>"):
-        list(read_batches(write(tmp_path, "in", "<s> a </s>\n<s> b\n"), ["form"], "utf-8"))
+        read_source([write(tmp_path, "in", "<s> a </s>\n<s> b\n")])
 
 
 def test_standard_scores_drop_no_sentence(tmp_path):

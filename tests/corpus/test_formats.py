@@ -16,7 +16,7 @@ from xopen import xopen
 
 import aiparse_hpc
 from aiparse_hpc import InputError
-from aiparse_hpc.corpus.reading import read_source
+from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.report.checking import check_files
 
 TREES = ["form", "xpos", "head", "deprel"]
@@ -49,7 +49,7 @@ def tabs(text):
 
 def read(text, columns, given=None, name="file.txt"):
     Path(name).write_text(text)
-    return read_source([Path(name)], columns, given=given).corpus
+    return read_source([Path(name)], columns, reading=Reading(format=given)).corpus
 
 
 CLEAN = tabs(" ".join(NAMES))

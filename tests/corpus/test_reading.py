@@ -5,8 +5,9 @@ import pytest
 from aiparse_hpc import InputError
 from aiparse_hpc.corpus.alignment import check_aligned
 from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.formats.writing import write
 from aiparse_hpc.corpus.paths import find_files
-from aiparse_hpc.corpus.reading import read_blocks, read_source, source_of
+from aiparse_hpc.corpus.reading import Reading, read_blocks, read_source
 
 TREES = ["form", "upos", "head", "deprel"]
 
@@ -34,9 +35,8 @@ def test_saved_variants_read_like_the_clean_file(sample, tmp_path, variant, name
     path.write_bytes(gzip.compress(VARIANTS[variant]((sample / name).read_text()).encode()))
     clean = read_source([sample / name], columns).corpus.fingerprint()
     assert read_source([path], columns).corpus.fingerprint() == clean
-    assert (
-        source_of([(path, read_blocks(path, characters=50))], columns).corpus.fingerprint() == clean
-    )
+    parts = [block.parse(columns).corpus for block in read_blocks(path, characters=50)]
+    assert Corpus.join(parts).fingerprint() == clean
 
 
 def test_odd_tokens_and_lines_that_are_not_words(tmp_path):
@@ -45,11 +45,8 @@ def test_odd_tokens_and_lines_that_are_not_words(tmp_path):
     corpus = read_source([tmp_path / "a"], TREES).corpus
     assert corpus["form"].values == ["#", "_", "a b\u2028c"]
     assert corpus.heads.tolist() == [0, 1, 0]
-    (block,) = read_blocks(tmp_path / "a")
-    assert (
-        block.render(corpus, {"head": corpus.heads}, keep=["deprel", "deps"])
-        == (tmp_path / "a").read_bytes()
-    )
+    whole = read_source([tmp_path / "a"], TREES, whole=True).corpus
+    assert write(whole) == (tmp_path / "a").read_bytes()
     (tmp_path / "b").write_text("# 1  a\u00a0b\u2028c\t_\n")
     assert read_source([tmp_path / "b"]).corpus["form"].values == ["#", "1", "a\u00a0b\u2028c", "_"]
 
@@ -78,7 +75,15 @@ def test_another_encoding_is_a_setting(tmp_path, encoding, line):
     (tmp_path / "a").write_text("ok\ncafé\n", encoding)
     with pytest.raises(InputError, match=f"a:{line}: .*data.encoding"):
         read_source([tmp_path / "a"])
-    assert read_source([tmp_path / "a"], encoding=encoding).corpus["form"].values == ["ok", "café"]
+    assert read_source([tmp_path / "a"], reading=Reading(encoding=encoding)).corpus[
+        "form"
+    ].values == ["ok", "café"]
+
+
+@pytest.mark.parametrize("name", ["en_ewt", "he_htb", "ug_udt"])
+def test_a_corpus_holds_all_of_a_treebank(real_data, name):
+    path = real_data / f"ud/{name}/dev.conllu.gz"
+    assert write(read_source([path], whole=True).corpus) == gzip.decompress(path.read_bytes())
 
 
 def test_text_and_tags_must_align(tmp_path):
@@ -97,7 +102,7 @@ def test_globs_folders_sections_and_limits(tmp_path):
         (root / name).write_text(conll(f"1 {name[3]} 0"))
     for paths, sections, words in [([root], [2, 4], "abd"), ([root / "0*/[cd].dp"], None, "cd")]:
         assert read_source(find_files(paths, sections)).corpus["form"].values == list(words)
-    first = read_source(find_files([root]), limit=2).corpus
+    first = read_source(find_files([root]), reading=Reading(limit=2)).corpus
     assert first.fingerprint() == Corpus.of(form=[["a"], ["b"]]).fingerprint()
     with pytest.raises(InputError, match="no section 05"):
         find_files([root], [4, 5])

@@ -18,8 +18,7 @@ from aiparse_hpc.corpus.formats.brackets import read_brackets
 from aiparse_hpc.corpus.formats.conll import COLUMNS
 from aiparse_hpc.corpus.formats.fields import Fields
 from aiparse_hpc.corpus.paths import find_files
-from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.corpus.sentences import read_batches
+from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.corpus.vectors.files import read_vectors
 from aiparse_hpc.models.dep2label.conversion import decode_file
 from aiparse_hpc.report import evaluate
@@ -87,10 +86,17 @@ def test_check_lists_every_fault_of_every_format(tmp_path, sample):
     write(
         tmp_path,
         b_mrg="(S (A a)\n(S (A a))\n(S (A a) b)\n(S (A a))\n",
-        c="a 0.5 1\nb 0.5 1\nc 1.5\n",
+        c="a 0.5 1\nb 0.5 1\nc 1.5\nd 1\ne 0.5 1\n",
     )
     errors = run("aiparse", "check", "a.eng", "a.pos", "many", "b.mrg", "c", status=2).stderr
-    places = [*(f"many:{n}" for n in range(1, 60, 2)), "b.mrg:1", "b.mrg:3", "c:3", "a.pos:1"]
+    places = [
+        *(f"many:{n}" for n in range(1, 60, 2)),
+        "b.mrg:1",
+        "b.mrg:3",
+        "c:3",
+        "c:4",
+        "a.pos:1",
+    ]
     assert re.findall(r"^  (\S+): ", errors, re.MULTILINE) == places
     assert run("aiparse", "check", sample).stdout.endswith("no problems found\n")
 
@@ -127,8 +133,10 @@ def test_labels_stay_in_line_with_empty_and_skipped_lines(tmp_path):
 
 def test_faults_beyond_the_limit_do_not_count(tmp_path):
     write(tmp_path, a=conll("1 a 0", "", "1 b 1", "", "1 c 0"))
-    assert read_source([tmp_path / "a"], TREES, limit=1).corpus["form"].values == ["a"]
-    skipping = read_source([tmp_path / "a"], TREES, limit=2, skip_bad=True)
+    assert read_source([tmp_path / "a"], TREES, reading=Reading(limit=1)).corpus["form"].values == [
+        "a"
+    ]
+    skipping = read_source([tmp_path / "a"], TREES, reading=Reading(limit=2, skip_bad=True))
     assert skipping.corpus["form"].values == ["a", "c"]
 
 
@@ -137,7 +145,6 @@ def test_faults_beyond_the_limit_do_not_count(tmp_path):
     [
         ({"a": "(S (NP (DT a)) (VB b))\n"}, "bracketed trees"),
         ({"a": "some text\n", "b": conll("1 a 0")}, "b is CoNLL, but .*a is plain text"),
-        ({"a": "ok\n" + "w " * 100_001}, "a:2: a sentence of 100,001 words; the limit is 100,000"),
     ],
 )
 def test_what_is_not_running_text_is_refused(tmp_path, texts, message):
@@ -240,22 +247,22 @@ FIELD = st.builds(
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.lists(FIELD, min_size=2, max_size=3), min_size=1, max_size=8), FIELD)
-def test_fields_agree_with_splitting(rows, new):
+@given(st.lists(st.lists(FIELD, min_size=2, max_size=3), min_size=1, max_size=8))
+def test_fields_agree_with_splitting(rows):
     fields, lines = Fields("".join("\t".join(row) + "\n" for row in rows)), np.arange(len(rows))
     for number in range(3):
         values = [[*row, "_"][number] for row in rows]
         expected, found = Column.of(v.strip(" ") or v for v in values), fields.column(lines, number)
         assert (found.values, found.ids.tolist()) == (expected.values, expected.ids.tolist())
-    column = Column.of([new] * len(rows))
-    changed = "".join(f"{new}\t{row[1]}\t{new}\n" for row in rows)
-    assert fields.replaced(lines, {0: column, 2: column}).decode() == changed
 
 
 TREE = conll("# c", "1-2 ab _", "1 a 2", "2 b 0", "", "1 c 0")
 READERS = {
     "conll": (TREE, lambda path: read_source([path], COLUMNS[1:]).corpus.tokens),
-    "skipping": (TREE, lambda path: read_source([path], TREES, skip_bad=True).corpus.tokens),
+    "skipping": (
+        TREE,
+        lambda path: read_source([path], TREES, reading=Reading(skip_bad=True)).corpus.tokens,
+    ),
     "check": (TREE, lambda path: check_files([path], "utf-8", str) or 1),
     "text": ("a b\n\nc\n", lambda path: read_source([path]).corpus.tokens),
     "brackets": (
@@ -264,7 +271,7 @@ READERS = {
     ),
     "marked": (
         "<s> a b </s>\n<s 2>\nc </s>\n",
-        lambda path: len(list(read_batches(path, ["form"], "utf-8"))) + 1,
+        lambda path: read_source([path]).corpus.tokens,
     ),
     "columns": (
         "a\tA\nb\tB\n\nc\tC\n",

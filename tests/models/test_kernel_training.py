@@ -9,7 +9,7 @@ from support import run
 import aiparse_hpc
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.heads import tree_faults
-from aiparse_hpc.corpus.reading import read_source
+from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.structures.eisner import eisner
 from aiparse_hpc.training.runfile import load_settings
 
@@ -34,7 +34,9 @@ def train(starter, tmp_path):
 @pytest.fixture
 def whole_numbers(sample, tmp_path):
     """Vectors of -1, 0 and 1: float32 is then exact, so even ties fall as in the reference."""
-    corpus = read_source([sample / "train.conllu"], ["form", "head"], limit=LIMIT).corpus
+    corpus = read_source(
+        [sample / "train.conllu"], ["form", "head"], reading=Reading(limit=LIMIT)
+    ).corpus
     words = corpus["form"]
     values = np.random.default_rng(0).integers(-1, 2, (len(words.values), 3))
     path = tmp_path / "vectors.txt"
@@ -150,7 +152,7 @@ def test_the_defaults_parse_and_label_from_the_model_file_alone(train, sample, t
         assert set(file["model/kernel-perceptron/hypotheses"]) == {
             *("sentence", "head", "child", "raw", "averaged")
         }
-    untagged = dict.fromkeys(model.predictor.columns, ["_"] * 3) | {"form": ["a", "b", "c"]}
+    untagged = dict.fromkeys(model.pipeline.requires, ["_"] * 3) | {"form": ["a", "b", "c"]}
     with pytest.raises(aiparse_hpc.InputError, match="lacks UPOS"):
         model.predict([untagged])
 
@@ -199,5 +201,7 @@ def test_the_published_set_up_reaches_its_accuracy(train, real_data):
         f"data.vectors={real_data}/vectors/ewt-ppmi25.tsv.gz",
     ]
     model = train(*data, "data.dev=null", "data.limit=2000", "epochs=1")
-    dev = read_source([folder / "dev.conllu.gz"], ["form", "head"], limit=300).corpus
-    assert np.mean(model.predictor.predict(dev)["head"] == dev.heads) >= 0.62
+    dev = read_source(
+        [folder / "dev.conllu.gz"], ["form", "head"], reading=Reading(limit=300)
+    ).corpus
+    assert np.mean(model.predictor(dev).heads == dev.heads) >= 0.62

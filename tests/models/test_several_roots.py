@@ -31,7 +31,7 @@ def columns_of(text):
     return {"form": text.split(), "upos": text.split()}
 
 
-def train(folder, trees, settings):
+def train(folder, trees, settings, **options):
     rows = [
         "".join(
             f"{n}\t{word}\t_\t{word}\t_\t_\t{head}\t{RELATIONS.get(word, 'punct')}\t_\t_\n"
@@ -41,7 +41,7 @@ def train(folder, trees, settings):
     ]
     (folder / "train.conll").write_text("\n".join(rows * 30) + "\n")
     fixed = [f"data.train={folder / 'train.conll'}", f"output={folder / 'run'}"]
-    return aiparse_hpc.train(None, [*fixed, *settings.split()], quiet=True)
+    return aiparse_hpc.train(None, [*fixed, *settings.split()], quiet=True, **options)
 
 
 @pytest.mark.parametrize("settings", PARSERS)
@@ -71,3 +71,4 @@ def test_a_run_that_began_with_single_roots_goes_on_so(tmp_path, monkeypatch):
     train(old, PROJECTIVE, "model=sparse-perceptron epochs=2")
     assert "resuming" in (old / "run/train.log").read_text()
     assert_same_model(old / "run", whole / "run")
+    assert train(old, PROJECTIVE, "model=sparse-perceptron", overwrite=True)["several_roots"]

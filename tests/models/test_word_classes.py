@@ -9,7 +9,7 @@ import pytest
 from scipy import integrate
 
 from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.reading import read_source
+from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.models.induction.clusters import exchange
 from aiparse_hpc.models.induction.clusters.regrouping import merging_costs
 from aiparse_hpc.models.induction.clusters.stage import Clusters
@@ -108,7 +108,7 @@ def test_hyperparameters_are_drawn_from_their_posterior():
 @pytest.fixture(params=[0, 3], ids="saturation {}".format)
 def clustering(request, sample):
     """A word graph, its terms and four random classes."""
-    corpus = read_source([sample / "synthetic.eng"], limit=40).corpus
+    corpus = read_source([sample / "synthetic.eng"], reading=Reading(limit=40)).corpus
     corpus = Corpus.join([corpus, Corpus.of(form=[["the", "the", "the", "boat"]])])
     random, words = np.random.default_rng(0), len(corpus["form"].values)
     graph = exchange.word_graph(corpus, random.integers(-1, 3, (words, 2)) * [1, 4], request.param)
@@ -141,7 +141,7 @@ def test_a_merge_costs_what_recounting_says(clustering):
 
 @pytest.mark.parametrize(("classes", "share"), [(1, 1), (12, 0.25), (12, 1), (400, 0.1)])
 def test_regrouping_never_raises_the_loss(sample, classes, share):
-    corpus = read_source([sample / "synthetic.eng"], limit=100).corpus
+    corpus = read_source([sample / "synthetic.eng"], reading=Reading(limit=100)).corpus
     stage = Clusters(
         World(), InductionTask(corpus, classes, seed=1), ClusterSettings(regroup=share)
     )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from aiparse_hpc.report.families import family_of
 from support import kill, metrics, run, start, wait_for
 
 import aiparse_hpc
@@ -17,7 +18,6 @@ from aiparse_hpc.corpus.reading import read_source
 from aiparse_hpc.interfaces.drawing import View
 from aiparse_hpc.models.kernel_perceptron.report import entry_names
 from aiparse_hpc.report import compare, inspect, plot
-from aiparse_hpc.report.families import family_of
 from aiparse_hpc.report.plots import draw, kinds_for
 from aiparse_hpc.report.runs import open_run
 
@@ -135,7 +135,7 @@ def test_a_primal_model_s_named_features_add_up_to_its_scores(sample, tmp_path):
         weight * np.prod([entries[factor] for factor in name.split(" × ") if factor != "1"])
         for name, weight in inspect(primal, top=10**6).learnt[0].rows
     )
-    corpus = read_source([sample / "train.conllu"], primal.predictor.columns).corpus
+    corpus = read_source([sample / "train.conllu"], primal.pipeline.requires).corpus
     assert total == pytest.approx(primal.predictor.arc_scores(corpus, sentence)[head, child], 1e-3)
 
 

@@ -12,8 +12,8 @@ import aiparse_hpc
 from aiparse_hpc import InputError
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.normal_forms import Respeller
-from aiparse_hpc.interfaces.recipe import recipe_class
 from aiparse_hpc.training.runfile import load_settings
+from aiparse_hpc.training.table import recipe_for
 
 PARSER = {"model": "sparse-perceptron", "epochs": 1, "labeller.epochs": 1}
 
@@ -32,7 +32,7 @@ def write(files, sample, name="train.conllu", end="\n\n"):
 
 def sizes(model="sparse-perceptron", **data):
     settings = load_settings({"model": model, "data": data})
-    read = recipe_class(model)(settings).read()
+    read = recipe_for(settings).read()
     return [len(getattr(read[key], "corpus", read[key])) for key in read if key != "data.vectors"]
 
 
@@ -70,7 +70,7 @@ def test_dev_sentences_in_training_are_refused_unless_meant(sample, model, name,
 
     def read(dev, **more):
         settings = load_settings({"model": model, "data": {"train": "a", "dev": dev, **more}})
-        return recipe_class(model)(settings).read()
+        return recipe_for(settings).read()
 
     assert "data.dev" in read("c")
     for dev in "ab":

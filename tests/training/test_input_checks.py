@@ -137,8 +137,14 @@ def test_dev_data_is_checked_and_the_overruling_is_not_stored(settings, sample, 
         model.predict(dev)
 
 
-def test_ranks_refuse_alike_and_the_command_takes_the_advice(corpora, sample, tmp_path):
-    model = train(tmp_path, sample / "train.conllu", WORDS_ONLY[-1])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("train.conllu", WORDS_ONLY[-1]), ("train.mrg", "model=charniak guide.epochs=1")],
+)
+def test_ranks_refuse_alike_and_the_advice_works(name, settings, corpora, sample, tmp_path):
+    model = train(tmp_path, sample / name, settings)
+    with pytest.raises(InputError, match="not tokenised"):
+        model.predict(untokenised(corpora[1]))
     (tmp_path / "raw.txt").write_text("\n".join(untokenised(corpora[1])))
     command = ("aiparse", "predict", model.path, tmp_path / "raw.txt")
     alone = run(*command, status=2).stderr

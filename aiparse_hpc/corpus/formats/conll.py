@@ -2,13 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import NO_HEAD, Column, Corpus
+from aiparse_hpc.corpus.corpus import NO_HEAD, Column, Corpus, OtherLines
 from aiparse_hpc.corpus.formats.fields import Fields
 from aiparse_hpc.corpus.formats.lines import Block, Parsed
 from aiparse_hpc.corpus.heads import tree_faults
@@ -17,14 +16,11 @@ COLUMNS = (
     *("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"),
     "vector",
 )
-# A model that predicts one column of a layer owns it all: the rest would be another's analysis.
-LAYERS = (("lemma", "upos", "xpos", "feats"), ("head", "deprel", "deps"))
+# The columns that CoNLL-U Plus adds, with the tabs between them.
+FURTHER = "further"
 _MAY_BE_EMPTY = ("deps", "misc")
 _NOT_A_WORD = re.compile(r"[0-9]+[-.]0*[1-9][0-9]*|[0-9]+-0")
-_EMPTY_NODE = re.compile(rb"\n[0-9]+\.[0-9]+\t[^\n]*")
 _QUOTED_OR_NUMBER = re.compile(r"'.*'|[0-9]+")
-_ELEVENTH = re.compile(r"^([0-9][^\t\n]*(?:\t[^\t\n]*){9})\t.*", re.MULTILINE)
-_SPARE_LINES = re.compile(b"\n\n\n+")
 
 
 @dataclass(frozen=True)
@@ -34,7 +30,8 @@ class _Words:
     fields: Fields
     lines: np.ndarray
     offsets: np.ndarray
-    has_empty_nodes: bool
+    # The number of empty lines up to each line.
+    paragraphs: np.ndarray
     # A line's index, and what is wrong with it.
     faults: list[tuple[int, str]]
 
@@ -48,8 +45,10 @@ class ConllBlock(Block):
     # The rows that did not fit the file's own layout: a line's index, and what is wrong with it.
     faults: tuple[tuple[int, str], ...] = ()
 
-    @cached_property
-    def words(self) -> _Words:
+    # Whether XPOS is to be read as UPOS where it is blank.
+    one_tag: bool = False
+
+    def _words(self) -> _Words:
         fields = Fields(self.text)
         is_empty = fields.first_bytes == ord("\n")
         rows = np.flatnonzero(~is_empty & (fields.first_bytes != ord("#")))
@@ -63,7 +62,8 @@ class ConllBlock(Block):
         is_word = np.array([not _NOT_A_WORD.fullmatch(name) for name in names], bool)[ids.ids]
         is_word |= is_broken
         lines, ids_of_words, is_broken = rows[is_word], ids.ids[is_word], is_broken[is_word]
-        is_first = np.diff(np.cumsum(is_empty)[lines], prepend=-1) > 0
+        paragraphs = np.cumsum(is_empty)
+        is_first = np.diff(paragraphs[lines], prepend=-1) > 0
         # Follow the file's numbering, so that one slip is one message.
         numbers = _numbers(names)[ids_of_words]
         expected = np.where(is_first, 1, np.roll(numbers, 1) + 1)
@@ -74,21 +74,32 @@ class ConllBlock(Block):
             for word in np.flatnonzero((numbers != expected) & (expected > 0) & ~is_broken)
         ]
         offsets = np.append(np.flatnonzero(is_first), len(lines))
-        return _Words(fields, lines, offsets, any("." in name for name in names), faults)
+        return _Words(fields, lines, offsets, paragraphs, faults)
 
     def _describe_width(self, line: int, width: int) -> str:
         cells = self.lines[line].split("\t")
         hint = "; two tabs in a row leave a stray empty one" if "" in cells else ""
         return f"expected {width} tab-separated columns, found {len(cells)}{hint}"
 
-    def column(self, name: str) -> Column:
-        field = COLUMNS.index(name) + self.extra * (name == "vector")
-        return self.words.fields.column(self.words.lines, field)
+    def _column(self, words: _Words, name: str) -> Column:
+        if name == FURTHER:
+            return words.fields.column(words.lines, 10, to_end=True)
+        column = words.fields.column(
+            words.lines, COLUMNS.index(name) + self.extra * (name == "vector")
+        )
+        use_upos = name == "xpos" and self.one_tag and column.is_missing
+        return self._column(words, "upos") if use_upos else column
 
-    def parse(self, columns: Sequence[str]) -> Parsed:
-        """Asking for "head" demands a tree in every sentence."""
-        words, heads = self.words, None
-        read = {name: self.column(name) for name in columns}
+    def word_lines(self) -> np.ndarray:
+        return self._words().lines
+
+    def parse(self, columns: Sequence[str], whole: bool = False) -> Parsed:
+        """The column "head" demands a tree in every sentence; "head?" also takes NO_HEAD in all.
+
+        `whole` adds all else that the block holds, unchecked.
+        """
+        words, heads = self._words(), None
+        read = {name.rstrip("?"): self._column(words, name.rstrip("?")) for name in columns}
         firsts, faults = words.lines[words.offsets[:-1]], list(words.faults)
 
         def sentence_of(line: int) -> int:
@@ -98,7 +109,8 @@ class ConllBlock(Block):
         broken, found = {sentence_of(line) for line, _ in faults}, []
         if head_column := read.pop("head", None):
             heads = _numbers(head_column.values)[head_column.ids]
-            for token, why in tree_faults(heads, words.offsets):
+            is_unparsed = "head?" in columns and head_column.is_missing
+            for token, why in [] if is_unparsed else tree_faults(heads, words.offsets):
                 spelt = head_column.values[head_column.ids[token]][:40]
                 found.append((token, f"{why}, not {spelt!r}" if heads[token] == NO_HEAD else why))
         for name, column in read.items():
@@ -111,33 +123,32 @@ class ConllBlock(Block):
         listed = [(sentence_of(line), self.where(line), why) for line, why in sorted(faults)]
         summary = _summary(listed, len(firsts)) if self.first_line == 1 else None
         messages = [(s, summary or f"{where}: {why}") for s, where, why in listed]
-        return Parsed(Corpus(words.offsets, read, heads), firsts, messages, bool(summary))
+        corpus = Corpus(words.offsets, read, heads)
+        if whole:
+            rest = {*COLUMNS[1:], *[FURTHER] * bool(self.extra)} - {
+                name.rstrip("?") for name in columns
+            }
+            corpus = corpus.with_columns(**{name: self._column(words, name) for name in rest})
+            corpus = replace(corpus, other_lines=_other_lines(words))
+        return Parsed(corpus, firsts, messages, bool(summary))
 
-    def without_vectors(self) -> "ConllBlock":
-        return self if self.extra else replace(self, text=_ELEVENTH.sub(r"\1", self.text))
 
-    def render(
-        self, corpus: Corpus, predicted: Mapping[str, np.ndarray], keep: Collection[str] = ()
-    ) -> bytes:
-        """The block with the predicted columns, and the rest of their layers blank unless kept."""
-        owned = {name for layer in LAYERS if predicted.keys() & {*layer} for name in layer}
-        columns = dict.fromkeys(owned - {*keep}, Column.blank(corpus.tokens))
-        columns |= {name: Column.of(values.tolist()) for name, values in predicted.items()}
-        if "deps" in columns and self._has_projective_heads():
-            columns["misc"] = columns["deps"]
-        new = {COLUMNS.index(name): column for name, column in columns.items()}
-        text = self.words.fields.replaced(self.words.lines, new)
-        if "deps" in columns and self.words.has_empty_nodes:
-            text = _EMPTY_NODE.sub(b"", b"\n" + text)
-        text = text.strip(b"\n")
-        if b"\n\n\n" in text:
-            text = _SPARE_LINES.sub(b"\n\n", text)
-        return text and text + b"\n\n"
-
-    def _has_projective_heads(self) -> bool:
-        """CoNLL-X has a second tree where CoNLL-U has DEPS and MISC."""
-        words = self.words
-        return any(map(str.isdigit, words.fields.column(words.lines[:1], 8).values))
+def _other_lines(words: _Words) -> OtherLines:
+    is_other = words.fields.first_bytes != ord("\n")
+    is_other[words.lines] = False
+    lines = np.flatnonzero(is_other)
+    texts = words.fields.column(lines, 0, to_end=True).tokens()
+    following = np.searchsorted(words.lines, lines)
+    # Each word's paragraph, with none at both ends.
+    paragraphs, own = (
+        np.pad(words.paragraphs[words.lines], 1, constant_values=-1),
+        words.paragraphs[lines],
+    )
+    precedes, follows = paragraphs[following + 1] == own, paragraphs[following] == own
+    # A paragraph of comments alone keeps the empty line after it.
+    is_last = np.diff(own, append=-1) != 0
+    texts[is_last & ~precedes & ~follows] += "\n"
+    return OtherLines(2 * following - (follows & ~precedes), texts)
 
 
 def _summary(faults: list[tuple[int, str, str]], sentences: int) -> str | None:
@@ -158,23 +169,6 @@ def _summary(faults: list[tuple[int, str, str]], sentences: int) -> str | None:
                 "them with data.format in a run or --format in a command"
             )
     return None
-
-
-def as_conll(corpus: Corpus) -> ConllBlock:
-    """The corpus's words, and its tags if it has any."""
-    block = block_of_words(corpus.by_sentence(corpus["form"].tokens()))
-    if tags := {name: corpus[name].tokens() for name in LAYERS[0] if name in corpus.columns}:
-        return replace(block, text=block.render(corpus, tags).decode())
-    return block
-
-
-def block_of_words(sentences: Iterable[Iterable[str]]) -> ConllBlock:
-    """The other columns are empty."""
-    lines = []
-    for sentence in sentences:
-        lines += [f"{number}\t{form}" + "\t_" * 8 for number, form in enumerate(sentence, 1)]
-        lines.append("")
-    return ConllBlock.of("", lines)
 
 
 def whole_sentences(blocks: Iterable[Block]) -> Iterator[ConllBlock]:

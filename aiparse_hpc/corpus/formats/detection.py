@@ -43,8 +43,9 @@ _NOT_TEXT = {
     r"(%%.*\n|\s)*#(FORMAT|BOT|BOS) ": "is in NeGra's export format, whose trees are "
     "discontinuous; turn them into brackets or CoNLL first",
     r'\s*(\[\s*)?\{\s*"[^"\n]+"\s*:': "is JSON; take the sentences out of it first",
-    r"""\s*<([?!]\w|[\w:]+\s+[\w:]+=["']|([\w:]+)>(?s:.*)</\w+>)""": "is markup, such as XML or "
-    "HTML; take the sentences out of it first",
+    r"""\s*<(?=.*>\n)([?!]\w|[\w:]+\s+[\w:]+=["']|([\w:]+)>(?s:.*)</\w+>)""": (
+        "is markup, such as XML or HTML; take the sentences out of it first"
+    ),
     r'"?\w*"?([,;]"?\w+"?)+\n(.*\S[,;]\S.*\n){2}': "is a table of comma-separated values; take the "
     "sentences out of it first",
     r"(\d+ \d+\n)?(.*(\s-?\d+\.\d+(e-?\d+)?){2}\n){3}": "holds vectors; name it in data.vectors",
@@ -62,6 +63,10 @@ class File:
     blocks: Iterator[Block]
     layout: Layout | None = None
     refusal: str = ""
+
+    @property
+    def has_columns(self) -> bool:
+        return self.layout is not None or self.kind.endswith("tag")
 
 
 def format_by_name(path: Path) -> Family | None:

@@ -26,9 +26,11 @@ class Fields:
         numbers = np.where(self.counts[lines] > field, self._firsts[lines] + field, -2)
         return self._bounds[numbers], self._bounds[numbers + 1] - 1
 
-    def column(self, lines: np.ndarray, field: int) -> Column:
+    def column(self, lines: np.ndarray, field: int, to_end: bool = False) -> Column:
         """One field of these lines, without spaces around it, or `_` where a line has none."""
         starts, stops = self._spans(lines, field)
+        if to_end:
+            stops = np.maximum(stops, self._bounds[self._firsts[lines] + self.counts[lines]] - 1)
         ids, count = _number(self._keys(starts, stops))
         examples = np.empty(count, np.int64)
         examples[ids] = np.arange(len(ids))
@@ -56,21 +58,6 @@ class Fields:
     def _slices(self, starts: np.ndarray, stops: np.ndarray) -> list[bytes]:
         data = self._bytes
         return [data[a:b] for a, b in zip(starts.tolist(), stops.tolist(), strict=True)]
-
-    def replaced(self, lines: np.ndarray, new: dict[int, Column]) -> bytes:
-        """The text, with new values in some fields of these lines. A line may gain one field."""
-        starts, stops = np.empty((2, len(lines), len(new)), np.int64)
-        values = np.empty((len(lines), len(new)), object)
-        for k, (field, column) in enumerate(sorted(new.items())):
-            starts[:, k], stops[:, k] = self._spans(lines, field)
-            values[:, k] = np.array([str(v).encode() for v in column.values], object)[column.ids]
-            if len(added := np.flatnonzero(self.counts[lines] <= field)):
-                starts[added, k] = stops[added, k] = self._spans(lines[added], field - 1)[1]
-                values[added, k] = [b"\t" + value for value in values[added, k]]
-        pieces = [b""] * (2 * values.size + 1)
-        pieces[::2] = self._slices(np.append(0, stops), np.append(starts, self._bounds[-2]))
-        pieces[1::2] = values.ravel().tolist()
-        return b"".join(pieces)
 
 
 def _mixed(keys: np.ndarray) -> np.ndarray:

@@ -1,13 +1,12 @@
 """Plain text (`.eng`, `.pos`, `.labels`): a sentence a line, tokens between spaces."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, UNIVERSAL_TAGS, Column, Corpus
-from aiparse_hpc.corpus.formats.lines import Block, Parsed, join_lines
-from aiparse_hpc.corpus.treebank import NO_BREAK_SPACE
+from aiparse_hpc.corpus.corpus import MISSING, NO_HEAD, UNIVERSAL_TAGS, Column, Corpus, OtherLines
+from aiparse_hpc.corpus.formats.lines import Block, Parsed
 from aiparse_hpc.errors import InputError
 
 
@@ -15,24 +14,6 @@ def split_tokens(line: str) -> list[str]:
     # Not split(): a non-breaking space belongs to its token.
     tokens = line.replace("\t", " ").split(" ")
     return list(filter(None, tokens)) if "" in tokens else tokens
-
-
-def format_sentences(corpus: Corpus, values: np.ndarray) -> list[str]:
-    """`values` are strings, or class numbers."""
-    if values.dtype == object:
-        return list(map(" ".join, corpus.by_sentence(values)))
-    # Each number with the space or the line end after it, padded with NULs.
-    count = int(values.max(initial=0)) + 1
-    spelt = np.array([f"{number}{end}" for end in " \n" for number in range(count)], "S")
-    rows = values.astype(np.int32)
-    rows[corpus.offsets[1:] - 1] += count
-    return spelt[rows].tobytes().translate(None, b"\0").decode().split("\n")[:-1]
-
-
-def as_text(corpus: Corpus, name: str) -> str:
-    """A space within a token becomes a no-break space, so that the token stays one."""
-    column = corpus[name].mapped(lambda value: value.replace(" ", NO_BREAK_SPACE))
-    return join_lines(format_sentences(corpus, column.tokens()))
 
 
 @dataclass(frozen=True)
@@ -46,8 +27,9 @@ class TextBlock(Block):
         """Those that can be asked for. Tagged text leaves all but the tags blank."""
         return ("form", "vector", *("lemma", "upos", "xpos", "feats") * bool(self.mark))
 
-    def parse(self, columns: Sequence[str]) -> Parsed:
-        if absent := [name.upper() for name in columns if name not in self.columns]:
+    def parse(self, columns: Sequence[str], whole: bool = False) -> Parsed:
+        """A column whose name ends in `?` is blank if the text lacks it."""
+        if absent := [n.upper() for n in columns if n not in self.columns and n[-1] != "?"]:
             raise InputError(
                 f"{self.source} is plain text, but CoNLL with {', '.join(absent)} is needed here"
             )
@@ -63,14 +45,17 @@ class TextBlock(Block):
                 s, word = corpus.sentence_of(token), tokens.values[tokens.ids[token]]
                 advice = f"write word{self.mark}TAG, or word{self.mark}_ for any tag"
                 faults.append((s, f"{self.where(lines[s])}: {word!r} has no tag; {advice}"))
-        read = {name: found.get(name) or Column.blank(corpus.tokens) for name in columns}
-        return Parsed(Corpus(corpus.offsets, read), lines, faults)
-
-    def render(self, corpus: Corpus, predicted: Mapping[str, np.ndarray]) -> bytes:
-        """A line of values per sentence. Empty lines stay, so that the files align."""
-        (values,) = predicted.values()
-        sentences = iter(format_sentences(corpus, values))
-        return join_lines(next(sentences) if line else "" for line in self.lines).encode()
+        names = [name.rstrip("?") for name in columns]
+        read = {name: found.get(name) or Column.blank(corpus.tokens) for name in names}
+        heads = np.full(corpus.tokens, NO_HEAD, np.int32) if read.pop("head", None) else None
+        corpus = Corpus(corpus.offsets, found | read if whole else read, heads)
+        if whole:
+            empty = np.setdiff1d(np.arange(len(self.lines)), lines, assume_unique=True)
+            places = 2 * corpus.offsets[np.searchsorted(lines, empty)]
+            corpus = replace(
+                corpus, other_lines=OtherLines(places, np.full(len(empty), "", object))
+            )
+        return Parsed(corpus, lines, faults)
 
 
 def text_blocks(blocks: Iterable[Block], mark: str = "") -> Iterator[TextBlock]:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import strings
-from aiparse_hpc.corpus.formats.conll import ConllBlock, whole_sentences
-from aiparse_hpc.corpus.formats.lines import read_lines
+from aiparse_hpc.corpus.corpus import Column
+from aiparse_hpc.corpus.formats.conll import ConllBlock
+from aiparse_hpc.corpus.formats.writing import write
 from aiparse_hpc.corpus.paths import find_files
+from aiparse_hpc.corpus.reading import Reading, read_blocks
 from aiparse_hpc.corpus.vectors.files import Rows
 from aiparse_hpc.corpus.vectors.word_vectors import OTHER_SPELLING, canonical, with_canonical_keys
 from aiparse_hpc.errors import InputError
@@ -39,11 +40,10 @@ class ByType:
         found = self._index.get(word) or self._index.get(canonical(word))
         return found[0].text(found[1]) if found else None
 
-    def texts(self, block: ConllBlock) -> Iterable[str]:
-        forms = block.column("form")
+    def texts(self, forms: Column, block: ConllBlock) -> Column:
         found = list(map(self._text, forms.values))
         self.missing += int(np.array([text is None for text in found], bool)[forms.ids].sum())
-        return strings(text or self._default for text in found)[forms.ids]
+        return Column([text or self._default for text in found], forms.ids)
 
     def finish(self) -> None:
         """Rows may be left unused."""
@@ -61,8 +61,11 @@ class ByToken:
             for row, (line, word) in enumerate(zip(part.lines, part.words, strict=True))
         )
 
-    def texts(self, block: ConllBlock) -> Iterator[str]:
-        for index, form in zip(block.words.lines, block.column("form").tokens(), strict=True):
+    def texts(self, forms: Column, block: ConllBlock) -> Column:
+        return Column.of(self._matching(forms, block))
+
+    def _matching(self, forms: Column, block: ConllBlock) -> Iterator[str]:
+        for index, form in zip(block.word_lines(), forms.tokens(), strict=True):
             if (row := next(self._rows, None)) is None:
                 raise InputError(f"{block.where(index)}: the vector file ends before this token")
             source, line, word, text = row
@@ -102,11 +105,13 @@ def enrich(
     for number, (source, target) in enumerate(pairs, 1):
         make_folder(target.parent)
         with output_stream(target, [source]) as stream:
-            for block in whole_sentences(read_lines(source, encoding)):
-                corpus, _ = block.parse(["form"]).checked()
+            for block in read_blocks(source, Reading(encoding)):
+                corpus, _ = block.parse(["form", "deps"], whole=True).checked()
+                assert isinstance(block, ConllBlock)  # Text has no DEPS, and was refused.
                 tokens += corpus.tokens
-                column = {"vector": strings(vectors.texts(block))}
-                stream.write(block.render(corpus, column))
+                stream.write(
+                    write(corpus.with_columns(vector=vectors.texts(corpus["form"], block)))
+                )
             if number == len(pairs):
                 vectors.finish()
     return tokens

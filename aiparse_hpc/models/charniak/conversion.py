@@ -1,45 +1,21 @@
 """What `aiparse convert` writes, as text by file name."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.formats.brackets import BracketSource, parse_brackets
-from aiparse_hpc.corpus.formats.conll import ConllBlock, as_conll
-from aiparse_hpc.corpus.formats.detection import File, open_file
+from aiparse_hpc.corpus.formats.detection import File
 from aiparse_hpc.corpus.formats.lines import join_lines, read_whole
-from aiparse_hpc.corpus.formats.text import as_text
-from aiparse_hpc.corpus.reading import ANY_LENGTH, sentence_blocks, source_of
+from aiparse_hpc.corpus.formats.writing import write
 from aiparse_hpc.corpus.rooting import rooted
-from aiparse_hpc.errors import InputError, attempt_all
+from aiparse_hpc.errors import InputError
 from aiparse_hpc.files import uncompressed
 from aiparse_hpc.models.charniak.grammar.labels import Labels
 
-Texts = dict[Path, str]
+Texts = dict[Path, bytes]
 _SECTION_SENTENCES = 2000
-
-
-def read_tokens(files: Sequence[Path], encoding: str, given: str | None) -> Corpus:
-    """Words and tags from files of any format."""
-
-    def read(path: Path) -> Corpus:
-        file = open_file(path, encoding, given)
-        if file.kind == "brackets":
-            corpus = parse_brackets([file.blocks]).without_empty_elements().trees.corpus
-            return corpus.with_columns(upos=Column.blank(corpus.tokens))
-        blocks = list(sentence_blocks(file))
-        if not any(block.text.strip() for block in blocks):
-            return Corpus.of(form=[], xpos=[], upos=[])
-        if not (file.layout or file.kind.endswith("tag")):
-            raise InputError(f"{path} is text already, and has no tags")
-        return source_of([(path, blocks)], ["form", "xpos", "upos"], longest=ANY_LENGTH).corpus
-
-    corpus = Corpus.join(attempt_all(*(partial(read, path) for path in files)))
-    if not len(corpus):
-        raise InputError(f"{', '.join(map(str, files))}: no sentences found")
-    return corpus
 
 
 def to_text(corpus: Corpus, tags: str | None, output: Path) -> Texts:
@@ -49,19 +25,7 @@ def to_text(corpus: Corpus, tags: str | None, output: Path) -> Texts:
     if tags and corpus[tags].is_missing:
         raise InputError(f"the input has no {tags.upper()} tags")
     columns = {".eng": "form", ".pos": tags or corpus.filled("xpos", "upos")}
-    return {Path(stem + end + packed): as_text(corpus, c) for end, c in columns.items() if c}
-
-
-def as_conllu(files: Sequence[File]) -> tuple[Corpus, str]:
-    """Files with a token a line, or with `word/TAG` text, and all their columns in CoNLL-U."""
-    read = [(file.path, list(sentence_blocks(file))) for file in files]
-    corpus = source_of(read, ["form"]).corpus
-    blocks = (
-        block if isinstance(block, ConllBlock) else as_conll(block.parse(block.columns).corpus)
-        for _, own in read
-        for block in own
-    )
-    return corpus, b"".join(block.render(corpus, {}) for block in blocks).decode()
+    return {Path(stem + end + packed): write(corpus, c) for end, c in columns.items() if c}
 
 
 def read_trees(files: Sequence[File]) -> BracketSource:
@@ -71,8 +35,8 @@ def read_trees(files: Sequence[File]) -> BracketSource:
     return source
 
 
-def to_lines(source: BracketSource) -> str:
-    return join_lines(source.trees.without_annotations().lines())
+def to_lines(source: BracketSource) -> bytes:
+    return join_lines(source.trees.without_annotations().lines()).encode()
 
 
 def to_conll(
@@ -81,8 +45,7 @@ def to_conll(
     head_info: Path | None,
     encoding: str,
     say: Callable[[str], None],
-) -> list[str]:
-    """Each tree as a CoNLL sentence."""
+) -> bytes:
     from aiparse_hpc.models.charniak.dependencies import dependencies
 
     trees, _ = rooted(source.trees)
@@ -91,13 +54,13 @@ def to_conll(
     if language == "other" and not head_info:
         say("the head rules are guessed from the trees; give your own with --heads")
     rules = read_whole(head_info, encoding) if head_info else None
-    columns = dependencies(trees, labels, language, rules)
-    text = as_conll(trees.corpus).render(trees.corpus, columns).decode()
-    return [sentence + "\n\n" for sentence in text.split("\n\n")[:-1]]
+    return write(dependencies(trees, labels, language, rules))
 
 
-def in_sections(source: BracketSource, sentences: list[str], folder: Path) -> Texts:
+def in_sections(source: BracketSource, conll: bytes, folder: Path) -> Texts:
     """Mirror the input's numbered folders, or else fill 00, 01 and so on in order."""
+
+    sentences = [sentence + b"\n\n" for sentence in conll.split(b"\n\n")[:-1]]
 
     def names() -> Iterator[Path]:
         files = [uncompressed(Path(file)) for file in source.files]
@@ -108,4 +71,4 @@ def in_sections(source: BracketSource, sentences: list[str], folder: Path) -> Te
         return (Path(f"{section:02}", f"{section:02}.dp") for section in sections)
 
     groups = groupby(zip(names(), sentences, strict=True), key=lambda pair: pair[0])
-    return {folder / name: "".join(text for _, text in pairs) for name, pairs in groups}
+    return {folder / name: b"".join(text for _, text in pairs) for name, pairs in groups}

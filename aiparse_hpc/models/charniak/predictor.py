@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, strings
 from aiparse_hpc.corpus.formats.brackets import LONGEST_TREE
 from aiparse_hpc.corpus.treebank import escape
-from aiparse_hpc.interfaces.stage import Arrays, Scores, SentencePredictor
+from aiparse_hpc.interfaces.annotator import Annotator, ScoredTree
+from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.models.charniak.grammar import trigram
 from aiparse_hpc.models.charniak.grammar.labels import COLON, COMMA, FINAL
 from aiparse_hpc.models.charniak.guide.stage import Guide
@@ -24,10 +26,13 @@ _IN_PIECES = "sentences parsed in pieces"
 _NEW_TAGS = "given tags that the model does not know"
 
 
-class _Reader(SentencePredictor):
+class _Reader(Annotator):
     """What the parser and the language model share: sentences, cut into pieces where need be."""
 
     default_beam: float
+    longest = LONGEST_TREE
+    # A sentence's cost grows steeply with its length.
+    block_characters = 1 << 14
 
     def __init__(
         self, grammar: Arrays, guide: Arrays, settings: SearchSettings, weight: float
@@ -37,18 +42,17 @@ class _Reader(SentencePredictor):
         self._search = Search(grammar, self._guide, beam, weight, settings.longest)
         self._inventory = self._search.inventory
         self._tally: Counter[str] = Counter()
-        self.columns = ("form", "xpos") if settings.tags == "given" else ("form",)
+        self.requires = ("form", "xpos") if settings.tags == "given" else ("form",)
 
-    def tally(self) -> dict[str, int]:
-        return dict(self._tally)
+    def tally(self) -> Counter[str]:
+        return self._tally
 
     def _words(self, corpus: Corpus) -> np.ndarray:
-        corpus.check_length(LONGEST_TREE)
         return self._inventory.vocabulary.encode(corpus["form"].values)[corpus["form"].ids]
 
     def _sentences(self, corpus: Corpus, words: np.ndarray) -> Iterator[Tokens]:
         given = np.full(corpus.tokens, -1, np.int32)
-        if "xpos" in self.columns:
+        if "xpos" in self.requires:
             names = self._inventory.labels.names[: len(self._guide.tag_priors)]
             numbers = {MISSING: -2} | {name: tag for tag, name in enumerate(names)}
             column = corpus["xpos"]
@@ -87,26 +91,23 @@ class Parser(_Reader):
         self, grammar: Arrays, guide: Arrays, settings: SearchSettings, weight: float
     ) -> None:
         super().__init__(grammar, guide, settings, weight)
+        self.provides = ("nbest" if settings.nbest else "tree",)
         labels = self._inventory.labels
         self._names, self._tags = labels.names, labels.tags
         # The commonest label below the root holds together what would otherwise be several trees.
         self._clause = self._names[int(grammar["transitions"][-1, -1].argmax())]
 
-    def predict(self, corpus: Corpus) -> Arrays:
-        """A tree per sentence, or with `nbest` a list of pairs of log2 probability and tree."""
+    def __call__(self, corpus: Corpus) -> Corpus:
         forms = corpus.columns.get("written", corpus["form"])
         texts = corpus.by_sentence(strings(map(escape, forms.values))[forms.ids])
         given = (
-            corpus["xpos"].tokens() if "xpos" in self.columns else np.full(corpus.tokens, MISSING)
+            corpus["xpos"].tokens() if "xpos" in self.requires else np.full(corpus.tokens, MISSING)
         )
         sentences = self._sentences(corpus, self._words(corpus))
+        inputs = zip(sentences, texts, corpus.by_sentence(given), strict=True)
         parse = self._best_trees if self._settings.nbest else self._safest_tree
-        return {"tree": strings(map(parse, sentences, texts, corpus.by_sentence(given)))}  # type: ignore[arg-type]
-
-    def render(self, predicted: Arrays) -> list[str]:
-        if not self._settings.nbest:
-            return list(predicted["tree"])
-        return ["".join(f"{log:.4f}\t{tree}\n" for log, tree in ts) for ts in predicted["tree"]]
+        values = np.fromiter((parse(*sentence) for sentence in inputs), object)
+        return replace(corpus, sentences={self.provides[0]: values})
 
     def _safest_tree(self, tokens: Tokens, words: list[str], given: list[str]) -> str:
         parts = []
@@ -114,9 +115,7 @@ class Parser(_Reader):
             parts += self._children(self._search.safest_tree(), start, words, given)
         return self._wrapped(parts, pieces=start > 0)
 
-    def _best_trees(
-        self, tokens: Tokens, words: list[str], given: list[str]
-    ) -> list[tuple[float, str]]:
+    def _best_trees(self, tokens: Tokens, words: list[str], given: list[str]) -> list[ScoredTree]:
         most = self._settings.nbest or 1
         best: list[tuple[float, list[str]]] = [(0.0, [])]
         for start in self._pieces(tokens):
@@ -126,7 +125,9 @@ class Parser(_Reader):
             pairs = ((a, b) for rank, a in enumerate(best, 1) for b in piece[: most // rank])
             joined = ((a[0] + b[0], a[1] + b[1]) for a, b in pairs)
             best = heapq.nlargest(most, joined, key=lambda pair: pair[0])
-        return [(log / math.log(2), self._wrapped(parts, start > 0)) for log, parts in best]
+        return [
+            ScoredTree(log / math.log(2), self._wrapped(parts, start > 0)) for log, parts in best
+        ]
 
     def _children(
         self, tree: np.ndarray, shift: int, words: list[str], given: list[str]
@@ -161,8 +162,9 @@ class Parser(_Reader):
 
 class LanguageModel(_Reader):
     default_beam = 1e-4
+    provides = ("probabilities",)
 
-    def predict(self, corpus: Corpus) -> Arrays:
+    def __call__(self, corpus: Corpus) -> Corpus:
         """Each sentence's log2 probability under the grammar, the trigram and their mixture."""
         words, boundary = self._words(corpus), len(self._inventory.vocabulary.words)
         grammar = np.array(list(map(self._log_probability, self._sentences(corpus, words))))
@@ -174,16 +176,15 @@ class LanguageModel(_Reader):
         predicted = dict(zip(_MODELS, (grammar, ngram, mixture), strict=True))
         self._tally.update(sentences=len(corpus), words=corpus.tokens)
         self._tally.update({k: int(np.rint(-FIXED_ONE * v).sum()) for k, v in predicted.items()})
-        return predicted
+        return replace(corpus, sentences={"probabilities": np.stack([grammar, ngram, mixture], 1)})
+
+    def results(self, corpus: Corpus, layer: str) -> list[dict[str, float]]:
+        return [dict(zip(_MODELS, logs, strict=True)) for logs in super().results(corpus, layer)]
 
     def _log_probability(self, tokens: Tokens) -> float:
         return sum(self._search.log_probability() for _ in self._pieces(tokens)) / math.log(2)
 
-    def render(self, predicted: Arrays) -> list[str]:
-        rows = zip(*(predicted[name].tolist() for name in _MODELS), strict=True)
-        return ["\t".join(f"{log:.4f}" for log in row) for row in rows]
-
-    def summary(self, tally: dict[str, int]) -> Scores:
+    def summary(self, tally: Counter[str]) -> Scores:
         """The end of a sentence counts as a word."""
         events = tally.get("words", 0) + tally.get("sentences", 0)
         summary: Scores = {name: count for name, count in tally.items() if name not in _MODELS}

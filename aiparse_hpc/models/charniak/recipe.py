@@ -1,9 +1,10 @@
 """The Charniak constituency parser and language model."""
 
-from aiparse_hpc.corpus.profile import require_words
+from aiparse_hpc.corpus.profile import InputCheck, profile_of_words, require_words
 from aiparse_hpc.errors import InputError, SentenceError
+from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
-from aiparse_hpc.interfaces.stage import Predictor, Stage
+from aiparse_hpc.interfaces.stage import Stage
 from aiparse_hpc.models.charniak.reading import BracketRecipe, CharniakSettings
 from aiparse_hpc.models.charniak.settings import SearchSettings
 from aiparse_hpc.parallel.world import World
@@ -11,8 +12,11 @@ from aiparse_hpc.parallel.world import World
 
 class CharniakRecipe(BracketRecipe):
     schema = CharniakSettings
-    prediction_keys = ("guide.weight", *(f"search.{key}" for key in SearchSettings.model_fields))
-    machine_keys = ("check_input",)
+    prediction_keys = (
+        "check_input",
+        "guide.weight",
+        *(f"search.{key}" for key in SearchSettings.model_fields),
+    )
 
     def read(self) -> Data:
         data = super().read()
@@ -43,7 +47,11 @@ class CharniakRecipe(BracketRecipe):
         )
         return GrammarStage(world, data["data.train"], dev, self.settings.grammar, is_lm)
 
-    def predictor(self, trained: Trained) -> Predictor:
+    def input_check(self, trained: Trained) -> InputCheck:
+        words = [w for w in trained["charniak"]["words"] if not w.startswith("<unknown ")]
+        return InputCheck(profile_of_words(words), self.settings.check_input)
+
+    def annotator(self, trained: Trained) -> Annotator:
         from aiparse_hpc.models.charniak.predictor import LanguageModel, Parser
 
         if "r/outcomes" not in trained.get("charniak", {}):
@@ -52,3 +60,6 @@ class CharniakRecipe(BracketRecipe):
         wants_trees = search.write == "trees" or (search.nbest and not search.write)
         kind = Parser if wants_trees or self.settings.mode == "parser" else LanguageModel
         return kind(trained["charniak"], trained["guide"], search, self.settings.guide.weight)
+
+
+RECIPE = CharniakRecipe

@@ -1,7 +1,6 @@
 """What the constituency parser has learnt, and a drawing of a tree."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,17 +8,17 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import offsets_of
 from aiparse_hpc.corpus.formats.brackets import parse_brackets
 from aiparse_hpc.corpus.formats.lines import Block
-from aiparse_hpc.corpus.sentences import corpus_of, read_batches
 from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.interfaces.drawing import View, new_figure, shorten, view_files
+from aiparse_hpc.interfaces.drawing import new_figure, shorten
+from aiparse_hpc.interfaces.report import Report, View
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.interfaces.tables import Table, largest
+from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.models.charniak.grammar.inventory import Inventory
 from aiparse_hpc.models.charniak.grammar.labels import CLASS_NAMES
 from aiparse_hpc.models.charniak.grammar.variables import DISTRIBUTIONS, NAMES
 from aiparse_hpc.models.charniak.recipe import CharniakRecipe, CharniakSettings
-from aiparse_hpc.training.model import Model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 _MOST_DRAWN = 150
 
 
-def tables(model: Model, top: int) -> list[Table]:
+def tables(model: TrainedModel, top: int) -> list[Table]:
     arrays = model.stages.get("charniak", {})
     if "r/outcomes" not in arrays:
         return []
@@ -109,24 +108,20 @@ def _unknown_words(inventory: Inventory, arrays: Arrays, top: int) -> list[list[
     ]
 
 
-def _parse(model: Model, view: View) -> Treebank:
-    files, encoding, given = view_files(model, view)
-    batches = (batch for file in files for batch in read_batches(file, ["form"], encoding, given))
-    sentences = (sentence for sentence in chain.from_iterable(batches) if sentence.form)
-    if not (chosen := list(islice(sentences, view.sentence - 1, view.sentence))):
-        raise InputError(f"{files[-1]} has no sentence {view.sentence}; they count from 1")
-    if len(chosen[0].form) > _MOST_DRAWN:
-        raise InputError(f"{chosen[0].where}: a drawing holds at most {_MOST_DRAWN} words")
+def _parse(model: TrainedModel, view: View) -> Treebank:
+    sentence = view.read_sentence(model, ["form"], yields=True)
+    if sentence.tokens > _MOST_DRAWN:
+        raise InputError(f"sentence {view.sentence}: a drawing holds at most {_MOST_DRAWN} words")
     search = {k: v for k, v in model.settings["search"].items() if k not in ("nbest", "tags")}
     settings = CharniakSettings.model_validate(
         model.settings | {"search": search | {"write": "trees"}}
     )
-    parser = CharniakRecipe(settings).predictor(model.stages)
-    lines = list(parser.predict(model.respell(corpus_of(chosen, ["form"])))["tree"])
+    parser = TrainedModel(CharniakRecipe(settings, model.recipe.find_part), model.stages)
+    lines = parser.pipeline(sentence).sentences["tree"]
     return parse_brackets([[Block.of("", lines)]]).trees
 
 
-def tree_drawing(model: Model, view: View) -> "Figure":
+def tree_drawing(model: TrainedModel, view: View) -> "Figure":
     """The words on one line, and each phrase a level above its tallest child."""
     trees = _parse(model, view)
     labels, words = trees.labels.tokens(), [shorten(word) for word in trees.forms.tokens()]
@@ -159,4 +154,4 @@ def tree_drawing(model: Model, view: View) -> "Figure":
     return figure
 
 
-PLOTS = {"tree": tree_drawing}
+REPORT = Report(tables, {"tree": tree_drawing})

@@ -8,10 +8,11 @@ import numpy as np
 
 from aiparse_hpc.corpus.alignment import check_same_text
 from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, strings
-from aiparse_hpc.corpus.formats.conll import ConllBlock, as_conll, block_of_words
+from aiparse_hpc.corpus.formats.writing import write
 from aiparse_hpc.corpus.heads import tree_faults
-from aiparse_hpc.corpus.reading import SentenceBlock, read_blocks, source_of
+from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.errors import InputError, refuse
+from aiparse_hpc.interfaces.annotator import DEPENDENCIES
 from aiparse_hpc.models.dep2label.encodings.decoding import (
     Candidates,
     Decoder,
@@ -40,7 +41,6 @@ from aiparse_hpc.models.dep2label.encodings.names import (
 )
 from aiparse_hpc.structures.limits import LONGEST_PARSED
 
-_BLOCK_SENTENCES = 2000
 _LEAST_HEADLESS = 0.1
 _TAG_COLUMNS = ("upos", "xpos")
 
@@ -49,11 +49,8 @@ def encode_files(
     files: Sequence[Path], encoding: Encoding | None, tags: str | None, layout: int, charset: str
 ) -> tuple[str, str]:
     """The encoded text, and a line about it. Without an encoding, every label is `0`."""
-    blocks = [(file, list(read_blocks(file, charset))) for file in files]
-    columns = ["form", *_TAG_COLUMNS, *(["head", "deprel"] if encoding else [])]
-    if not encoding:
-        blocks = [(file, list(map(_as_conll, own))) for file, own in blocks]
-    corpus = source_of(blocks, columns, longest=LONGEST_PARSED).corpus
+    columns = ["form", "upos", "xpos", "head", "deprel"] if encoding else ["form", "upos?", "xpos?"]
+    corpus = read_source(files, columns, Reading(charset, longest=LONGEST_PARSED)).corpus
     name = _tag_column(corpus, tags)
     if corpus[name].is_missing and (tags or encoding == "tag-relative"):
         raise InputError(f"{files[0]} has no {name.upper()} tags")
@@ -76,10 +73,6 @@ def encode_files(
     return format_encoded(corpus, corpus[name].tokens(), labels.tokens(), layout), summary
 
 
-def _as_conll(block: SentenceBlock) -> SentenceBlock:
-    return block if isinstance(block, ConllBlock) else as_conll(block.parse(["form"]).corpus)
-
-
 def decode_file(
     path: Path,
     encoding: Encoding | None,
@@ -92,10 +85,10 @@ def decode_file(
     file = read_encoded(path, charset)
     file.source.check(lambda corpus: corpus.check_length(LONGEST_PARSED))
     corpus = file.source.corpus
-    blocks, columns = [], [corpus["tag"]]
+    output, columns = corpus, [corpus["tag"]]
     if conll:
-        blocks = list(read_blocks(conll, charset))
-        original = source_of([(conll, map(replace, blocks))], ["form", *_TAG_COLUMNS])
+        original = read_source([conll], ["form", *_TAG_COLUMNS], Reading(charset), whole=True)
+        output = original.corpus.without(DEPENDENCIES)
         check_same_text(original, file.source)
         if tags or corpus["tag"].is_missing:
             columns = [original.corpus[name] for name in ([tags] if tags else _TAG_COLUMNS)]
@@ -121,18 +114,8 @@ def decode_file(
     numbers[roots] = np.where(changed[roots] if several_roots else mended | is_shared, 0, own)
     summary = f"{encoding}: {len(corpus):,} trees, of which {mended.sum():,} needed mending"
     summary += "; they may have several root words" * several_roots
-    trees = {"head": heads, "deprel": names[numbers]}
-    if not conll:
-        trees[tags or "upos"] = column.tokens()
-        words = corpus.by_sentence(corpus["form"].tokens())
-        starts = range(0, len(words), _BLOCK_SENTENCES)
-        blocks = [block_of_words(words[start : start + _BLOCK_SENTENCES]) for start in starts]
-    texts, start = [], 0
-    for block in map(replace, blocks):  # A copy's index of fields is freed after use.
-        part = block.parse(["form"]).corpus
-        texts.append(block.render(part, {k: v[start:][: part.tokens] for k, v in trees.items()}))
-        start += part.tokens
-    return b"".join(texts), summary
+    output = replace(output, heads=heads).with_columns(deprel=Column(names.tolist(), numbers))
+    return write(output if conll else output.with_columns(**{tags or "upos": column})), summary
 
 
 def _spell_several_roots(

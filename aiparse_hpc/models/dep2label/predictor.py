@@ -6,17 +6,16 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from aiparse_hpc.corpus.corpus import Column, Corpus
-from aiparse_hpc.corpus.profile import InputCheck
+from aiparse_hpc.corpus.corpus import Column, Corpus, column_of
 from aiparse_hpc.corpus.vectors.lookup import VectorLookup
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
-from aiparse_hpc.interfaces.stage import Arrays, Predictor
+from aiparse_hpc.interfaces.annotator import ArcScorer
+from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, Decoder
 from aiparse_hpc.models.dep2label.network import label_scores, placement
 from aiparse_hpc.models.dep2label.outputs import Outputs
-from aiparse_hpc.models.dep2label.settings import REMEDY, LearningSettings
+from aiparse_hpc.models.dep2label.settings import LearningSettings
 from aiparse_hpc.models.dep2label.vocabulary import NumberedCorpus, Vocabularies
-from aiparse_hpc.structures.limits import LONGEST_PARSED
 
 WEIGHTS = "weights/"
 _BATCH_TOKENS = 2000
@@ -28,23 +27,23 @@ def batch_bounds(lengths: np.ndarray, tokens: int) -> np.ndarray:
     return np.append(np.unique(numbers, return_index=True)[1], len(lengths))
 
 
-class LabelParser(Predictor):
+class LabelParser(ArcScorer):
+    provides = ("head", "deprel")
     block_characters = 1 << 19
-    remedy = REMEDY
 
-    def __init__(self, settings: LearningSettings, model: Arrays, check: InputCheck) -> None:
-        self._model, self._check = model, check
+    def __init__(self, settings: LearningSettings, model: Arrays) -> None:
+        self._model = model
         self._method = model["decoder"][0] if settings.decoder == "auto" else settings.decoder
         self._vocabulary, self.outputs = Vocabularies(model, settings.network), Outputs(model)
         links, several_roots = model["links"].tolist(), bool(model.get("several_roots"))
         self._decoder = Decoder(model["encoding"][0], links, model["allowed"], several_roots)
         self._placement = placement(settings)
         self.load(model)
-        self.columns = ("form", *model["input/columns"])
+        self.requires = ("form", *model["input/columns"])
         self._lookup = None
         if "reads_column" in model:
             self._lookup = VectorLookup(model, int(model["vector_size"]))
-            self.columns += self._lookup.columns
+            self.requires += self._lookup.columns
 
     def load(self, model: Arrays) -> None:
         self._weights = {
@@ -59,15 +58,13 @@ class LabelParser(Predictor):
         return self._vocabulary.read(corpus, vectors)
 
     def _read_new(self, corpus: Corpus) -> NumberedCorpus:
-        corpus.check_length(LONGEST_PARSED)
-        self._check.verify(corpus, self.columns)
-        corpus = self._check.as_trained(corpus)
         return self.read(corpus, self._lookup.vectors(corpus) if self._lookup else None)
 
-    def predict(self, corpus: Corpus) -> Arrays:
+    def __call__(self, corpus: Corpus) -> Corpus:
         text = self._read_new(corpus)
         heads, relations = self.parse(corpus, text, np.arange(len(corpus)))
-        return {"head": heads, "deprel": self._model["relations"][relations]}
+        labels = column_of(self._model["relations"].tolist(), relations)
+        return replace(corpus, heads=heads).with_columns(deprel=labels)
 
     def parse(
         self, corpus: Corpus, text: NumberedCorpus, sentences: np.ndarray

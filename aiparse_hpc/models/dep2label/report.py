@@ -2,13 +2,14 @@
 
 from aiparse_hpc.corpus.vectors.word_vectors import unit_length
 from aiparse_hpc.interfaces.arc_plot import arc_heat_map
+from aiparse_hpc.interfaces.report import Report
 from aiparse_hpc.interfaces.tables import Table, largest
-from aiparse_hpc.training.model import Model
+from aiparse_hpc.interfaces.trained import TrainedModel
 
 _NEIGHBOURS = 6
 
 
-def tables(model: Model, top: int) -> list[Table]:
+def tables(model: TrainedModel, top: int) -> list[Table]:
     arrays = model.stages["dep2label"]
     weights = sum(array.size for name, array in arrays.items() if name.startswith("weights/"))
     summary = [
@@ -38,4 +39,4 @@ def tables(model: Model, top: int) -> list[Table]:
     ]
 
 
-PLOTS = {"arcs": arc_heat_map}
+REPORT = Report(tables, {"arcs": arc_heat_map})

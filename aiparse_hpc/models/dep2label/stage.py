@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
-from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.errors import AiparseError
@@ -50,7 +49,7 @@ class LabellingStage(Stage):
     ) -> None:
         self._world, self._settings, self._seed = world, settings, seed
         self._description, self._classes = description, classes
-        self._parser = parser = LabelParser(settings, description, InputCheck(description))
+        self._parser = parser = LabelParser(settings, description)
         self._text, self._lengths = parser.read(*train), train[0].lengths
         self._dev = dev and (dev[0], parser.read(*dev))
         suited = np.clip(train[0].tokens // _BATCHES_PER_EPOCH, *_BATCH_LIMITS)

@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import pad_columns
-from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.profile import InputCheck
+from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.corpus.vectors.lookup import VectorLookup
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.features.settings import FeatureSettings
-from aiparse_hpc.interfaces.stage import Arrays, Predictor
+from aiparse_hpc.interfaces.annotator import Annotator
+from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.emissions import log_scores
 from aiparse_hpc.models.induction.gaussian import relative_densities
 from aiparse_hpc.models.induction.truecasing import Truecaser
@@ -89,17 +89,13 @@ class _Vectors:
         return pad_columns(log_scores(densities)), vectors.rows
 
 
-class Tagger(Predictor):
+class ClassTagger(Annotator):
     """Viterbi under any inducer's model. `features` are a latent CRF's templates."""
 
-    block_characters = 1 << 20  # Each block works out the spelling of its own word types.
-
-    def __init__(
-        self, model: Arrays, features: FeatureSettings, column: str, check: InputCheck
-    ) -> None:
-        self._column, self._check = column, check
+    def __init__(self, model: Arrays, features: FeatureSettings, column: str) -> None:
+        self.provides = (column,)
         self._emitter = _Vectors(model) if "means" in model else _Words(model)
-        self.columns = ("form", *self._emitter.columns)
+        self.requires = ("form", *self._emitter.columns)
         self._truecase = Truecaser(model) if "case/words" in model else None
         self._templates = None
         if "transitions" in model:
@@ -112,9 +108,15 @@ class Tagger(Predictor):
         lists = (model[name].tolist() for name in ("closed_words", "listed_suffixes"))
         self._templates = Templates(features.features, features.affix_lengths, *lists)
 
-    def predict(self, corpus: Corpus) -> Arrays:
-        corpus = corpus.in_pieces()
-        self._check.verify(corpus)
+    def results(self, corpus: Corpus, layer: str) -> list[list[int]]:
+        return corpus.by_sentence(corpus[layer].ids)
+
+    def __call__(self, corpus: Corpus) -> Corpus:
+        return corpus.with_columns(
+            **{self.provides[0]: Column.numbers(self._classes(corpus.in_pieces()))}
+        )
+
+    def _classes(self, corpus: Corpus) -> np.ndarray:
         cased = self._truecase(corpus) if self._truecase else corpus
         # Vectors are looked up as in training, by the words as they stand.
         scores, rows = self._emitter.scores(cased if isinstance(self._emitter, _Words) else corpus)
@@ -122,4 +124,4 @@ class Tagger(Predictor):
         if self._templates:
             attributes = Attributes(self._templates, cased["form"], corpus.offsets)
             features = (self._weights, attributes.rows_in(self._index, missing=len(self._index)))
-        return {self._column: viterbi(corpus.offsets, self._transitions, scores, rows, *features)}
+        return viterbi(corpus.offsets, self._transitions, scores, rows, *features)

@@ -7,14 +7,14 @@ from importlib import import_module
 import numpy as np
 
 from aiparse_hpc.corpus.alignment import check_aligned, check_same_text, length_faults
-from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.formats.lines import join_lines
-from aiparse_hpc.corpus.formats.text import format_sentences
+from aiparse_hpc.corpus.corpus import Column, Corpus, OtherLines
+from aiparse_hpc.corpus.formats.writing import write
 from aiparse_hpc.corpus.profile import InputCheck, profile_of_words, require_words
-from aiparse_hpc.corpus.reading import ANY_LENGTH, Source
+from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.errors import InputError
+from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
-from aiparse_hpc.interfaces.stage import Arrays, Predictor, Scores, Stage
+from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.run_settings import SECTIONS, InductionRun
 from aiparse_hpc.models.induction.truecasing import Truecaser, case_counts
@@ -37,24 +37,18 @@ class InductionRecipe(Recipe[InductionRun]):
     """Gold tags go under a key of their own, which no stage is given."""
 
     schema = InductionRun
-    prediction_keys = machine_keys = ("check_input",)
+    # What prediction needs for the case and the vectors of new text, and the lines of the
+    # training text. Only the root has them.
+    _case: Arrays
+    _lookup: Arrays
+    _lines: Corpus
 
-    def __init__(self, settings: InductionRun) -> None:
-        super().__init__(settings)
-        # What prediction needs for the case and the vectors of new text. Only the root has them.
-        self._case: Arrays = {}
-        self._lookup: Arrays = {}
-        self._empty_lines = self._offsets = np.zeros(0, int)
-
-    def _unused_sections(self) -> dict[str, str]:
+    def unused_sections(self) -> dict[str, str]:
         return {section: m for m, section in SECTIONS.items() if m not in self.settings.chain}
-
-    def is_free(self, key: str) -> bool:
-        return super().is_free(key) or key.partition(".")[0] in self._unused_sections()
 
     def read(self) -> Data:
         run, data = self.settings, self.settings.data
-        for section, model in self._unused_sections().items():
+        for section, model in self.unused_sections().items():
             if getattr(run, section).model_dump(exclude_defaults=True):
                 log.warning(f"the {section} settings go unused: this run has no {model} stage")
         needs_vectors = any(map(run.is_gaussian, run.chain))
@@ -64,17 +58,10 @@ class InductionRecipe(Recipe[InductionRun]):
         has_own_vectors = "vector" in columns and not train.corpus["vector"].is_missing
         if run.check_input and not (has_own_vectors and all(map(run.is_gaussian, run.chain))):
             train.check(require_words)
-        self._empty_lines, self._offsets = train.empty_lines(), train.corpus.offsets
-        text = Corpus(train.corpus.offsets, {"form": train.corpus["form"]})
-        if run.truecase:
-            self._case = case_counts(text)
-            text = Truecaser(self._case)(text)
-        read: Data = {"data.train": text.in_pieces()}
-        if data.gold or data.tags:
-            tags = gold.corpus[data.tags if data.tags and gold.is_conll else "form"]
-            if tags.is_missing:
-                raise InputError(f"data.tags: {gold.files[0]} has only `_` in that column")
-            read["data.gold"] = Corpus(gold.corpus.offsets, {"tag": tags})
+        empty = np.repeat(train.corpus.offsets[:-1], train.empty_lines())
+        lines = OtherLines(2 * empty, np.full(len(empty), "", object))
+        self._lines = Corpus(train.corpus.offsets, {}, other_lines=lines)
+        read, self._lookup = self._text_and_tags(train, gold), {}
         if needs_vectors:
             from aiparse_hpc.interfaces.vectors import find_vectors
 
@@ -83,12 +70,32 @@ class InductionRecipe(Recipe[InductionRun]):
             )
         return read
 
+    def _text_and_tags(self, train: Source, gold: Source) -> Data:
+        data, text = (
+            self.settings.data,
+            Corpus(train.corpus.offsets, {"form": train.corpus["form"]}),
+        )
+        self._case = case_counts(text) if self.settings.truecase else {}
+        read: Data = {
+            "data.train": (Truecaser(self._case)(text) if self._case else text).in_pieces()
+        }
+        if data.gold or data.tags:
+            tags = gold.corpus[data.tags if data.tags and gold.is_conll else "form"]
+            if tags.is_missing:
+                raise InputError(f"data.tags: {gold.files[0]} has only `_` in that column")
+            read["data.gold"] = Corpus(gold.corpus.offsets, {"tag": tags})
+        return read
+
+    def read_again(self) -> Data:
+        """The text and its gold tags, without the vectors."""
+        data = self.settings.data
+        columns = ["form", *([data.tags] if data.tags and not data.gold else [])]
+        return self._text_and_tags(*self._read_text_and_tags(columns))
+
     def _read_text_and_tags(self, columns: list[str]) -> tuple[Source, Source]:
         """Without `data.gold`, both are the training text."""
         data = self.settings.data
-        read = partial(
-            self.read_corpus, sections=data.sections, limit=data.limit, longest=ANY_LENGTH
-        )
+        read = partial(self.read_corpus, sections=data.sections, limit=data.limit)
         readers = [partial(read, "data.train", data.train, columns)]
         if data.gold:
             readers.append(partial(read, "data.gold", data.gold, ["form", data.tags or "form"]))
@@ -121,7 +128,8 @@ class InductionRecipe(Recipe[InductionRun]):
         start = list(earlier.values())[-1] if earlier else {}
         task = InductionTask(data["data.train"], run.classes, run.seed, start, vectors)
         stage = inducer(world, task, getattr(run, SECTIONS[name]))
-        stage.attachments = self._case | (self._lookup if vectors else {})
+        if world.is_root:
+            stage.attachments = self._case | (self._lookup if vectors else {})
         return stage
 
     def scores(self, stage: Stage, data: Data) -> Scores:
@@ -133,16 +141,20 @@ class InductionRecipe(Recipe[InductionRun]):
     def extra_files(self, last: Stage, data: Data) -> dict[str, str]:
         if not (model := last.model()):
             return {}
-        lines = format_sentences(Corpus(self._offsets, {}), model["labels"])
-        for sentence in np.flatnonzero(self._empty_lines):
-            lines[sentence] = "\n" * self._empty_lines[sentence] + lines[sentence]
-        return {"train.labels": join_lines(lines)}
+        labelled = self._lines.with_columns(label=Column.numbers(model["labels"]))
+        return {"train.labels": write(labelled, "label").decode()}
 
-    def predictor(self, trained: Trained) -> Predictor:
-        from aiparse_hpc.models.induction.predictor import Tagger
+    def annotator(self, trained: Trained) -> Annotator:
+        from aiparse_hpc.models.induction.predictor import ClassTagger
 
+        model = list(trained.values())[-1]
+        return ClassTagger(model, self.settings.crf, self.settings.data.tags or "xpos")
+
+    def input_check(self, trained: Trained) -> InputCheck:
         model = list(trained.values())[-1]
         # Vectors from a column of the text make the words irrelevant.
         words = [] if model.get("reads_column") else model["words"].tolist()
-        check = InputCheck(profile_of_words(words), self.settings.check_input)
-        return Tagger(model, self.settings.crf, self.settings.data.tags or "xpos", check)
+        return InputCheck(profile_of_words(words), self.settings.check_input)
+
+
+RECIPE = InductionRecipe

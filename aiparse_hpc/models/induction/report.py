@@ -5,21 +5,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column
-from aiparse_hpc.corpus.reading import read_source
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.interfaces.drawing import View, heat_map, new_figure, view_files
-from aiparse_hpc.interfaces.recipe import recipe_class
+from aiparse_hpc.interfaces.drawing import heat_map, new_figure
+from aiparse_hpc.interfaces.report import Report, View
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.interfaces.tables import Table, largest
+from aiparse_hpc.interfaces.trained import TrainedModel
+from aiparse_hpc.models.induction.recipe import InductionRecipe
 from aiparse_hpc.scoring import clustering as scores
-from aiparse_hpc.training.model import Model
-from aiparse_hpc.training.runfile import load_settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _latest(model: Model) -> Arrays:
+def _latest(model: TrainedModel) -> Arrays:
     return list(model.stages.values())[-1]
 
 
@@ -42,7 +41,7 @@ def top_words(arrays: Arrays, top: int) -> list[list[str]]:
     return lists
 
 
-def tables(model: Model, top: int) -> list[Table]:
+def tables(model: TrainedModel, top: int) -> list[Table]:
     arrays = _latest(model)
     sizes, words = _class_sizes(arrays), top_words(arrays, top)
     rows = [(c, int(sizes[c]), words[c]) for c in largest(sizes, len(sizes)).tolist() if sizes[c]]
@@ -63,7 +62,7 @@ def _class_labels(arrays: Arrays, classes: np.ndarray, top: int) -> list[str]:
     return [f"{c}: {' '.join(words[c])}" for c in classes]
 
 
-def restarts(model: Model, view: View) -> "Figure":
+def restarts(model: TrainedModel, view: View) -> "Figure":
     stages = [(name, a) for name, a in model.stages.items() if "restart_curves" in a]
     if not stages:
         raise InputError("this run has no restarts")
@@ -87,25 +86,21 @@ def restarts(model: Model, view: View) -> "Figure":
     return figure
 
 
-def _classes_and_tags(model: Model, view: View) -> tuple[np.ndarray, Column]:
+def _classes_and_tags(model: TrainedModel, view: View) -> tuple[np.ndarray, Column]:
     if view.source:
         column = model.settings["data"]["tags"] or "xpos"
-        files, encoding, given = view_files(model, view)
-        columns = [*model.predictor.columns, "upos", "xpos"]
-        corpus = model.respell(read_source(files, columns, encoding, given=given).corpus)
+        corpus = view.read(model, [*model.pipeline.requires, "upos", "xpos"])
         tags = corpus[corpus.filled(column) or "upos"]
         if tags.is_missing:
             raise InputError(f"{view.source} has no tags")
-        return next(iter(model.predictor.predict(corpus).values())), tags
+        return model.pipeline(corpus)[column].ids, tags
     advice = "name a tagged CoNLL file with --input"
-    # The plainest inducer reads the same text and tags, and computes no vectors.
-    stored = {"model": "hmm", "data": model.settings["data"] | {"vectors": None}}
-    stored["truecase"] = model.settings["truecase"]
-    settings, arrays = load_settings(stored), _latest(model)
+    recipe, arrays = model.recipe, _latest(model)
+    assert isinstance(recipe, InductionRecipe)
     if not model.settings["data"]["gold"] and not model.settings["data"]["tags"]:
         raise InputError(f"this run has no gold tags; {advice}")
     try:
-        data = recipe_class(settings.model)(settings).read()
+        data = recipe.read_again()
     except InputError as error:
         raise InputError(f"{str(error).partition('. Point')[0]}; {advice}") from None
     forms = data["data.train"]["form"]
@@ -114,7 +109,7 @@ def _classes_and_tags(model: Model, view: View) -> tuple[np.ndarray, Column]:
     return arrays["labels"], data["data.gold"]["tag"]
 
 
-def confusion(model: Model, view: View) -> "Figure":
+def confusion(model: TrainedModel, view: View) -> "Figure":
     from matplotlib.colors import PowerNorm
 
     labels, tags = _classes_and_tags(model, view)
@@ -137,7 +132,7 @@ def confusion(model: Model, view: View) -> "Figure":
     return figure
 
 
-def transitions(model: Model, view: View) -> "Figure":
+def transitions(model: TrainedModel, view: View) -> "Figure":
     from matplotlib.colors import PowerNorm
 
     arrays = _latest(model)
@@ -155,4 +150,4 @@ def transitions(model: Model, view: View) -> "Figure":
     return figure
 
 
-PLOTS = {"restarts": restarts, "confusion": confusion, "transitions": transitions}
+REPORT = Report(tables, {"restarts": restarts, "confusion": confusion, "transitions": transitions})

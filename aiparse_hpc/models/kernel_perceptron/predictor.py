@@ -1,13 +1,14 @@
 """A trained kernel-perceptron parser."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.vectors.lookup import VectorLookup
-from aiparse_hpc.interfaces.stage import Arrays, Predictor
+from aiparse_hpc.interfaces.annotator import ArcScorer
+from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.kernel_perceptron.arcs.encoder import Encoder
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens, make_tokens, tag_columns
 from aiparse_hpc.models.kernel_perceptron.arcs.vectors import arc_vectors
@@ -19,28 +20,18 @@ from aiparse_hpc.models.kernel_perceptron.models import (
     batches,
     parse,
 )
-from aiparse_hpc.models.kernel_perceptron.settings import REMEDY, LearningSettings
+from aiparse_hpc.models.kernel_perceptron.settings import LearningSettings
 from aiparse_hpc.models.kernel_perceptron.tiles.scoring import Scorer
 from aiparse_hpc.models.kernel_perceptron.trees import Shape
-from aiparse_hpc.models.labeller.stage import Labeller
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.structures.limits import LONGEST_PARSED
 
 
-class KernelParser(Predictor):
-    remedy = REMEDY
-
+class KernelParser(ArcScorer):
     # Parsing is slow beside reading, so small blocks share a short file among the ranks.
     block_characters = 1 << 16
 
-    def __init__(
-        self,
-        settings: LearningSettings,
-        model: Arrays,
-        labeller: Labeller | None,
-        check: InputCheck,
-    ) -> None:
-        self._arrays, self._labeller, self._check = model, labeller, check
+    def __init__(self, settings: LearningSettings, model: Arrays) -> None:
+        self._arrays = model
         names = model["tags/names"].tolist()
         self._encoder = Encoder(settings, int(model["dimensions"]), names, model["tags/values"])
         self._layout = self._encoder.layout()
@@ -48,10 +39,7 @@ class KernelParser(Predictor):
         projective = bool(model["projective"]) if chosen == "auto" else chosen == "eisner"
         self._shape = Shape(projective, bool(model.get("several_roots")))
         self._lookup = VectorLookup(model, self._encoder.dimensions)
-        labelled = labeller.columns if labeller else ()
-        self.columns = tuple(
-            dict.fromkeys(["form", *tag_columns(names), *labelled, *self._lookup.columns])
-        )
+        self.requires = ("form", *tag_columns(names), *self._lookup.columns)
 
     @cached_property
     def _training(self) -> Tokens:
@@ -65,15 +53,9 @@ class KernelParser(Predictor):
         scorer = Scorer(self._encoder.function(), self._layout, self._training, World())
         return DualModel(scorer, self._arrays)
 
-    def predict(self, corpus: Corpus) -> Arrays:
+    def __call__(self, corpus: Corpus) -> Corpus:
         runs = batches(np.arange(len(corpus)), corpus.lengths, BATCH_TOKENS)
-        heads = parse(self._model, self._tokens(corpus), runs, self._shape)
-        if not self._labeller:
-            return {"head": heads}
-        return {
-            "head": heads,
-            "deprel": self._labeller.label(self._check.as_trained(corpus), heads),
-        }
+        return replace(corpus, heads=parse(self._model, self._tokens(corpus), runs, self._shape))
 
     def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
         """[head, child], with the root at 0. What is no arc, column 0 and the diagonal, holds 0."""
@@ -91,6 +73,4 @@ class KernelParser(Predictor):
         return arc_vectors(self._layout, self._training, arcs)
 
     def _tokens(self, corpus: Corpus) -> Tokens:
-        corpus.check_length(LONGEST_PARSED)
-        self._check.verify(corpus, self.columns)
         return self._encoder.tokens(corpus, self._lookup.vectors(corpus))

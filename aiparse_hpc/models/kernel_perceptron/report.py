@@ -5,17 +5,18 @@ import math
 import numpy as np
 
 from aiparse_hpc.interfaces.arc_plot import arc_heat_map
+from aiparse_hpc.interfaces.report import Report
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.interfaces.tables import Table, largest
+from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.models.kernel_perceptron.arcs.pattern import FIXED_WIDTHS
 from aiparse_hpc.models.kernel_perceptron.settings import ORDERS
-from aiparse_hpc.training.model import Model
 
 _CONTEXT = 2
 _LONGEST_GAP = 6
 
 
-def tables(model: Model, top: int) -> list[Table]:
+def tables(model: TrainedModel, top: int) -> list[Table]:
     arrays = model.stages.get("kernel-perceptron", {})
     if "hypotheses/averaged" in arrays:
         weights = arrays["hypotheses/averaged"]
@@ -33,7 +34,7 @@ def tables(model: Model, top: int) -> list[Table]:
     return []
 
 
-def entry_names(model: Model) -> list[str]:
+def entry_names(model: TrainedModel) -> list[str]:
     """A name for each entry of an arc's vector, such as `p0v[3]`, `c1v[upos:DET]` or `tl[0]`."""
     token = [*range(int(model["dimensions"])), *model["tags/names"]]
     return [
@@ -75,4 +76,4 @@ def _context(words: list[str], head: int, child: int) -> str:
     return " ".join(marked[max(1, first - _CONTEXT) : last + _CONTEXT + 1])
 
 
-PLOTS = {"arcs": arc_heat_map}
+REPORT = Report(tables, {"arcs": arc_heat_map})

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, strings
+from aiparse_hpc.corpus.corpus import Corpus, strings
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
+from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
 from aiparse_hpc.models.kernel_perceptron.arcs.encoder import Encoder
 from aiparse_hpc.models.kernel_perceptron.arcs.vectors import arc_vectors
@@ -20,7 +21,6 @@ from aiparse_hpc.models.kernel_perceptron.models import (
 from aiparse_hpc.models.kernel_perceptron.primal import PrimalLearner
 from aiparse_hpc.models.kernel_perceptron.tiles.scoring import Scorer
 from aiparse_hpc.models.kernel_perceptron.trees import Rule, Shape
-from aiparse_hpc.models.labeller.stage import Labeller
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.scoring.attachment import attachment_scores
 from aiparse_hpc.structures.projectivity import choose_decoder
@@ -61,7 +61,7 @@ class KernelStage(Stage):
         train: Treebank,
         dev: Treebank | None,
         seed: int,
-        labeller: Labeller | None,
+        labeller: Annotator | None,
         extras: Arrays,
     ) -> None:
         """Only the root needs a `labeller`, for the final LAS, and `extras`, for the model."""
@@ -173,8 +173,7 @@ class KernelStage(Stage):
         dev, heads = self._dev, self._best_heads
         if not (dev and self._labeller and len(heads)):
             return self._score(heads)
-        labels = Column.of(self._labeller.label(dev, heads))
-        return attachment_scores(dev, replace(dev, heads=heads).with_columns(deprel=labels))
+        return attachment_scores(dev, self._labeller(replace(dev, heads=heads)))
 
     def model(self) -> Arrays:
         if not self._world.is_root:

@@ -5,11 +5,13 @@ import numpy as np
 from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.windows import WINDOW, add_window, whole_windows
-from aiparse_hpc.corpus.corpus import MISSING, Corpus, strings
+from aiparse_hpc.corpus.corpus import MISSING, Corpus, column_of, strings
 from aiparse_hpc.features.atoms import HashedCorpus, encode
 from aiparse_hpc.features.keys import SentenceSpace, describe, find_slots, space_for
 from aiparse_hpc.features.pairs import fill_pair, neighbours
 from aiparse_hpc.features.templates import ARC, Features, compile_templates, usable
+from aiparse_hpc.interfaces.annotator import Annotator
+from aiparse_hpc.interfaces.part import LabellerSettings, Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.learning.perceptron import (
@@ -47,12 +49,12 @@ _MARGIN = 60 * UNIT
 _NO_GOLD = np.zeros(0, np.int32)
 
 
-class Labeller:
-    """A trained labeller. `columns` are the ones that it reads."""
+class Labeller(Annotator):
+    provides = ("deprel",)
 
     def __init__(self, model: Arrays, table: np.ndarray | None = None) -> None:
         self.sources = dict(zip(model["sources"], model["columns"], strict=True))
-        self.columns = tuple(self.sources.values())
+        self.requires = (*self.sources.values(), "head")
         self.relations = model["relations"]
         self.table = unpack(model) if table is None else table
         self.features = compile_templates(list(model["templates"]), shift_for(self.table), False)
@@ -60,12 +62,10 @@ class Labeller:
         self.barred = np.full((2, whole_windows(len(self.relations))), -(1 << 30), np.int32)
         self.barred[:, : len(self.relations)][model["allowed"].astype(bool)] = 0
 
-    def label(
-        self, corpus: Corpus, heads: np.ndarray, text: HashedCorpus | None = None
-    ) -> np.ndarray:
-        """Each word's relation. `text` is the encoded corpus, if the caller has it."""
-        text = encode(corpus, self.sources) if text is None else text
-        return self.relations[self.choose(self.table, text, heads, np.arange(len(corpus)))[0]]
+    def __call__(self, corpus: Corpus) -> Corpus:
+        text, heads = encode(corpus, self.sources), np.asarray(corpus.heads)
+        chosen, _ = self.choose(self.table, text, heads, np.arange(len(corpus)))
+        return corpus.with_columns(deprel=column_of(list(self.relations), chosen))
 
     def choose(
         self,
@@ -91,18 +91,15 @@ class LabellerStage(PerceptronStage):
 
     criterion = "label_accuracy"
 
-    def __init__(
-        self,
-        world: World,
-        train: Corpus,
-        dev: Corpus | None,
-        sources: dict[str, str],
-        epochs: int,
-        seed: int,
-    ) -> None:
+    def __init__(self, world: World, treebanks: Treebanks, settings: LabellerSettings) -> None:
+        train, dev, sources = treebanks.train, treebanks.dev, treebanks.sources
         relations, allowed = _inventory(train)
         schedule = Schedule(
-            epochs, seed, batch_for(len(train)), bits_for(train.tokens, 21), prune=1
+            settings.epochs,
+            treebanks.seed,
+            batch_for(len(train)),
+            bits_for(train.tokens, 21),
+            prune=1,
         )
         super().__init__(
             world, schedule, train.lengths, train.tokens, whole_windows(len(relations))

@@ -1,17 +1,18 @@
 """What the sparse perceptron has learnt."""
 
-from typing import Any
-
 from aiparse_hpc.interfaces.arc_plot import arc_heat_map
+from aiparse_hpc.interfaces.report import Report
 from aiparse_hpc.interfaces.tables import Table
-from aiparse_hpc.training.model import Model
+from aiparse_hpc.interfaces.trained import TrainedModel
+from aiparse_hpc.models.sparse_perceptron.predictor import SparseParser
 
 
-def tables(model: Model, top: int) -> list[Table]:
+def tables(model: TrainedModel, top: int) -> list[Table]:
     if "sparse-perceptron" not in model.stages:
         return []
-    parser: Any = model.predictor
+    parser = model.predictor
+    assert isinstance(parser, SparseParser)
     return [Table("Heaviest features", ("feature", "weight"), parser.heaviest_features(top))]
 
 
-PLOTS = {"arcs": arc_heat_map}
+REPORT = Report(tables, {"arcs": arc_heat_map})

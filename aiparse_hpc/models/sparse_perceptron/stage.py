@@ -9,10 +9,11 @@ from aiparse_hpc.corpus.corpus import Column, Corpus, strings
 from aiparse_hpc.corpus.profile import profile_of
 from aiparse_hpc.features.atoms import encode
 from aiparse_hpc.features.templates import subset, usable
+from aiparse_hpc.interfaces.annotator import Annotator
+from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule, batch_for, bits_for
-from aiparse_hpc.models.labeller.stage import Labeller
 from aiparse_hpc.models.sparse_perceptron.decoding.parts import HEAD
 from aiparse_hpc.models.sparse_perceptron.features import STANDARD, original_templates
 from aiparse_hpc.models.sparse_perceptron.filter import Filter
@@ -36,28 +37,28 @@ class ParserStage(PerceptronStage):
         self,
         world: World,
         settings: LearningSettings,
-        train: Corpus,
-        dev: Corpus | None,
-        labeller: Labeller,
+        treebanks: Treebanks,
+        labeller: Annotator,
         arc_filter: Filter | None,
-        seed: int,
     ) -> None:
+        train, dev, seed = treebanks.train, treebanks.dev, treebanks.seed
+        self._sources = sources = treebanks.sources
         assert train.heads is not None
         self._settings, self._labeller, self._corpus = settings, labeller, train
-        text = encode(train, labeller.sources)
+        text = encode(train, sources)
         graph = arc_filter.prune_training(text, world) if arc_filter else Graph.complete(text)
         self._train = graph.including(train.heads)
         self._dev = None
         if dev:
-            text = encode(dev, labeller.sources)
+            text = encode(dev, sources)
             self._dev = dev, arc_filter.prune(text, world) if arc_filter else Graph.complete(text)
         self._labels, labels = _coarse_labels(train["deprel"])
         self._gold = np.stack([train.heads, labels], 1)
         self._decoder = choose_decoder(settings.decoder, train)
         schedule, costs = _schedule(settings, train, seed), _costs(self._train, settings.order)
         super().__init__(world, schedule, costs, train.tokens, overhang=2 * WINDOW)
-        self._description = profile_of(train, labeller.sources) | {
-            "templates": strings(_templates(settings, labeller.sources)),
+        self._description = profile_of(train, sources) | {
+            "templates": strings(_templates(settings, sources)),
             "by_length": np.array(int(not settings.is_original)),
             "decoder": strings([self._decoder]),
             "several_roots": np.array(has_several_roots(train), np.uint8),
@@ -93,14 +94,13 @@ class ParserStage(PerceptronStage):
     def evaluate(self, table: np.ndarray) -> Scores:
         if not self._dev:
             return {}
-        (dev, graph), world, labeller = self._dev, self.world, self._labeller
+        (dev, graph), world = self._dev, self.world
         mine = my_sentences(world, _costs(graph, self._settings.order))
         trees = replace(self._level, table=table).parse(graph, mine, self._decoder)
         heads = join_shares(world, trees[:, HEAD].copy())
-        labels = join_shares(world, labeller.choose(labeller.table, graph.text, heads, mine)[0])
-        parsed = replace(dev, heads=heads).with_columns(
-            deprel=Column(list(labeller.relations), labels)
-        )
+        parsed = replace(dev, heads=heads)
+        own = self._labeller(parsed.select(np.isin(np.arange(len(dev)), mine)))["deprel"]
+        parsed = parsed.with_columns(deprel=Column.join(world.gather_everywhere(own)))
         scores = attachment_scores(dev, parsed)
         return {name: scores[name] for name in ("uas", "las")}
 
@@ -113,7 +113,7 @@ class ParserStage(PerceptronStage):
             self._train,
             self._gold,
             self._corpus,
-            self._labeller.sources,
+            self._sources,
             self._labels,
         )
         heaviest = {"heaviest_names": strings(names), "heaviest_weights": weights}

@@ -13,9 +13,11 @@ import numpy as np
 from aiparse_hpc.compiled.aligned import aligned_zeros, padded
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.windows import WINDOW, add_window, whole_windows
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of, strings
+from aiparse_hpc.corpus.corpus import Column, Corpus, column_of, offsets_of, strings
 from aiparse_hpc.features.attributes import Attributes, Templates
-from aiparse_hpc.interfaces.stage import Arrays, Predictor, Scores
+from aiparse_hpc.interfaces.annotator import Annotator
+from aiparse_hpc.interfaces.part import TaggerSettings, Treebanks
+from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.learning.perceptron import (
     PerceptronStage,
@@ -100,37 +102,29 @@ def _score(table: np.ndarray, slots: np.ndarray, sums: np.ndarray, scores: np.nd
             scores[token, k] = sums[k]
 
 
-class SupervisedTagger(Predictor):
-    block_characters = 1 << 20
-
+class SupervisedTagger(Annotator):
     def __init__(self, model: Arrays) -> None:
         self._model, self._table = model, unpack(model)
+        self.provides = tuple(model["columns"])
 
-    def predict(self, corpus: Corpus) -> Arrays:
+    def __call__(self, corpus: Corpus) -> Corpus:
         slots = feature_slots(corpus, list(self._model["templates"]), shift_for(self._table))
-        return tags_of(
-            self._model, _decode(self._table, len(self._model["classes"]), slots, corpus.offsets)
-        )
+        classes = _decode(self._table, len(self._model["classes"]), slots, corpus.offsets)
+        return with_tags(corpus, self._model, classes)
 
 
-def tags_of(model: Arrays, classes: np.ndarray) -> Arrays:
-    """The tags that these class numbers stand for, by column."""
-    return {name: model["classes"][classes, k] for k, name in enumerate(model["columns"])}
+def with_tags(corpus: Corpus, model: Arrays, classes: np.ndarray) -> Corpus:
+    """The corpus with the tags that these class numbers stand for."""
+    tags = zip(model["columns"], model["classes"].T, strict=True)
+    return corpus.with_columns(**{name: column_of(values, classes) for name, values in tags})
 
 
 class TaggerStage(PerceptronStage):
     """The model's `jackknifed` gives each training token's class by a tagger that never saw it."""
 
-    def __init__(
-        self,
-        world: World,
-        train: Corpus,
-        dev: Corpus | None,
-        columns: Sequence[str],
-        epochs: int,
-        folds: int,
-        seed: int,
-    ) -> None:
+    def __init__(self, world: World, treebanks: Treebanks, settings: TaggerSettings) -> None:
+        train, dev, epochs, folds = treebanks.train, treebanks.dev, settings.epochs, settings.folds
+        columns = [name for name in treebanks.sources.values() if name != "form"]
         joint = Column.of(
             map("\t".join, zip(*(train[name].tokens() for name in columns), strict=True))
         )
@@ -146,7 +140,7 @@ class TaggerStage(PerceptronStage):
         self._classes, self._gold = len(joint.values), joint.ids
         overhang = whole_windows((self._classes + 2) * self._classes + WINDOW)
         schedule = Schedule(
-            epochs, seed, batch_for(len(train)), bits_for(train.tokens, 22), prune=1
+            epochs, treebanks.seed, batch_for(len(train)), bits_for(train.tokens, 22), prune=1
         )
         super().__init__(world, schedule, train.lengths, train.tokens, overhang, folds)
         values = (tag for tags in joint.values for tag in tags.split("\t"))
@@ -187,8 +181,12 @@ class TaggerStage(PerceptronStage):
             return {}
         dev, slots = self._dev
         found = self._tag(table, dev, slots, my_sentences(self.world, dev.lengths))
-        tags = tags_of(self._description, join_shares(self.world, found))
-        return {name: 100 * float(np.mean(tags[name] == dev[name].tokens())) for name in tags}
+        tagged = with_tags(dev, self._description, join_shares(self.world, found))
+        right = {
+            name: tagged[name].tokens() == dev[name].tokens()
+            for name in self._description["columns"]
+        }
+        return {name: 100 * float(np.mean(is_right)) for name, is_right in right.items()}
 
     def model(self) -> Arrays:
         train, mine = self._train, my_sentences(self.world, self._train.lengths)

@@ -1,0 +1,116 @@
+"""A trained model is a pipeline of annotators, each of which takes a Corpus to a Corpus."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.normal_forms import Respeller
+from aiparse_hpc.corpus.profile import InputCheck
+from aiparse_hpc.interfaces.stage import Scores
+from aiparse_hpc.structures.limits import LONGEST_PARSED
+
+TAGS, DEPENDENCIES = ("lemma", "upos", "xpos", "feats"), ("head", "deprel", "deps")
+
+
+class Annotator(ABC):
+    """A trained model, or one part of it, on one process."""
+
+    # The layers that it reads, and those that it adds: columns, "head", or layers of sentences.
+    requires: tuple[str, ...] = ("form",)
+    provides: tuple[str, ...]
+    # The longest sentence that it takes, in words.
+    longest: int | None = None
+    # How much of a file it takes at a time. Large blocks keep a fast model's weights in the cache,
+    # and small ones spread a slow model's work evenly over the ranks.
+    block_characters = 1 << 20
+
+    @abstractmethod
+    def __call__(self, corpus: Corpus) -> Corpus:
+        """The corpus with the layers provided. No sentence's result depends on the others."""
+
+    @property
+    def owns(self) -> set[str]:
+        """Whoever predicts part of an analysis owns it all, as the rest would be another's."""
+        groups = (group for group in (TAGS, DEPENDENCIES) if {*group} & {*self.provides})
+        return {*self.provides}.union(*groups)
+
+    def results(self, corpus: Corpus, layer: str) -> list[Any]:
+        """Each sentence's values in one of the layers provided, as Python's users get them."""
+        if layer in corpus.sentences:
+            return corpus.sentences[layer].tolist()
+        values = corpus.heads if layer == "head" else corpus[layer].tokens()
+        return corpus.by_sentence(np.asarray(values))
+
+    def tally(self) -> Counter[str]:
+        """Counts that the user should hear of, such as that of the sentences parsed in pieces."""
+        return Counter()
+
+    def summary(self, tally: Counter[str]) -> Scores:
+        """What to tell the user, given the sum of all ranks' tallies."""
+        return dict(tally)
+
+
+class ArcScorer(Annotator):
+    """A dependency parser."""
+
+    provides: tuple[str, ...] = ("head",)
+    longest = LONGEST_PARSED
+
+    @abstractmethod
+    def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
+        """`[head, child]` for one sentence, with the root at 0."""
+
+
+class ScoredTree(NamedTuple):
+    """An entry of an n-best list. The layer "nbest" has a list of these for each sentence."""
+
+    log2_probability: float
+    tree: str
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """`main` is the annotator that the model is named after."""
+
+    annotators: list[Annotator]
+    main: Annotator
+    check: InputCheck
+    respell: Respeller
+
+    @property
+    def provides(self) -> tuple[str, ...]:
+        return _distinct(annotator.provides for annotator in self.annotators)
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        """What the input must supply, since no annotator does."""
+        needed = _distinct(annotator.requires for annotator in self.annotators)
+        return tuple(layer for layer in needed if layer not in self.provides)
+
+    def __call__(self, corpus: Corpus, keep: Collection[str] = ()) -> Corpus:
+        """The corpus as written, but for the layers owned: those are new or, unless kept, blank."""
+        owned = set().union(*(annotator.owns for annotator in self.annotators))
+        stale = owned - {*keep}
+        if not len(corpus):
+            return corpus.without(stale)
+        return corpus.without(stale).with_layers(self.run(corpus), self.provides)
+
+    def run(self, corpus: Corpus, until: Annotator | None = None) -> Corpus:
+        """The corpus as the annotators see it, after all of them or before one."""
+        corpus.check_length(self.main.longest)
+        read = {name: corpus[name] for name in self.requires}
+        corpus = self.respell(replace(corpus, columns=read, heads=None))
+        self.check.verify(corpus, self.requires)
+        corpus = self.check.as_trained(corpus)
+        for annotator in self.annotators[: self.annotators.index(until) if until else None]:
+            corpus = annotator(corpus)
+        return corpus
+
+
+def _distinct(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(layer for group in groups for layer in group))

@@ -1,0 +1,58 @@
+"""Models that stand before or behind a parser. A recipe names them, and never imports them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import Field
+
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.interfaces.annotator import Annotator
+from aiparse_hpc.interfaces.stage import Arrays, Stage
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.settings import Section
+
+S = TypeVar("S", bound=Section)
+
+
+class TaggerSettings(Section):
+    epochs: int = Field(8, ge=1)
+    """The tagger's passes over the training sentences."""
+    folds: int = Field(4, ge=2, le=10)
+    """The training sentences are tagged in so many parts, each by a tagger of the others."""
+
+
+class LabellerSettings(Section):
+    epochs: int = Field(4, ge=1)
+    """The relation labeller's passes over the training sentences."""
+
+
+@dataclass(frozen=True)
+class Treebanks:
+    """What a supervised stage learns from."""
+
+    train: Corpus
+    dev: Corpus | None
+    # The column behind each source of features; see `features.atoms.sources_for`.
+    sources: dict[str, str]
+    seed: int
+
+
+@dataclass(frozen=True)
+class Part(ABC, Generic[S]):
+    """Its settings are the run's section of its own name, and so is its stage's name."""
+
+    settings: S
+
+    def check(self, treebanks: Treebanks) -> None:
+        """Refuse, before anything is trained, data that the part cannot learn from."""
+
+    @abstractmethod
+    def stage(self, world: World, treebanks: Treebanks) -> Stage: ...
+
+    @abstractmethod
+    def annotator(self, model: Arrays) -> Annotator: ...
+
+    def as_if_unseen(self, model: Arrays, train: Corpus) -> Corpus:
+        """The training corpus with this part's layers, as good as they will be on new text."""
+        return self.annotator(model)(train)

@@ -1,0 +1,45 @@
+"""The table of models. A folder is imported only when its model is used."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from aiparse_hpc.interfaces.recipe import Recipe
+from aiparse_hpc.interfaces.settings import RunSettings
+
+if TYPE_CHECKING:
+    from aiparse_hpc.interfaces.part import Part
+    from aiparse_hpc.interfaces.report import Report
+
+# Each value of `model`, and its folder under `models`, whose recipe.py holds RECIPE.
+MODELS = {
+    "hmm": "induction",
+    "latent-crf": "induction",
+    "feature-hmm": "induction",
+    "pyp-hmm": "induction",
+    "clusters": "induction",
+    "kernel-perceptron": "kernel_perceptron",
+    "sparse-perceptron": "sparse_perceptron",
+    "charniak": "charniak",
+    "dep2label": "dep2label",
+}
+_PACKAGE = "aiparse_hpc.models"
+
+
+def recipe_class(model: str) -> type[Recipe[Any]]:
+    return import_module(f"{_PACKAGE}.{MODELS[model]}.recipe").RECIPE
+
+
+def recipe_for(settings: RunSettings) -> Recipe[Any]:
+    return recipe_class(settings.model)(settings, _part_class)
+
+
+def _part_class(name: str) -> "type[Part[Any]]":
+    return import_module(f"{_PACKAGE}.{name}.part").PART
+
+
+def report_for(model: str) -> "Report":
+    from aiparse_hpc.interfaces.report import Report
+
+    module = f"{_PACKAGE}.{MODELS[model]}.report"
+    return import_module(module).REPORT if find_spec(module) else Report()
