@@ -3,7 +3,7 @@ VENV := .venv
 # mpirun must be the environment's own, whatever else is installed.
 IN_VENV := PATH="$(CURDIR)/$(VENV)/bin:$$PATH"
 
-.PHONY: demo test lint cluster benchmark-tools settings
+.PHONY: demo test test-schedulers lint cluster benchmark-tools settings
 
 # Run 18 on 2 ranks, on the synthetic sample.
 demo: $(VENV)/.has-mpich,plot
@@ -11,8 +11,16 @@ demo: $(VENV)/.has-mpich,plot
 	$(IN_VENV) mpirun -np 2 aiparse-train jobs/demo.yaml --overwrite
 
 test: lint
-	$(IN_VENV) pytest -n 2 --dist loadgroup --ignore tests/test_parallel.py
+	$(IN_VENV) pytest -n 2 --dist loadgroup --ignore tests/test_parallel.py --ignore tests/schedulers
 	$(IN_VENV) mpirun -np 3 pytest -q --with-mpi -p no:cacheprovider tests/test_parallel.py
+
+# Jobs on a real PBS and a real Slurm; see docs/cluster.md. These tests mostly wait.
+test-schedulers: $(VENV)/.has-mpich,test build/intel-mpi
+	$(IN_VENV) pytest -n 4 tests/schedulers
+
+# Apart from the environment, where its files would replace those of the mpich wheel.
+build/intel-mpi: | $(VENV)/.has-mpich,test
+	$(VENV)/bin/python -m pip install --quiet --prefix $@ impi-rt
 
 lint: $(VENV)/.has-mpich,test
 	$(IN_VENV) ruff check .

@@ -1,6 +1,7 @@
 # Run 18 of the 2013 experiment log: the best of 32 HMMs starts a latent CRF.
-# The Penn Treebank is licensed, so supply it, or other text:
-#   mpirun -np 32 aiparse-train jobs/run18.yaml data.train=train.conllu data.gold=null data.tags=xpos
+# The Penn Treebank is licensed, so put it, or other text, in data/ under the names below: a sentence
+# a line, and its tags in the same places. Or name other files:
+#   mpirun -np 32 aiparse-train run18.yaml data.train=train.conllu data.gold=null data.tags=xpos
 model: latent-crf
 data:
   train: ../data/tb3-pos-wsj.eng

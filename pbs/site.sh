@@ -10,7 +10,8 @@
 # Launcher; `-n RANKS` is appended. By default the mpirun of the environment, else that on PATH.
 # export AIPARSE_LAUNCHER="mpiexec"
 
-# Account and queue. A plain qsub does not read this file, so repeat them on its command line.
+# Account and queue, unless `aiparse submit` is given others. A plain qsub does not read this
+# file, so repeat them on its command line.
 # AIPARSE_SUBMIT_OPTIONS=(-A myproject -q batch)
 
 # Compiled kernels, if the compute nodes cannot write to ~/.cache.

@@ -20,11 +20,11 @@ script=$0  # A scheduler runs a copy; only Slurm remembers the original.
 [[ $0 == */slurm_script ]] && script=$(squeue -h -j "$SLURM_JOB_ID" -o %o)
 [[ -f $(dirname "$script")/site.sh ]] && project=$(dirname "$script")/..
 [[ -f $project/slurm/site.sh ]] && source "$project/slurm/site.sh"
-for bin in "${AIPARSE_BIN:-}" "$project"/.venv-cluster/bin "$project"/.venv/bin; do
+for bin in "$project"/.venv-cluster/bin "$project"/.venv/bin; do
   [[ -x $bin/aiparse && -z $(command -v aiparse) ]] && PATH=$bin:$PATH
 done
 [[ -n $(command -v aiparse) ]] || {
-  echo "aiparse is not found: submit from the project folder, and see slurm/site.sh" >&2
+  echo "aiparse is not found: activate its environment and submit again, or see slurm/site.sh" >&2
   exit 2
 }
 exec aiparse submit --inside "$0" --scheduler slurm --ranks 32 --time 00:15:00 \

@@ -1,72 +1,60 @@
-"""A real one-node Slurm, in network and host-name namespaces of its own: loopback is all it has."""
+"""A real Slurm on two hosts."""
 
 import contextlib
-import os
-import shutil
-import subprocess
-import tempfile
-import time
-from pathlib import Path
+import secrets
 
-from support import TIMEOUT, run
+import cluster_hosts
+from cluster_hosts import HOSTS, Cluster
 
-PACKAGES = "slurmctld slurmd slurm-client munge slurm-wlm-torque iproute2"
-_PROGRAMS = ("slurmctld", "slurmd", "sbatch", "qsub", "munged", "ip", "unshare", "nsenter")
-_ENDED = ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL")
-_CONFIGURATION = """\
+_ENDED = ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL", "PREEMPTED")
+_INSTALL = """
+mkdir -p /etc/slurm /var/spool/slurm/state /run/munge
+cat > /etc/slurm/slurm.conf <<END
 ClusterName=test
-SlurmctldHost=localhost(127.0.0.1)
+SlurmctldHost=head
 SlurmUser=root
-SlurmdUser=root
-AuthType=auth/munge
-AuthInfo=socket={folder}/munge.socket
-CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
-StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool
-SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
+StateSaveLocation=/var/spool/slurm/state
+SlurmdSpoolDir=/var/spool/slurm/node
+SlurmctldLogFile=/run/slurmctld.log
+SlurmdLogFile=/run/slurmd.log
+TmpFS=/var/tmp
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 JobAcctGatherType=jobacct_gather/none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+# A requeued job is held for as long as a credential lasts, by default two minutes.
+AuthInfo=cred_expire=5
 MpiDefault=none
 MinJobAge=3600
 SlurmdParameters=config_overrides
 ReturnToService=2
 MailProg=/bin/true
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=64 RealMemory=4000000
-PartitionName=batch Nodes=localhost Default=YES MaxTime=INFINITE State=UP
+NodeName=head,far CPUs=64 RealMemory=4000000
+PartitionName=batch Nodes=ALL Default=YES PriorityTier=1 GraceTime=300
+PartitionName=urgent Nodes=ALL PriorityTier=2
+END
+echo CgroupPlugin=cgroup/v1 > /etc/slurm/cgroup.conf
+(umask 077; echo {key} > /run/munge/key)
+munged --force --key-file=/run/munge/key --log-file=/run/munge/log --seed-file=/run/munge/seed
+[ $(hostname) = far ] || slurmctld
+slurmd
 """
-# Slurm's address look-ups fail unless there is an address besides 127.0.0.1.
-_NETWORK = (
-    "hostname localhost && ip link set lo up && ip address add 127.0.0.2/8 dev lo"
-    " && echo ready && exec cat"
-)
 
 
 def obstacle():
-    """Why Slurm cannot start here, or None."""
-    if absent := [name for name in _PROGRAMS if not shutil.which(name)]:
-        return f"Slurm is not installed ({absent[0]} is missing): apt-get install {PACKAGES}"
-    if os.geteuid() or subprocess.run(["unshare", "--net", "--uts", "true"]).returncode:
-        return "starting Slurm needs root, and the right to make a network namespace"
-    return None
+    return cluster_hosts.obstacle("slurmctld", "slurmd", "sbatch", "munged")
 
 
-class Slurm:
-    def __init__(self, folder, namespace):
-        self.folder = folder
-        self.enter = ("nsenter", f"--target={namespace}", "--net", "--uts")
-        self.environment = {"SLURM_CONF": str(folder / "slurm.conf")}
+class Slurm(Cluster):
+    name, hold, release = "slurm", "--hold", ("scontrol", "release")
+    submit_to_both_nodes = ("sbatch", "--nodes=2", "--ntasks=2", "--output=job.o%j")
 
-    def run(self, *command, env=None, **options):
-        return run(*self.enter, *command, env=self.environment | (env or {}), **options).stdout
-
-    def submit(self, *command, **options):
-        """The job id that sbatch or qsub prints."""
-        return self.run(*command, **options).split()[-1]
+    def submit(self, *arguments, **options):
+        return self.run("sbatch", "--parsable", *arguments, **options).strip()
 
     def jobs(self):
         """The state and the number of requeues of every job, by id."""
@@ -74,66 +62,28 @@ class Slurm:
         rows = map(str.split, lines.splitlines())
         return {job: (state, int(restarts)) for job, state, restarts in rows}
 
-    def wait_until(self, condition):
-        deadline = time.monotonic() + TIMEOUT
-        while not condition():
-            assert time.monotonic() < deadline, self.jobs()
-            time.sleep(0.1)
+    def queued(self):
+        return [job for job, (state, _) in self.jobs().items() if state not in _ENDED]
 
     def drain(self):
-        """Wait for all jobs. A requeued one would otherwise be held for two minutes."""
-
-        released = set()
-
-        def is_empty():
-            jobs = self.jobs()
-            for job, (state, restarts) in jobs.items():
-                if state == "PENDING" and restarts and (job, restarts) not in released:
-                    # Not at once: a job cannot start within the second in which it was revoked.
-                    self.run("scontrol", "update", f"job={job}", "starttime=now+1")
-                    released.add((job, restarts))
-            return all(state in _ENDED for state, _ in jobs.values())
-
-        self.wait_until(is_empty)
+        self.wait_until(lambda: not self.queued())
         return self.jobs()
+
+    def requeue(self, job):
+        self.run("scontrol", "requeue", job)
+
+    def close(self, host):
+        self.run("scontrol", "update", f"node={host}", "state=drain", "reason=test")
 
 
 @contextlib.contextmanager
 def started():
-    with contextlib.ExitStack() as stack:
-        # Not pytest's folder: a socket's path is limited to about 100 characters.
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-")))
-        for name in ("state", "spool"):
-            (folder / name).mkdir()
-        (folder / "slurm.conf").write_text(_CONFIGURATION.format(folder=folder))
-        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
-        (folder / "munge.key").touch(0o600)
-        (folder / "munge.key").write_bytes(os.urandom(128))
-
-        def daemon(*command, **options):
-            process = stack.enter_context(subprocess.Popen(command, **options))
-            stack.callback(process.terminate)
-            return process
-
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        holder = daemon("unshare", "--net", "--uts", "sh", "-c", _NETWORK, **pipes)
-        assert holder.stdout.readline() == b"ready\n"
-        slurm = Slurm(folder, holder.pid)
-        log = stack.enter_context((folder / "log").open("w"))
-        options = {"env": os.environ | slurm.environment, "stdout": log, "stderr": log}
-        files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
-        socket = folder / "munge.socket"
-        daemons = [daemon(*slurm.enter, "munged", "-Ff", f"--socket={socket}", *files, **options)]
-
-        def when_all_live(condition):
-            assert all(d.poll() is None for d in daemons), (folder / "log").read_text()
-            return condition()
-
-        slurm.wait_until(lambda: when_all_live(socket.exists))
-        daemons += [daemon(*slurm.enter, name, "-D", **options) for name in ("slurmctld", "slurmd")]
-        slurm.wait_until(lambda: when_all_live(lambda: "idle" in slurm.run("sinfo", status=None)))
-        try:
-            yield slurm
-        finally:
-            slurm.run("scancel", "--partition=batch")
-            slurm.drain()
+    with Slurm() as slurm:
+        slurm.boot()
+        script = _INSTALL.format(key=secrets.token_hex(64))
+        for host in HOSTS:
+            slurm.administer(script, host)
+        slurm.wait_until(
+            lambda: slurm.run("sinfo", "-hNp", "batch", status=None).count("idle") == 2
+        )
+        yield slurm

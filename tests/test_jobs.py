@@ -1,7 +1,6 @@
-"""Job scripts without a scheduler, and under a stand-in for PBS that passes on only `-v`."""
+"""Job scripts without a scheduler. The tests in schedulers/ submit them to real ones."""
 
-import json
-import os
+import contextlib
 import shlex
 import shutil
 import signal
@@ -9,12 +8,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import BIN, assert_same_model, finish, metrics, run, start, wait_for
+from support import BIN, finish, metrics, run, start, wait_for
 
-import aiparse_hpc
-from aiparse_hpc.cluster import allocation, job
-from aiparse_hpc.cluster.script import Request
+from aiparse_hpc import InputError
 from aiparse_hpc.cluster.shipped import shipped_files
+from aiparse_hpc.parallel import launcher
+from aiparse_hpc.parallel.allocation import check_placement
+from aiparse_hpc.training.runfile import load_settings
 
 ROOT = Path(__file__).parents[1]
 HMM = ["model=hmm", "data.train=sample/synthetic.eng", "classes=6", "hmm.restarts=1", "output=run"]
@@ -27,19 +27,6 @@ BARE = {"PATH": "/usr/bin:/bin", "AIPARSE_RANKS": "1"}
 def project(starter, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(starter, tmp_path / "my project"))
     return Path.cwd()
-
-
-@pytest.fixture
-def queue(tmp_path, monkeypatch):
-    """A qsub that lists its arguments, in a file per call."""
-    folder = tmp_path / "queue"
-    folder.mkdir()
-    (folder / "qsub").write_text(
-        '#!/bin/bash\ncd "$(dirname "$0")"; n=$(ls | wc -l); printf "%s\\n" "$@" > $n; echo $n.pbs'
-    )
-    (folder / "qsub").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
-    return folder
 
 
 def dry_run(*arguments, scheduler="slurm"):
@@ -61,13 +48,16 @@ def test_shellcheck_accepts_the_scripts():
 @pytest.mark.parametrize(
     ("scheduler", "expected"),
     [
-        ("slurm", "--nodes=2 --ntasks=64 --mem=20G --time=01:30:00 --account=lab"),
-        ("pbs", "select=2:ncpus=32:mpiprocs=32:mem=20gb walltime=01:30:00 lab"),
-        ("torque", "nodes=2:ppn=32 mem=40gb walltime=01:30:00 lab"),
+        ("slurm", "--nodes=2 --ntasks=64 --mem=20G --time=01:30:00 --account=lab --gres=gpu:2"),
+        (
+            "pbs",
+            "select=2:ncpus=32:mpiprocs=32:mem=20gb:ngpus=2 place=scatter walltime=01:30:00 lab",
+        ),
+        ("torque", "nodes=2:ppn=32:gpus=2 mem=40gb walltime=01:30:00 lab"),
     ],
 )
 def test_each_scheduler_gets_its_own_directives(project, scheduler, expected):
-    options = shlex.split("--ranks 64 --nodes 2 --time 90m --memory 20GB --account lab")
+    options = shlex.split("--ranks 64 --nodes 2 --time 90m --memory 20GB --account lab --gpus 2")
     script = dry_run("jobs/run18.yaml", *options, scheduler=scheduler)
     assert set(expected.split()) <= set(script.partition("\n\n")[0].split())
     assert not Path("runs").exists()
@@ -81,6 +71,8 @@ def test_each_scheduler_gets_its_own_directives(project, scheduler, expected):
         (["jobs/demo.yaml", "--ranks", "5", "--nodes", "2"], "do not divide"),
         (["jobs/demo.yaml", "--time", "60"], "such as 02:00:00"),
         (["jobs/demo.yaml", "--account", "a\n#SBATCH -x"], "cannot hold"),
+        (["jobs/demo.yaml", "--option", "-h\nreboot"], "as in a directive"),
+        (["jobs/demo.yaml", "--after", "runs/none"], "holds no run"),
     ],
 )
 def test_a_bad_request_is_refused_before_it_queues(project, arguments, complaint):
@@ -110,97 +102,66 @@ def test_plain_bash_finds_the_environment_from_any_folder(project, script, envir
     assert metrics("sample/runs/run18")["status"] == "finished"
 
 
-def test_plain_bash_uses_the_cores_it_has_and_the_site_file(project):
+def test_plain_bash_uses_the_site_file(project):
     Path("launch").write_text('#!/bin/sh\necho "$@" > launched; exit 3')
     Path("launch").chmod(0o755)
     with open("pbs/site.sh", "a") as site:
         site.write("export AIPARSE_LAUNCHER='./launch --bind' AIPARSE_RANKS=5\n")
     run("bash", "pbs/run-tb3-18.job", status=3)
     assert Path("launched").read_text().startswith("--bind -n 5 ")
-    assert allocation.ranks(10_000, in_batch=False) == len(os.sched_getaffinity(0))
 
 
-def test_pbs_resubmits_with_all_that_the_job_needs(project, queue):
-    """Unlike Slurm's qsub, PBS starts a job in the home folder with a bare environment."""
-    with open("pbs/site.sh", "a") as site:
-        site.write("AIPARSE_SUBMIT_OPTIONS=(-m n)\n")
-    overrides = [*BRIEF.split(), "hmm.iterations=3", f"output={ODD}"]
-    script = "pbs/run-tb3-19.job"
-    passed = {"AIPARSE_ARGS": shlex.join([*overrides, "walltime=0.001", "--overwrite"])}
-    passed |= {"AIPARSE_BIN": str(BIN), "AIPARSE_RANKS": "1"}
-    pbs = {"PBS_JOBID": "1.pbs", "PBS_O_WORKDIR": str(project), "PBS_WALLTIME": "3600"}
-    pbs |= {"PBS_ACCOUNT": "lab", "PATH": f"{queue}:/usr/bin:/bin"}
-    for number in (1, 2):
-        run("bash", project / script, cwd="/", env=pbs | passed, status=75)
-        *options, script = (queue / str(number)).read_text().splitlines()
-        flags = dict(zip(options[::2], options[1::2], strict=True))
-        passed = dict(pair.split("=") for pair in flags.pop("-v").split(","))
-        assert flags == {"-m": "n", "-l": "walltime=01:00:00", "-A": "lab"}
-    run("bash", project / script, cwd="/", env=pbs | passed)
-    assert not (queue / "3").exists()
-    aiparse_hpc.train("jobs/run19.yaml", [*overrides, "output=whole"], quiet=True)
-    assert_same_model(ODD, "whole")
-
-
-def stopped(work, reason="walltime"):
-    return {"status": "stopped", "reason": reason, "work_done": work, "seconds": work}
+def test_hardware_threads_of_one_core_count_once(tmp_path, monkeypatch):
+    for cpu, siblings in enumerate(["0,2", "1,3", "0,2", "1,3"]):
+        (tmp_path / f"cpu{cpu}/topology").mkdir(parents=True)
+        (tmp_path / f"cpu{cpu}/topology/thread_siblings_list").write_text(siblings)
+    monkeypatch.setattr(launcher, "_CPU_FOLDER", tmp_path)
+    monkeypatch.setattr(launcher, "cores", lambda: {0, 1, 2, 3})
+    assert launcher.physical_cores() == 2
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "status", "goes_on"),
+    ("granted", "ranks", "fits"),
     [
-        (None, stopped(1), 75, True),
-        (stopped(4), stopped(5, "SIGUSR1"), 1, True),  # The launcher mangles the status.
-        (
-            {"status": "running", "work_done": 9},
-            stopped(5),
-            75,
-            True,
-        ),  # Killed past its checkpoint.
-        (stopped(4), stopped(4) | {"seconds": 0}, 75, False),
-        (stopped(4), stopped(4), 9, False),
-        (stopped(4), stopped(5, "SIGTERM"), 75, False),
-        (stopped(4), {"status": "failed", "work_done": 5}, 1, False),
-        (stopped(4), {"status": "running", "work_done": 5}, 0, False),
-        ({"status": "finished"}, {"status": "finished"}, 2, False),
+        ("32(x2)", [32, 32], True),
+        ("32(x2)", [4], True),
+        ("1(x2)", [8, 8], True),
+        ("4,1", [4, 1], True),
+        ("32(x2)", [64], False),
+        ("32(x2)", [63, 1], False),
+        ("32", [16, 16], False),
     ],
 )
-def test_only_progress_is_resubmitted(project, queue, monkeypatch, before, after, status, goes_on):
-    def train(ranks, arguments):
-        Path("run/metrics.json").write_text(json.dumps(after))
-        return status, False
-
-    Path("run").mkdir()
-    Path("run/metrics.json").write_text(json.dumps(before))
-    monkeypatch.setattr(job, "_train", train)
-    monkeypatch.setenv("PBS_JOBID", "1.pbs")
-    monkeypatch.setenv("PBS_WALLTIME", "600")
-    try:
-        assert job.run_job(Request("pbs", "", 1, 600), Path("pbs/run-tb3-18.job"), None, HMM) != 0
-    except aiparse_hpc.AiparseError as error:
-        assert "no progress" in str(error)
-    assert (queue / "1").exists() == goes_on
+def test_ranks_must_fit_the_nodes_granted(monkeypatch, granted, ranks, fits):
+    monkeypatch.setenv("SLURM_TASKS_PER_NODE", granted)
+    with contextlib.nullcontext() if fits else pytest.raises(InputError, match="nodes granted"):
+        check_placement({f"node{number}": count for number, count in enumerate(ranks)})
 
 
-@pytest.mark.parametrize(("number", "goes_on"), [(signal.SIGUSR1, True), (signal.SIGTERM, False)])
-def test_a_signal_to_the_script_checkpoints(project, queue, number, goes_on):
-    Path("job").write_text(
-        dry_run(*HMM, "hmm.iterations=9999999", "hmm.tolerance=0", scheduler="pbs")
-    )
-    pbs = {"PBS_JOBID": "1.pbs", "PBS_WALLTIME": "900", "PATH": os.environ["PATH"]}
-    process = start("bash", "job", env=pbs, stdout=subprocess.DEVNULL)
+@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGTERM, None])
+def test_a_signal_to_the_script_or_cancel_leaves_a_checkpoint(project, number):
+    Path("job").write_text(dry_run(*HMM, "hmm.iterations=9999999", "hmm.tolerance=0"))
+    process = start("bash", "job", stdout=subprocess.DEVNULL)
     assert wait_for(Path("run/metrics.json").exists, process)
-    process.send_signal(number)
+    if number:
+        process.send_signal(number)
+    else:
+        assert run("aiparse", "cancel", "run").stdout == "cancelled run\n"
     assert finish(process).returncode == 75
-    assert metrics("run")["status"] == "stopped"
-    assert (queue / "1").exists() == goes_on
+    assert metrics("run")["reason"] == (number.name if number else "cancel")
+    assert not list(Path("run").glob(".*"))
 
 
-def test_openpbs_is_asked_for_its_limit_and_its_nodes(queue, monkeypatch):
-    (queue / "qstat").write_text("#!/bin/sh\necho '    Resource_List.walltime = 36:00:10'")
-    (queue / "qstat").chmod(0o755)
-    (queue / "nodes").write_text("a\na\nb\n")
-    monkeypatch.setenv("PBS_JOBID", "1.pbs")
-    monkeypatch.setenv("PBS_NODEFILE", str(queue / "nodes"))
-    assert allocation.time_limit(60) == 36 * 3600 + 10
-    assert allocation.ranks(32, in_batch=True) == 3
+def test_a_bare_name_is_the_file_here_or_in_jobs_or_else_the_shipped_one(project, caplog):
+    caplog.set_level("INFO")
+    shutil.rmtree("jobs")
+    shipped = load_settings("run19.yaml")
+    assert shipped.data.train == [project / "data/tb3-pos-wsj.eng"] and shipped.data.limit == 1000
+    assert "the shipped run19.yaml" in caplog.text
+    Path("jobs").mkdir()
+    for path, classes in (("jobs/run19.yaml", 3), ("run19.yaml", 4)):
+        Path(path).write_text(f"{{model: hmm, data.train: text, classes: {classes}}}")
+        assert load_settings("run19.yaml").classes == classes
+    assert f"run file: {project}/jobs/run19.yaml" in caplog.text
+    with pytest.raises(InputError, match="absent"):
+        load_settings("absent.yaml")

@@ -113,3 +113,9 @@ def test_an_ambiguous_reference_is_refused(tmp_path, text, complaint):
     (tmp_path / "log.csv").write_text(text)
     with pytest.raises(InputError, match=complaint):
         read_reference(tmp_path / "log.csv")
+
+
+def test_dev_scores_are_labelled(folder, sample):
+    data = [f"data.{part}={sample / part}.conllu" for part in ("train", "dev")]
+    (row,) = json.loads(sweep("model=sparse-perceptron", *data, "epochs=1", "--json").stdout)
+    assert row["scored on"] == "dev" and row["las"]["mean"] > 50

@@ -18,4 +18,5 @@ def command(folder: Path) -> None:
     click.echo(
         f"wrote {written} files to {folder}" + (f", and kept {kept} existing" if kept else "")
     )
+    click.echo(f"run 18 reads {folder / 'data' / 'tb3-pos-wsj.eng'}, and its tags from the .pos")
     click.echo(f"try: aiparse-train {folder / 'jobs' / 'demo.yaml'}")

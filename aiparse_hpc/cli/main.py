@@ -16,7 +16,8 @@ from aiparse_hpc.parallel.launcher import default_to_one_thread, is_first_copy
 
 COMMANDS = (
     *("init", "check", "train", "predict", "eval", "inspect", "plot"),
-    *("doctor", "submit", "sweep", "fetch", "convert", "embed", "enrich", "encode", "decode"),
+    *("doctor", "submit", "sweep", "status", "cancel"),
+    *("fetch", "convert", "embed", "enrich", "encode", "decode"),
 )
 _SECONDS_TO_SPEAK = 3
 

@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from aiparse_hpc.cli import options
+from aiparse_hpc.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,13 +44,32 @@ def _plain(ctx: click.Context, param: click.Parameter, text: str | None) -> str 
     return text
 
 
+def _directives(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str]:
+    for text in texts:
+        try:
+            is_option = shlex.split(text)[:1] and text.startswith("-") and text.isprintable()
+        except ValueError:
+            is_option = False
+        if not is_option:
+            raise click.BadParameter("give it as in a directive: '-l place=excl' or --qos=long")
+    return list(texts)
+
+
+def given_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    """Those fields of a `Request` that the command line sets."""
+    from aiparse_hpc.cluster.tracking import find_runs
+
+    fields = fields | {"after": [run.absolute() for run in find_runs(fields["after"])]}
+    return {name: value for name, value in fields.items() if value not in (None, [])}
+
+
 def request_options(command: F) -> F:
     """The fields of a `Request`, which `sweep` shares."""
     declared = [
         click.option(
-            "--ranks", type=options.COUNT, default=1, metavar="N", help="Ranks, one CPU each."
+            "--ranks", type=options.COUNT, metavar="N", help="One CPU each. By default 1."
         ),
-        click.option("--nodes", type=options.COUNT, default=1, metavar="N", help="By default 1."),
+        click.option("--nodes", type=options.COUNT, metavar="N", help="By default 1."),
         click.option(
             "--time",
             "seconds",
@@ -63,8 +84,31 @@ def request_options(command: F) -> F:
             metavar="GB",
             help="Per node. By default 4, and 1 more for every 4 ranks.",
         ),
+        click.option("--gpus", "gpus_per_node", type=options.COUNT, metavar="N", help="Per node."),
         click.option("--account", callback=_plain, metavar="NAME", help="The account to charge."),
         click.option("--queue", callback=_plain, metavar="NAME", help="The queue or partition."),
+        click.option(
+            "--option",
+            "options",
+            multiple=True,
+            callback=_directives,
+            metavar="TEXT",
+            help="Any option of qsub or sbatch, such as '-l place=excl'. May be repeated.",
+        ),
+        click.option(
+            "--continuations",
+            type=click.IntRange(0, 1000),
+            metavar="N",
+            help="Under PBS, jobs to queue ahead. By default 20 if nodes may not submit jobs.",
+        ),
+        click.option(
+            "--after",
+            multiple=True,
+            type=options.PATH,
+            metavar="RUN",
+            help="Start once the run or sweep in this folder has finished. May be repeated.",
+        ),
+        click.option("--wait", is_flag=True, help="Return only when the last job has ended."),
         click.option("--dry-run", is_flag=True, help="Print the script, and submit nothing."),
     ]
     for option in reversed(declared):
@@ -81,38 +125,49 @@ def request_options(command: F) -> F:
 @click.option("--inside", type=options.PATH, hidden=True, help="The script that calls, as a job.")
 def command(
     arguments: tuple[str, ...],
-    name: str | None,
-    seconds: float | None,
+    scheduler: str,
     overwrite: bool,
     dry_run: bool,
+    wait: bool,
     inside: Path | None,
-    **resources: Any,
+    **fields: Any,
 ) -> int:
     """Write a job script for a run, and submit it.
 
-    A job that nears its time limit checkpoints and queues itself again, until the run is done,
+    A job that nears its time limit checkpoints, and another continues the run, until it is done,
     fails or makes no progress. Site details come from pbs/site.sh or slurm/site.sh, if present.
 
     \b
       aiparse submit jobs/run18.yaml --scheduler slurm --ranks 32 data.train=text.eng
     """
-    from aiparse_hpc.cluster import job, submitting, variables
-    from aiparse_hpc.cluster.script import Request
+    from aiparse_hpc.cluster import job, submitting, tracking, variables
+    from aiparse_hpc.cluster.scheduler import Request
     from aiparse_hpc.training.runfile import load_settings
 
     if inside:
-        request = Request(name="", seconds=seconds or 0, **resources)
+        request = Request(scheduler, "", fields["seconds"], fields["ranks"], after=fields["after"])
         return job.run_job(request, inside, *options.split_run(arguments))
+    given = given_fields(fields)
     words, again = variables.with_arguments(arguments)
     settings = load_settings(*options.split_run(words))
-    name = name or settings.output.name
-    script = submitting.script_for(
-        [(words, settings)], overwrite or again, seconds, name=name, **resources
+    folder = settings.output
+    submission = submitting.Submission(
+        [(words, settings)], overwrite or again, scheduler, folder.name, given
     )
+    script = submission.script()
     if dry_run:
         click.echo(os.fsencode(script), nl=False)
         return 0
-    submitting.check_inputs(settings)
-    number, path = submitting.submit(resources["scheduler"], name, script)
-    click.echo(f"submitted {path} as job {number}; the run folder is {settings.output}")
+    if "after" not in given:  # An earlier run may have yet to write the input.
+        submitting.check_inputs(settings)
+    with submitting.one_at_a_time():
+        (status,) = tracking.statuses([folder])
+        if status.is_live:
+            raise InputError(
+                f"{folder} is already {status.state}; stop it with `aiparse cancel "
+                f"{shlex.quote(str(folder))}`, or set another `output`"
+            )
+        click.echo(f"{submission.submit()}; the run folder is {folder}")
+    if wait:
+        tracking.wait([folder])
     return 0

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -6,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from aiparse_hpc.cli import options
-from aiparse_hpc.cli.submit import SCHEDULER, request_options
+from aiparse_hpc.cli.submit import SCHEDULER, given_fields, request_options
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.launcher import cores, launched_copies
 
@@ -40,8 +41,10 @@ def command(
     only_table: bool,
     overwrite: bool,
     as_json: bool,
+    scheduler: str | None,
     dry_run: bool,
-    **request: Any,
+    wait: bool,
+    **fields: Any,
 ) -> int:
     """Train a grid of settings and seeds, and print one table.
 
@@ -52,33 +55,38 @@ def command(
     \b
       aiparse sweep jobs/demo.yaml classes=12,20,45 crf.strength=0.1,1 --seeds 3
     """
-    from aiparse_hpc.cluster import sweeping, variables
+    from aiparse_hpc.cluster import sweeping, tracking, variables
     from aiparse_hpc.cluster.grid import expand
     from aiparse_hpc.cluster.submitting import check_inputs
     from aiparse_hpc.report.comparison import comparison_table, groups_of, read_reference
 
-    given = any(value not in (None, 1) for value in request.values())
-    if launched_copies() or (given and not request["scheduler"]):
+    given = given_fields(fields)
+    needs_scheduler = any((key, given[key]) not in [("ranks", 1), ("nodes", 1)] for key in given)
+    if launched_copies() or (needs_scheduler and not scheduler):
         raise InputError(
             "on one machine a sweep needs no launcher: it trains --jobs runs at once, on a core "
             "each. For several ranks per run, give --scheduler and --ranks"
         )
-    if jobs and request["scheduler"]:
+    if jobs and scheduler:
         raise click.UsageError("--jobs is for this machine; the scheduler decides for an array")
     words, again = variables.with_arguments(arguments)
     overwrite, status = (overwrite or again) and not only_table, 0
     run_files = [word for word in words if options.split_run([word])[0]]
     points = expand(run_files, [word for word in words if word not in run_files], seeds, output)
     figures = read_reference(reference) if reference else {}
-    for point in [] if dry_run else points:
+    for point in [] if dry_run or "after" in given else points:
         check_inputs(point.settings)
-    if only_table or dry_run or request["scheduler"]:
-        left = [point for point in points if overwrite or not sweeping.is_finished(point)]
-        if request["scheduler"] and not only_table:
-            _submit(left, overwrite, dry_run, request)
-        elif dry_run:
-            click.echo("".join(f"{point.settings.output}\n" for point in left), nl=False)
+    if scheduler and not only_table:
+        _submit(points, overwrite, dry_run, scheduler, given)
         if dry_run:
+            return 0
+    if wait and (scheduler or only_table):
+        tracking.wait([point.settings.output for point in points])
+        overwrite = False
+    if only_table or dry_run or scheduler:
+        left = [point for point in points if overwrite or not sweeping.is_finished(point)]
+        if dry_run:
+            click.echo("".join(f"{point.settings.output}\n" for point in left), nl=False)
             return 0
     else:
         left, status = sweeping.train_all(points, jobs or len(cores()), overwrite, options.say)
@@ -90,20 +98,25 @@ def command(
     return status
 
 
-def _submit(points: list["Point"], overwrite: bool, dry_run: bool, request: dict[str, Any]) -> None:
-    from aiparse_hpc.cluster.submitting import script_for, submit
-    from aiparse_hpc.training.lease import is_in_use
+def _submit(
+    points: list["Point"], overwrite: bool, dry_run: bool, scheduler: str, given: dict[str, Any]
+) -> None:
+    from aiparse_hpc.cluster import submitting, sweeping, tracking
 
-    idle = [(p.arguments, p.settings) for p in points if not is_in_use(p.settings.output)]
-    if len(idle) < len(points):
-        options.say(f"{len(points) - len(idle)} of the runs are training now")
-    if not idle:
-        return
-    name = points[0].settings.output.parent.name
-    script = script_for(idle, overwrite, name=name, **request)
-    if dry_run:
-        click.echo(os.fsencode(script), nl=False)
-        return
-    number, path = submit(request["scheduler"], name, script)
-    options.say(f"submitted {path} as job {number}, for {len(idle)} of the runs")
+    with contextlib.nullcontext() if dry_run else submitting.one_at_a_time():
+        # In this order, so that a run that finishes meanwhile is not queued again.
+        found = tracking.statuses([point.settings.output for point in points])
+        idle = [point for point, status in zip(points, found, strict=True) if not status.is_live]
+        if len(idle) < len(points):
+            options.say(f"{len(points) - len(idle)} of the runs are queued or training already")
+        left = [point for point in idle if overwrite or not sweeping.is_finished(point)]
+        if not left:
+            return
+        runs = [(point.arguments, point.settings) for point in left]
+        name = points[0].settings.output.parent.name
+        submission = submitting.Submission(runs, overwrite, scheduler, name, given)
+        if dry_run:
+            click.echo(os.fsencode(submission.script()), nl=False)
+            return
+        options.say(f"{submission.submit()}, for {len(left)} of the runs")
     options.say("the same command with --table shows the results so far")

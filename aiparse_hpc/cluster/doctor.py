@@ -1,5 +1,6 @@
 """Checks of what a job depends on: the MPI library, its launcher, BLAS and the kernel cache."""
 
+import json
 import os
 import platform
 import re
@@ -15,15 +16,19 @@ from pathlib import Path
 from aiparse_hpc import __version__
 from aiparse_hpc.cluster import variables
 from aiparse_hpc.compiled.cache import cache_root
+from aiparse_hpc.errors import InputError
+from aiparse_hpc.parallel.allocation import check_placement, granted_slots
 
-_TIMEOUT = 60
+_TIMEOUT = 120
 _PROBE = """
+import json
 from aiparse_hpc import AiparseError
 from aiparse_hpc.parallel.world import current_world
 try:
-    print(f"<world of {len(current_world().gather_everywhere(0))}>")
+    hosts = current_world().hosts()
 except AiparseError:
-    print("<world of 1>")
+    hosts = {"": 1}
+print(f"<world {json.dumps(hosts)}>")
 """
 _FAMILIES = {
     "Open MPI": re.compile(r"Open MPI|OpenRTE|open-mpi"),
@@ -55,11 +60,12 @@ def examine() -> list[Finding]:
     ]
 
 
-def _output(command: Sequence[str]) -> tuple[bool, str]:
+def _output(command: Sequence[str], environment: dict[str, str] | None = None) -> tuple[bool, str]:
     """Whether a command succeeds, and what it prints. A broken MPI may abort or hang."""
     try:
         process = subprocess.Popen(
             command,
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -111,10 +117,21 @@ def _launcher(subject: str, words: list[str], library: str, is_wheel: bool) -> F
     found = shlex.join([path, *words[1:]]) + (f" ({family})" if family else "")
     if is_srun and "SLURM_JOB_ID" not in os.environ:
         return Finding(subject, found, "Not tried, as srun would queue. Run this inside a job.")
-    works, text = _output([path, *words[1:], "-n", "2", sys.executable, "-c", _PROBE])
-    if works and text.count("<world of 2>") == 2:
-        return Finding(subject, f"{found}, whose 2 test ranks found each other")
-    apart = "<world of 1>" in text
+    # Launchers fill one node before the next, so it takes all the ranks to reach all the nodes.
+    slots = granted_slots()
+    ranks = sum(slots) if len(slots) > 1 else 2
+    probe = [sys.executable, "-c", _PROBE]
+    works, text = _output(*variables.launch([path, *words[1:]], ranks, probe))
+    worlds = list(map(json.loads, re.findall(r"<world (\{.*?\})>", text)))
+    sizes = [sum(hosts.values()) for hosts in worlds]
+    if works and sizes == [ranks] * ranks:
+        found += f", whose {ranks} test ranks found each other on {', '.join(worlds[0])}"
+        try:
+            check_placement(worlds[0])
+        except InputError as error:
+            return Finding(subject, found, str(error), fault=True)
+        return Finding(subject, found)
+    apart = 1 in sizes
     advice = "Each copy believes it is rank 0 of 1." if apart else f"It says: {_first_line(text)}"
     if is_srun and library:
         advice += f"\n{library} needs srun --mpi={_SRUN_PLUGINS[library]}."
@@ -129,7 +146,8 @@ def _launcher(subject: str, words: list[str], library: str, is_wheel: bool) -> F
             if is_wheel
             else "Load one MPI module only, and use its own mpirun."
         )
-    return Finding(subject, f"{found}, which cannot start 2 ranks together", advice, fault=True)
+    found += f", which cannot start {ranks} ranks together"
+    return Finding(subject, found, advice, fault=True)
 
 
 def _blas() -> Finding:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from aiparse_hpc.cluster.script import Request, render, script_suffix, site_folder
+from aiparse_hpc.cluster.scheduler import Request, scheduler_named
+from aiparse_hpc.cluster.script import render
 from aiparse_hpc.files import write_text
 
 _LOGGED = "The log asked for ncpus=64, pmem=50gb and walltime=48:00:00, and ran mpirun -np 32."
@@ -29,7 +30,8 @@ _SITE = """\
 # Launcher; `-n RANKS` is appended. By default the mpirun of the environment, else that on PATH.
 # export AIPARSE_LAUNCHER="{launcher}"
 
-# Account and queue. A plain {program} does not read this file, so repeat them on its command line.
+# Account and queue, unless `aiparse submit` is given others. A plain {program} does not read this
+# file, so repeat them on its command line.
 # AIPARSE_SUBMIT_OPTIONS=({options})
 
 # Compiled kernels, if the compute nodes cannot write to ~/.cache.
@@ -50,10 +52,10 @@ def shipped_files() -> dict[Path, str]:
     }
     # Torque's dialect is the one that OpenPBS documents as well.
     for scheduler, command in _USAGE.items():
-        folder = site_folder(scheduler)
+        folder, suffix = scheduler_named(scheduler).folder, scheduler_named(scheduler).suffix
         for stem, run, minutes, title, logged in _JOBS:
             for name, ranks in ((stem, 32), (f"{stem}-64", 64)):
-                path = Path(folder, name + script_suffix(scheduler))
+                path = Path(folder, name + suffix)
                 notes = [
                     "",
                     f"{title} on {ranks} cores. From the project folder:",
@@ -61,8 +63,8 @@ def shipped_files() -> dict[Path, str]:
                     f"Modules, environment, launcher and account are set in {folder}/site.sh.",
                     logged,
                 ]
-                request = Request(scheduler, name, ranks, 60 * minutes)
-                files[path] = render(request, [f'"$project"/jobs/{run}.yaml'], notes)
+                request = Request(scheduler, name, 60 * minutes, ranks)
+                files[path] = render(request, [f'"$project"/jobs/{run}.yaml'], notes, shipped=True)
     return files
 
 

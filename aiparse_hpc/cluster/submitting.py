@@ -4,30 +4,24 @@ import hashlib
 import os
 import shlex
 import shutil
-import subprocess
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from aiparse_hpc.cluster import variables
-from aiparse_hpc.cluster.script import Request, job_name, render, script_suffix, site_folder
+from aiparse_hpc.cluster import tracking, variables
+from aiparse_hpc.cluster.scheduler import Request, job_name, scheduler_named
+from aiparse_hpc.cluster.script import render
 from aiparse_hpc.corpus.paths import find_files
-from aiparse_hpc.errors import AiparseError, InputError
+from aiparse_hpc.errors import InputError
 from aiparse_hpc.files import make_folder, replacing
+from aiparse_hpc.locks import exclusive
 from aiparse_hpc.training.runfile import flatten
 from aiparse_hpc.training.settings import INPUT_KEYS, RunSettings
 
 SCRIPTS = Path("runs", ".jobs")
 _DEFAULT_SECONDS, _LEAST_SECONDS = 4 * 3600, 300
-# These say which run a job trains, which the script or `qsub -v` has settled.
-_NOT_INHERITED = (variables.ARGS, variables.TASK, variables.CONTINUED, "SLURM_RESTART_COUNT")
-# The site's options are a shell array, so a shell has to read them.
-_WITH_SITE_OPTIONS = """
-project=.
-[[ $PWD == */$1 && -f site.sh ]] && project=..
-[[ -f $project/$1/site.sh ]] && source "$project/$1/site.sh" >&2
-exec "$2" "${AIPARSE_SUBMIT_OPTIONS[@]}" "${@:3}"
-"""
 
 
 def check_inputs(settings: RunSettings) -> None:
@@ -48,50 +42,75 @@ def check_inputs(settings: RunSettings) -> None:
                 raise InputError(f"{key}: {error}. Name your own data with {key}=PATH") from None
 
 
-def script_for(
-    runs: Sequence[tuple[Sequence[str], RunSettings]],
-    overwrite: bool,
-    seconds: float | None,
-    **fields: Any,
-) -> str:
-    """A job for each run's arguments and settings. `fields` are the rest of a `Request`."""
-    needed = max(_LEAST_SECONDS, *(run.walltime or _DEFAULT_SECONDS for _, run in runs))
-    request = Request(seconds=seconds or needed, **fields)
-    if request.ranks % request.nodes:
-        raise InputError(f"{request.ranks} ranks do not divide evenly among {request.nodes} nodes")
-    lines = [shlex.join([*words, *[variables.OVERWRITE] * overwrite]) for words, _ in runs]
-    return render(request, lines, bin_folder=str(variables.bin_folder()))
-
-
-def submit(scheduler: str, name: str, script: str, options: Sequence[str] = ()) -> tuple[str, Path]:
-    """Returns the job's id, and where its script is kept."""
-    program = "sbatch" if scheduler == "slurm" else "qsub"
-    if not shutil.which(program):
-        raise InputError(f"{program} is not on PATH; --dry-run prints the script instead")
-    # A plain relative name: Slurm's qsub hands its arguments to a shell, unquoted.
-    text = os.fsencode(script)
-    digest = hashlib.sha256(text).hexdigest()[:8]
-    path = SCRIPTS / f"{job_name(name)}-{digest}{script_suffix(scheduler)}"
+def one_at_a_time() -> AbstractContextManager[None]:
+    """Hold this from asking which runs are queued until the others are."""
     make_folder(SCRIPTS)
-    with replacing(path) as stream:
-        stream.write(text)
-    options = ["--parsable", *options] if scheduler == "slurm" else options
-    result = subprocess.run(
-        [
-            "bash",
-            "-c",
-            _WITH_SITE_OPTIONS,
-            "bash",
-            site_folder(scheduler),
-            program,
-            *options,
-            str(path),
-        ],
-        env={name: value for name, value in os.environ.items() if name not in _NOT_INHERITED},
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    if result.returncode:
-        raise AiparseError(f"{program} refused {path}:\n{(result.stdout + result.stderr).strip()}")
-    return result.stdout.strip().partition(";")[0], path
+    return exclusive(SCRIPTS / ".lock")
+
+
+def _qsub_is_slurms() -> bool:
+    """Slurm comes with imitations of qsub and qstat, which know no chains of jobs."""
+    folder = Path(shutil.which("qsub") or "/qsub").parent
+    return (folder / "sbatch").exists() and not (folder / "qselect").exists()
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A job for one run, or an array for several. A run is its arguments and its settings."""
+
+    runs: Sequence[tuple[Sequence[str], RunSettings]]
+    overwrite: bool
+    scheduler: str
+    name: str
+    # The fields of a `Request` that the user gave.
+    given: dict[str, Any]
+
+    def _default_request(self) -> Request:
+        needed = (settings.walltime or _DEFAULT_SECONDS for _, settings in self.runs)
+        return Request(self.scheduler, self.name, max(_LEAST_SECONDS, *needed))
+
+    def _request(self) -> Request:
+        request = replace(self._default_request(), **self.given)
+        if request.ranks % request.nodes:
+            raise InputError(
+                f"{request.ranks} ranks do not divide evenly among {request.nodes} nodes"
+            )
+        return request
+
+    def script(self) -> str:
+        lines = [[*words, *[variables.OVERWRITE] * self.overwrite] for words, _ in self.runs]
+        return render(self._request(), list(map(shlex.join, lines)))
+
+    def submit(self) -> str:
+        """Returns a sentence that names the script and its job."""
+        if self.scheduler != "slurm" and _qsub_is_slurms():
+            return replace(self, scheduler="slurm").submit()
+        scheduler, request, script = scheduler_named(self.scheduler), self._request(), self.script()
+        folders = [settings.output for _, settings in self.runs]
+        after = tracking.jobs_to_await(request.after)
+        tracking.clear(folders)
+
+        def record(jobs: list[str]) -> None:
+            for task, folder in enumerate(folders, 1):
+                own = [scheduler.task(job, task) for job in jobs] if len(folders) > 1 else jobs
+                tracking.Record(scheduler.name, own).write(folder)
+
+        path = self._keep(script, scheduler.suffix)
+        # site.sh beats the script's directives, so what the user gave goes after it once more.
+        defaults = scheduler.options(self._default_request(), len(folders))
+        typed = [line for line in scheduler.options(request, len(folders)) if line not in defaults]
+        first, *ahead = scheduler.queue(
+            script, shlex.split(" ".join(typed)), after, request.continuations, record
+        )
+        held = f", with {len(ahead)} held to continue it" if ahead else ""
+        return f"submitted {path} as job {first}{held}"
+
+    def _keep(self, script: str, suffix: str) -> Path:
+        text = os.fsencode(script)
+        path = (
+            SCRIPTS
+            / f"{job_name(self._request().name)}-{hashlib.sha256(text).hexdigest()[:8]}{suffix}"
+        )
+        with replacing(path) as stream:
+            stream.write(text)
+        return path

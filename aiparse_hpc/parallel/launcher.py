@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +31,47 @@ _MPI_RANK_VARIABLES = (
     "ALPS_APP_PE",
 )
 _LAUNCHERS = ("mpirun", "mpiexec", "prterun", "orterun")
+# What a launcher starts on each node, to start the ranks there.
+_PROXIES = ("hydra_pmi_proxy", "orted", "prted", "mpispawn")
+_CPU_FOLDER = Path("/sys/devices/system/cpu")
+
+
+def _ancestors() -> Iterator[tuple[Path, str]]:
+    """The folder under /proc and the name, less any suffix, of the parent, its parent and so on."""
+    process = Path("/proc", str(os.getppid()))
+    with contextlib.suppress(OSError):
+        while True:
+            head, _, tail = (process / "stat").read_text(errors="replace").rpartition(")")
+            yield process, head.partition("(")[2].partition(".")[0]
+            process = Path("/proc", tail.split()[1])
+
+
+def _is_terminal(process: Path, descriptor: int) -> bool:
+    with contextlib.suppress(OSError):
+        return os.readlink(process / "fd" / str(descriptor)).startswith(("/dev/pts/", "/dev/tty"))
+    return False
+
+
+def launchers() -> list[Path]:
+    """The launchers' processes above this one, nearest first. One that ends drops out."""
+    return [process for process, name in _ancestors() if name in _LAUNCHERS]
+
+
+def _is_typed_in_srun_shell() -> bool:
+    """After `srun -n 4 --pty bash`, a serial command inherits variables that describe the shell."""
+    if "SLURM_PTY_PORT" not in os.environ:
+        return False
+    above = list(_ancestors())
+    in_step = list(itertools.takewhile(lambda ancestor: ancestor[1] != "slurmstepd", above))
+    if not in_step or any(name in _LAUNCHERS + _PROXIES for _, name in in_step):
+        return False
+    # The tasks of a further srun inherit SLURM_PTY_PORT too, but not the terminal.
+    return in_step == above or _is_terminal(in_step[-1][0], 0)
 
 
 def _first_number(variables: tuple[str, ...]) -> tuple[str, int] | None:
+    if _is_typed_in_srun_shell():
+        return None
     values = ((name, os.environ.get(name, "")) for name in variables)
     return next(((name, int(value)) for name, value in values if value.isdecimal()), None)
 
@@ -59,27 +99,37 @@ def cores() -> set[int]:
     return os.sched_getaffinity(0) if sys.platform == "linux" else set(range(os.cpu_count() or 1))
 
 
+def physical_cores() -> int:
+    """How many of `cores` are left when the hardware threads of one core count once."""
+    try:
+        lists = [_CPU_FOLDER / f"cpu{cpu}/topology/thread_siblings_list" for cpu in cores()]
+        return len({path.read_text() for path in lists})
+    except OSError:
+        return len(cores())
+
+
+def _chosen_threads(name: str) -> str:
+    value = os.environ.get(name, "")
+    # OpenPBS sets both of these in every job, by default to all the cores of the node.
+    is_from_pbs = name == "OMP_NUM_THREADS" and "PBS_JOBID" in os.environ
+    return "" if is_from_pbs and value == os.environ.get("NCPUS") else value
+
+
 def user_chose_threads() -> bool:
-    return any(os.environ.get(name) for name in THREAD_VARIABLES[:-1])
+    return any(map(_chosen_threads, THREAD_VARIABLES[:-1]))
 
 
 def default_to_one_thread() -> None:
     """Call before NumPy is imported. Ranks already fill the cores; more threads only fight."""
     if not user_chose_threads():
         for name in THREAD_VARIABLES:
-            os.environ[name] = os.environ.get(name) or "1"
+            os.environ[name] = _chosen_threads(name) or "1"
 
 
 def reaches_terminal(descriptor: int) -> bool:
     """A rank writes to its launcher, so what counts is where the launcher's own output goes."""
-    process = Path("/proc", str(os.getppid()))
-    with contextlib.suppress(OSError):
-        for _ in range(2):  # MPICH puts one proxy between the launcher and the rank.
-            if (process / "comm").read_text().startswith(_LAUNCHERS):
-                target = os.readlink(process / "fd" / str(descriptor))
-                return target.startswith(("/dev/pts/", "/dev/tty"))
-            process = Path("/proc", (process / "stat").read_text().rpartition(")")[2].split()[1])
-    return os.isatty(descriptor)
+    above = launchers()
+    return _is_terminal(above[0], descriptor) if above else os.isatty(descriptor)
 
 
 def limited_threads() -> contextlib.AbstractContextManager[object]:

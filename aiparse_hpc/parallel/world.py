@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import socket
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -84,6 +86,10 @@ class World:
 
     def gather_everywhere(self, value: T) -> list[T]:
         return self.broadcast(self.gather(value))
+
+    def hosts(self) -> dict[str, int]:
+        """How many ranks run on each host."""
+        return dict(Counter(self.gather_everywhere(socket.gethostname())))
 
     def on_root(self, task: Callable[[], T], activity: str = "serial") -> T:
         """Run `task` on the root. Every rank gets its result, or raises its AiparseError."""

@@ -18,6 +18,7 @@ from aiparse_hpc.training.folder import read_metrics
 Figures = dict[str, float]
 # Figures by run name.
 Reference = dict[str, Figures]
+_NO_SCORES = ("objective", "seconds")
 _NUMERAL = re.compile(r"\W*\d")
 _GAPS = ("", "-", "–", "?", "na", "n/a", "nan")
 _HEADER = "the first line names each column once: run,many_to_one,..."
@@ -30,6 +31,16 @@ class Group:
     name: str
     varied: Mapping[str, Any]
     runs: list[Figures | None] = field(default_factory=list)
+    # Such scores flatter a little, because the dev set also chose the epoch or tuned weights.
+    is_scored_on_dev: bool = False
+
+    def title(self, figure: str) -> str:
+        return f"dev {figure}" if self.is_scored_on_dev and figure not in _NO_SCORES else figure
+
+
+def has_dev_set(settings: Mapping[str, Any]) -> bool:
+    data = settings.get("data", {})
+    return bool(data.get("dev") or data.get("dev_sections"))
 
 
 def figures_of(scores: Mapping[str, float], history: Sequence[Mapping[str, Any]]) -> Figures:
@@ -46,7 +57,9 @@ def groups_of(
     for name, varied, folder in runs:
         metrics = {} if folder in unfinished else read_metrics(folder)
         figures = figures_of(metrics["scores"], [*metrics["stages"].values()]) if metrics else None
-        groups.setdefault((name, *varied.values()), Group(name, varied)).runs.append(figures)
+        group = groups.setdefault((name, *varied.values()), Group(name, varied))
+        group.runs.append(figures)
+        group.is_scored_on_dev |= has_dev_set(metrics.get("settings", {}))
     return list(groups.values())
 
 
@@ -57,7 +70,7 @@ def comparison_table(
     reference = reference or {}
     measured = dict.fromkeys(name for g in groups for run in g.runs if run for name in run)
     known = dict.fromkeys(name for figures in reference.values() for name in figures)
-    names = sorted(measured | known, key=lambda name: name in ("objective", "seconds"))
+    names = sorted(measured | known, key=lambda name: name in _NO_SCORES)
     if measured and (unknown := [name for name in scores if name not in names]):
         raise InputError(f"no run has {unknown[0]}; did you mean {nearest(unknown[0], names)}?")
     keys = list(dict.fromkeys(key for group in groups for key in group.varied))
@@ -66,6 +79,8 @@ def comparison_table(
     columns["finished"] = [sum(run is not None for run in group.runs) for group in groups]
     if any(None in group.runs for group in groups):
         columns["of"] = [len(group.runs) for group in groups]
+    if any(group.is_scored_on_dev for group in groups):
+        columns["scored on"] = ["dev" if group.is_scored_on_dev else None for group in groups]
     for name in scores or names:
         if name in measured:
             columns[name] = [_spread(group, name) for group in groups]

@@ -3,6 +3,9 @@
 The holder rewrites a counter in its lease file every second. A newcomer watches that counter, so
 the hosts' clocks need not agree. Where locks work, a newcomer on the same host has its answer at
 once. Taking over means creating the next numbered file, which only one contender can do.
+
+With each beat the holder also looks for a request to stop, which thus needs no signal and no help
+from a launcher.
 """
 
 import contextlib
@@ -24,6 +27,7 @@ SILENCE_SECONDS = 20.0
 # The ranks of a killed launcher can outlive it for a moment.
 _DYING_SECONDS = 2.0
 _PREFIX = ".lease."
+_STOP = f"{_PREFIX}stop"
 
 
 class Lease:
@@ -44,6 +48,8 @@ class Lease:
             "locked": _try_lock(self._descriptor) is True,
             "beat": 0,
         }
+        (folder / _STOP).unlink(missing_ok=True)  # It was meant for an earlier holder.
+        self.stop_request = ""
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._keep_beating, daemon=True)
         self._heart.start()
@@ -65,6 +71,8 @@ class Lease:
             with contextlib.suppress(OSError):
                 self._beat()
                 os.fsync(self._descriptor)  # NFS would otherwise keep the write to itself.
+            with contextlib.suppress(OSError):
+                self.stop_request = (self._folder / _STOP).read_text()
 
     @property
     def held(self) -> bool:
@@ -81,6 +89,7 @@ class Lease:
         self._heart.join()
         if _read(self._path).get("token") in (self._holder["token"], None):
             self._path.unlink(missing_ok=True)
+            (self._folder / _STOP).unlink(missing_ok=True)
         os.close(self._descriptor)
 
 
@@ -95,7 +104,18 @@ def silence(folder: Path, *others: Path) -> float:
 
 def is_in_use(folder: Path) -> bool:
     """A quick guess, which takes and changes nothing."""
+    for path in _leases(folder)[-1:]:
+        if (alive := _is_alive(path, _read(path))) is not None:
+            return alive
     return silence(folder) < SILENCE_SECONDS
+
+
+def request_stop(folder: Path, reason: str) -> bool:
+    """Ask the folder's holder to stop with a checkpoint. Returns whether there is one."""
+    if in_use := is_in_use(folder):
+        with contextlib.suppress(FileExistsError), (folder / _STOP).open("x") as stream:
+            stream.write(reason)
+    return in_use
 
 
 def _leases(folder: Path) -> list[Path]:

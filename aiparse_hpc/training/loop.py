@@ -1,7 +1,6 @@
 """The one training loop: progress, history, stopping and checkpoints for every model."""
 
 import contextlib
-import signal
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from aiparse_hpc.errors import AiparseError, Stopped
+from aiparse_hpc.parallel.allocation import job_identity
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.stage import Record, Stage
 from aiparse_hpc.training.checkpoint import Saved
@@ -18,7 +18,7 @@ from aiparse_hpc.training.display import Display, format_duration
 from aiparse_hpc.training.folder import RunFolder
 from aiparse_hpc.training.history import format_scores
 from aiparse_hpc.training.recipe import Data, Recipe, StagePlan
-from aiparse_hpc.training.stopping import SIGNALS, Stopper
+from aiparse_hpc.training.stopping import REASONS, Stopper
 
 _STATUS_SECONDS = 5.0
 # The next stage may run out of memory, so a finished one is saved, unless it is as quick as this.
@@ -37,6 +37,7 @@ class Loop:
     display: Display
     stopper: Stopper
     overwrote: bool
+    hosts: dict[str, int]
     _timing: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     _last_save: float = field(default_factory=time.monotonic)
     _last_status: float = field(default_factory=time.monotonic)
@@ -126,11 +127,10 @@ class Loop:
         settings, stopper = self.recipe.settings, self.stopper
         every = min(settings.checkpoint.every, _UNSAVED_STAGE_SECONDS if stage.finished else inf)
         due = self.world.is_root and time.monotonic() - self._last_save >= every
-        votes = [stopper.signal == number for number in SIGNALS]
-        votes += [stopper.is_out_of_time(settings.walltime), due]
+        own = [stopper.reason(settings.walltime), self.folder and self.folder.lease.stop_request]
+        votes = [*(reason in own for reason in REASONS), due]
         *stops, checkpoint_due = self.world.sum(np.array(votes, np.int64))
-        reasons = [*(signal.Signals(number).name for number in SIGNALS), "walltime"]
-        reason = next((reason for reason, stop in zip(reasons, stops, strict=True) if stop), "")
+        reason = next((reason for reason, stop in zip(REASONS, stops, strict=True) if stop), "")
         return reason, bool(checkpoint_due)
 
     def _save(self, name: str, stage: Stage, write: Callable[[RunFolder, Saved], None]) -> None:
@@ -159,6 +159,7 @@ class Loop:
 
     def _write_status(self, folder: RunFolder, status: str, **details: Any) -> None:
         details |= {"ranks": self.world.size, "seconds": round(self.stopper.elapsed, 3)}
+        details |= {"hosts": self.hosts, **job_identity()}
         details["skipped_sentences"] = self.recipe.skipped
         folder.write_status(self.saved, status, **details, timing=self._timing)
         self._last_status = time.monotonic()

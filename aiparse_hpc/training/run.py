@@ -1,6 +1,7 @@
 """Training a run, from its settings to its folder."""
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 from aiparse_hpc import __version__
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.errors import AiparseError, InputError, Stopped
+from aiparse_hpc.parallel.allocation import check_placement, is_restart_of
 from aiparse_hpc.parallel.launcher import limited_threads
 from aiparse_hpc.parallel.world import current_world
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.display import Display
-from aiparse_hpc.training.folder import LOG, RunFolder, mark_failed
+from aiparse_hpc.training.folder import LOG, RunFolder, mark_failed, read_metrics
 from aiparse_hpc.training.loop import Loop
 from aiparse_hpc.training.model import Model, load
 from aiparse_hpc.training.recipe import Data, Recipe, recipe_class
@@ -20,6 +22,8 @@ from aiparse_hpc.training.resuming import starting_point
 from aiparse_hpc.training.runfile import Overrides, Run, flatten, load_settings
 from aiparse_hpc.training.settings import INPUT_KEYS, RunSettings
 from aiparse_hpc.training.stopping import Stopper
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -46,6 +50,8 @@ def execute(
         recipe = recipe_class(settings.model)(settings)
         ranks = "1 rank" if world.size == 1 else f"{world.size} ranks"
         display.say(f"aiparse_hpc {__version__}: {settings.model} on {ranks}")
+        hosts = world.hosts()
+        world.on_root(lambda: check_placement(hosts))
         data = world.on_root(recipe.read)
         with _Opening(recipe, data, overwrite) as opening:
             if world.on_root(opening.open):
@@ -53,7 +59,7 @@ def execute(
                     display.write_to(settings.output / LOG)
                 with _reporting_failure(settings, opening.folder, display):
                     run_state = opening.saved, opening.folder, display, stopper, overwrite
-                    Loop(world, recipe, data, *run_state).run()
+                    Loop(world, recipe, data, *run_state, hosts).run()
             else:
                 display.say(f"{settings.output} is already finished; --overwrite trains it again")
     return settings.output
@@ -72,6 +78,9 @@ class _Opening(contextlib.ExitStack):
         """Whether there is anything left to do."""
         self.folder = RunFolder(self._recipe.settings.output, _inputs(self.saved.settings))
         self.callback(self.folder.lease.release)
+        if self._overwrite and is_restart_of(read_metrics(self.folder.path)):
+            log.info("this job was started again, so --overwrite has been applied already")
+            self._overwrite = False
         self.folder.claim(self._overwrite, self._recipe.settings.checkpoint.snapshots)
         self.saved.data = {key: value.fingerprint() for key, value in self._data.items()}
         start = starting_point(self.folder, self.saved, self._recipe)

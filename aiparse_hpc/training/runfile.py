@@ -1,6 +1,7 @@
 """From a run file and overrides to checked settings."""
 
 import difflib
+import logging
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -14,11 +15,17 @@ from pydantic import BaseModel, ValidationError
 from aiparse_hpc.corpus.lines import read_lines
 from aiparse_hpc.errors import InputError, nearest, refuse
 from aiparse_hpc.files import expanded
+from aiparse_hpc.sample.starter import shipped_folder
 from aiparse_hpc.training.recipe import MODELS, recipe_class
 from aiparse_hpc.training.settings import PATH_KEYS, RunSettings
 
+log = logging.getLogger(__name__)
+
 Run = str | os.PathLike[str] | Mapping[str, Any] | None
 Overrides = Sequence[str] | Mapping[str, Any]
+
+# The variables that paths have named so far, which a job has to take from its submitter.
+VARIABLES_IN_PATHS: set[str] = set()
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _COMMAND_LINE = "command line"
@@ -42,7 +49,7 @@ def load_settings(run: Run, overrides: Overrides = ()) -> RunSettings:
     if run is None or isinstance(run, Mapping):
         entries, name = _with_parents(_from_mapping(run or {}, "settings"), Path(), ()), None
     else:
-        entries, name = _from_file(expanded(run, typed=True), ()), Path(run).stem
+        entries, name = _from_run_file(_expanded(run, "run file", typed=True)), Path(run).stem
     changes = _anchored(_from_overrides(overrides), Path(), typed=True)
     if "model" in entries and "model" in changes:
         # Trying another model on a run file leaves out the sections of the first.
@@ -81,7 +88,22 @@ def _from_mapping(settings: Mapping[str, Any], origin: str) -> _Entries:
     return {key: _Entry(value, origin) for key, value in flatten(settings).items()}
 
 
-def _from_file(path: Path, children: tuple[Path, ...]) -> _Entries:
+def _from_run_file(path: Path) -> _Entries:
+    """A bare name that is no file here means the one in jobs/, or else the shipped one."""
+    if path.is_file() or len(path.parts) != 1:
+        return _from_file(path, ())
+    own, name = Path("jobs").absolute(), path if path.suffix else path.with_suffix(".yaml")
+    if (own / name).is_file():
+        log.info(f"run file: {own / name}")
+        return _from_file(own / name, ())
+    if (shipped := shipped_folder("jobs") / name).is_file():
+        log.info(f"run file: the shipped {name}, as there is none in {own}")
+        return _from_file(shipped, (), own)
+    return _from_file(path, ())
+
+
+def _from_file(path: Path, children: tuple[Path, ...], home: Path | None = None) -> _Entries:
+    """With a `home`, data paths are read as if the file and its parents stood there."""
     if path.resolve() in children:
         raise InputError(f"{path} extends itself")
     text = "\n".join(line for block in read_lines(path) for line in block.lines)
@@ -95,18 +117,20 @@ def _from_file(path: Path, children: tuple[Path, ...]) -> _Entries:
     if not isinstance(root, yaml.MappingNode):
         raise InputError(f"{path}: a run file holds `key: value` lines, such as `model: hmm`")
     entries = _from_node(root, "", lambda node: f"{path}:{node.start_mark.line + 1}")
-    return _with_parents(entries, path.resolve().parent, (*children, path.resolve()))
+    return _with_parents(entries, path.resolve().parent, (*children, path.resolve()), home)
 
 
-def _with_parents(entries: _Entries, folder: Path, children: tuple[Path, ...]) -> _Entries:
+def _with_parents(
+    entries: _Entries, folder: Path, children: tuple[Path, ...], home: Path | None = None
+) -> _Entries:
     parent = entries.pop("extends", None)
     inherited = {}
     if parent and parent.value is not None:
         path = folder / _expanded(parent.value, f"{parent.origin}: extends")
         if not path.is_file():
             raise InputError(f"{parent.origin}: extends: {path} does not exist")
-        inherited = _from_file(path, children)
-    return _merged(inherited, _anchored(entries, folder))
+        inherited = _from_file(path, children, home)
+    return _merged(inherited, _anchored(entries, home or folder))
 
 
 def _from_node(node: yaml.Node, key: str, locate: Any) -> _Entries:
@@ -176,6 +200,7 @@ def _anchored(entries: _Entries, folder: Path, typed: bool = False) -> _Entries:
 
 
 def _expanded(value: Any, where: str, typed: bool = False) -> Path:
+    VARIABLES_IN_PATHS.update(re.findall(r"\$\{?(\w+)", str(value)))
     try:
         return expanded(str(value), typed)
     except InputError as error:
