@@ -8,7 +8,9 @@ from sklearn import metrics
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.features import spelling
 from aiparse_hpc.features.attributes import Attributes, Templates
+from aiparse_hpc.features.notation import parse_template
 from aiparse_hpc.features.settings import FeatureSettings
+from aiparse_hpc.features.vocabulary import Vocabulary
 from aiparse_hpc.models.induction.truecasing import Truecaser, case_counts
 from aiparse_hpc.scoring.clustering import induction_scores
 
@@ -70,6 +72,34 @@ def test_word_lists_come_from_the_text_by_default():
 )
 def test_shapes_in_any_script(word, shape, coarse):
     assert (spelling.shape(word), spelling.coarse_shape(word)) == (shape, coarse)
+
+
+def test_each_alphabet_keeps_the_shapes_that_stored_models_know():
+    assert spelling.shape("Él-(2)中@", spelling.FOR_ARCS) == "Xx-bdbc@"
+    assert spelling.shape("Él-(2)中@", spelling.FOR_GRAMMARS) == "aa-?0?a?"
+
+
+@pytest.mark.parametrize(
+    ("template", "terms"),
+    [
+        ("suffix1+1 shape", [("", 1, "suffix1"), ("", 0, "shape")]),
+        ("lower-2&lower-1", [("", -2, "lower"), ("", -1, "lower")]),
+        ("h.tag c-1.word verbs", [("h", 0, "tag"), ("c", -1, "word"), ("", 0, "verbs")]),
+    ],
+)
+def test_one_notation_serves_the_guide_the_tagger_and_the_parsers(template, terms):
+    assert parse_template(template) == terms
+
+
+def test_users_templates_are_normalised_and_take_no_role():
+    assert FeatureSettings(features="Word+0,word,SUFFIX-2").features == ["word", "suffix-2"]
+    with pytest.raises(ValueError, match="did you mean word"):
+        FeatureSettings(features="h.word")
+
+
+def test_a_token_takes_its_first_entry_that_the_vocabulary_has():
+    vocabulary = Vocabulary(["?", "bush", "Bush"], lambda token: (token, token.lower(), "?"))
+    assert vocabulary.encode(["Bush", "BUSH", "tree"]).tolist() == [2, 1, 0]
 
 
 def test_truecasing_lowers_only_incidental_capitals():

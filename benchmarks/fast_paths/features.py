@@ -1,0 +1,134 @@
+"""Explicit vectors in hashing features and summing their weights, against plain Numba.
+
+Run it from the folder above: `python -m fast_paths.features`.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import harness
+import numpy as np
+from numba import njit, uint32, uint64
+
+from aiparse_hpc.compiled.aligned import aligned_zeros
+from aiparse_hpc.compiled.windows import WINDOW, add_window
+from aiparse_hpc.features.keys import find_slots, space_for
+from aiparse_hpc.features.templates import ARC, compile_templates
+from aiparse_hpc.learning.class_weights import class_scores
+from aiparse_hpc.models.charniak.guide import tagger
+
+TOKENS, CLASSES, LENGTH = 20_000, 48, 25
+RANDOM = np.random.default_rng(0)
+kernel = njit(error_model="numpy", _nrt=False)
+
+
+def compare(name: str, vectors: Callable[[], object], plain: Callable[[], object]) -> harness.Row:
+    """The ratio of the median CPU times, over interleaved repeats."""
+    seconds = np.zeros((25, 2))
+    for repeat in seconds:
+        for index, task in enumerate((vectors, plain)):
+            start = time.thread_time()
+            task()
+            repeat[index] = time.thread_time() - start
+    ours, theirs = np.median(seconds, axis=0)
+    return name, f"{theirs / ours:.2f}x ({1000 * ours:.2f} ms against {1000 * theirs:.2f} ms)"
+
+
+def zipf_slots(rows: int, templates: int, size: int) -> np.ndarray:
+    """Features are as unequally frequent as words, and hashing scatters them."""
+    return (RANDOM.zipf(1.2, (rows, templates)) * 2654435761 % size).astype(np.int32)
+
+
+@kernel
+def hash_arcs(features, space):
+    for _ in range(100):
+        for head in range(LENGTH):
+            for child in range(LENGTH):
+                find_slots(features, space, ARC, (head, child, 0, 0))
+
+
+@kernel
+def plain_hash_arcs(features, space):
+    shares, slots, shift = space.shares, space.slots, uint32(features.shift)
+    for _ in range(100):
+        for head in range(uint64(LENGTH)):
+            for child in range(uint64(LENGTH)):
+                for t in range(features.bounds[ARC], features.bounds[ARC + 1]):
+                    key = space.pair[space.pair_of_template[t]] * uint32(0x9E3779B1)
+                    key += shares[head, 0, t] + shares[child, 1, t]
+                    slots[0, t] = uint32(key + shares[0, 2, t] + shares[0, 3, t]) >> shift
+
+
+def hashing(_: Path) -> Iterator[harness.Row]:
+    for templates in (12, 57):
+        features = compile_templates(["h.tag c.tag distance"] * templates, 10, False)
+        given = features, space_for(features, LENGTH)
+        yield compare(
+            f"Hashing {templates} templates for each arc",
+            lambda given=given: hash_arcs(*given),
+            lambda given=given: plain_hash_arcs(*given),
+        )
+
+
+@kernel
+def sum_windows(table, slots, sums, scores):
+    for token in range(len(slots)):
+        sums[:] = 0
+        for slot in slots[token]:
+            if slot >= 0:
+                for at in range(0, len(sums), WINDOW):
+                    add_window(sums, at, table, slot + at)
+        for k in range(scores.shape[1]):
+            scores[token, k] = sums[k]
+
+
+def windows(_: Path) -> Iterator[harness.Row]:
+    table = RANDOM.integers(-100, 100, (1 << 22) + 64, np.int16)
+    slots, sums = zipf_slots(TOKENS, 42, 1 << 22), np.zeros(64, np.int32)
+    yield compare(
+        f"Summing the tagger's or the labeller's weights for {CLASSES} classes",
+        lambda: sum_windows(table, slots, sums, aligned_zeros((TOKENS, CLASSES))),
+        lambda: class_scores(table, slots, CLASSES),
+    )
+
+
+@kernel
+def plain_tag(weights, rows, best, posteriors):
+    for token in range(len(best)):
+        scores, total = posteriors[token], np.float32(0)
+        scores[:] = 0
+        for row in rows[token]:
+            for k in range(len(scores)):
+                scores[k] += weights[uint64(row), k]
+        winner, highest = 0, scores[0]
+        for k in range(len(scores)):
+            if scores[k] > highest:
+                winner, highest = k, scores[k]
+        for k in range(len(scores)):
+            scores[k] = math.exp(max(scores[k] - highest, np.float32(-30)))
+            total += scores[k]
+        for k in range(len(scores)):
+            scores[k] /= total
+        best[token] = winner
+
+
+def guide(_: Path) -> Iterator[harness.Row]:
+    weights = aligned_zeros((1 << 16, CLASSES))
+    weights[:] = RANDOM.normal(0, 0.5, weights.shape)
+    text = tagger.Tagging(
+        rows=zipf_slots(TOKENS, len(tagger.TEMPLATES), len(weights)),
+        offsets=np.array([0, TOKENS]),
+        best=np.zeros(TOKENS, np.int32),
+        posteriors=aligned_zeros((TOKENS, CLASSES)),
+    )
+    yield compare(
+        f"The guide's posteriors over {CLASSES} tags",
+        lambda: tagger.tag(weights, CLASSES, text),
+        lambda: plain_tag(weights, text.rows, text.best, text.posteriors),
+    )
+
+
+if __name__ == "__main__":
+    harness.main(hashing=hashing, windows=windows, guide=guide)
