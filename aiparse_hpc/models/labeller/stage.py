@@ -1,11 +1,18 @@
-"""Relation labels for a finished tree: an averaged perceptron with a margin, word by word."""
+"""Relation labels for a finished tree: an averaged perceptron with a margin, word by word.
+
+A word takes the best of the relations that it is allowed, by the scores of `class_weights`. Its
+features see the whole tree but no other label, so the choices are independent.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.compiled.windows import WINDOW, add_window, whole_windows
+from aiparse_hpc.compiled.windows import whole_windows
 from aiparse_hpc.corpus.corpus import MISSING, Corpus, column_of, strings
+from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.features.atoms import HashedCorpus, encode
 from aiparse_hpc.features.keys import SentenceSpace, describe, find_slots, space_for
 from aiparse_hpc.features.pairs import fill_pair, neighbours
@@ -13,6 +20,7 @@ from aiparse_hpc.features.templates import ARC, Features, compile_templates, usa
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import LabellerSettings, Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
+from aiparse_hpc.learning.class_weights import PIECE, class_scores, class_updates
 from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.learning.perceptron import (
     PerceptronStage,
@@ -45,8 +53,13 @@ c.lemma c.tag h.tag side, c.tag c.morph o.tag o.marker side, c.tag i.tag i.marke
 h.lemma c.left_tags c.tag, c.lemma c.left_tags, h.lemma h.right_tags c.tag side,
 c.word h.lemma o.tag, c.tag c.first o.conjunction h.tag, c.auxiliary c.marker c.fine h.tag
 """
+# In training, the gold relation must win by so much.
 _MARGIN = 60 * UNIT
-_NO_GOLD = np.zeros(0, np.int32)
+
+
+class _HashedTrees(NamedTuple):
+    text: HashedCorpus
+    heads: np.ndarray
 
 
 class Labeller(Annotator):
@@ -58,32 +71,32 @@ class Labeller(Annotator):
         self.relations = model["relations"]
         self.table = unpack(model) if table is None else table
         self.features = compile_templates(list(model["templates"]), shift_for(self.table), False)
-        # Scores start from row 0 for the root word and from row 1 for the others.
-        self.barred = np.full((2, whole_windows(len(self.relations))), -(1 << 30), np.int32)
-        self.barred[:, : len(self.relations)][model["allowed"].astype(bool)] = 0
+        # Row 0 is added to the scores of the root word, and row 1 to those of the others.
+        self._barred = np.where(model["allowed"], 0, -np.inf).astype(np.float32)
 
     def __call__(self, corpus: Corpus) -> Corpus:
-        text, heads = encode(corpus, self.sources), np.asarray(corpus.heads)
-        chosen, _ = self.choose(self.table, text, heads, np.arange(len(corpus)))
+        chosen = self.choose(self.table, self.read(corpus), np.arange(len(corpus)))
         return corpus.with_columns(deprel=column_of(list(self.relations), chosen))
 
-    def choose(
-        self,
-        table: np.ndarray,
-        text: HashedCorpus,
-        heads: np.ndarray,
-        sentences: np.ndarray,
-        gold: np.ndarray = _NO_GOLD,
+    def read(self, corpus: Corpus) -> _HashedTrees:
+        heads = np.asarray(corpus.heads, np.int32)
+        return _HashedTrees(text=encode(corpus, self.sources), heads=heads)
+
+    def choose(self, table: np.ndarray, trees: _HashedTrees, sentences: np.ndarray) -> np.ndarray:
+        """The relation numbers of the sentences' words."""
+        pieces = np.array_split(sentences, len(sentences) // PIECE + 1)
+        return np.concatenate([self.score(table, trees, piece)[0].argmax(1) for piece in pieces])
+
+    def score(
+        self, table: np.ndarray, trees: _HashedTrees, sentences: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The relation numbers of the sentences' words and, given `gold`, the updates."""
-        lengths = text.offsets[sentences + 1] - text.offsets[sentences]
+        """The scores of the sentences' words by relation, and the slots of their features."""
+        tokens, lengths = spans(trees.text.offsets, sentences)
+        slots = np.empty((len(tokens), len(self.features.pairs)), np.int32)
         space = space_for(self.features, lengths.max(initial=0))
-        chosen = np.empty(lengths.sum(), np.int32)
-        updates = np.empty(2 * len(self.features.pairs) * len(chosen) if len(gold) else 0, np.int32)
-        problem = (text, np.asarray(heads, np.int32), gold, _MARGIN, sentences)
-        scratch = (space, self.barred[0].copy())
-        used = _choose(table, self.features, self.barred, *problem, *scratch, chosen, updates)
-        return chosen, updates[:used]
+        _fill_slots(self.features, trees, sentences, space, slots)
+        scores = class_scores(table, slots, len(self.relations))[:, : len(self.relations)]
+        return scores + self._barred[np.minimum(trees.heads[tokens], 1)], slots
 
 
 class LabellerStage(PerceptronStage):
@@ -94,13 +107,8 @@ class LabellerStage(PerceptronStage):
     def __init__(self, world: World, treebanks: Treebanks, settings: LabellerSettings) -> None:
         train, dev, sources = treebanks.train, treebanks.dev, treebanks.sources
         relations, allowed = _inventory(train)
-        schedule = Schedule(
-            settings.epochs,
-            treebanks.seed,
-            batch_for(len(train)),
-            bits_for(train.tokens, 21),
-            prune=1,
-        )
+        batch, bits = batch_for(len(train)), bits_for(train.tokens, at_200k=21)
+        schedule = Schedule(settings.epochs, treebanks.seed, batch=batch, bits=bits, prune=1)
         super().__init__(
             world, schedule, train.lengths, train.tokens, whole_windows(len(relations))
         )
@@ -113,29 +121,24 @@ class LabellerStage(PerceptronStage):
         }
         self._labeller = Labeller(self._description, self.table)
         numbers = {relation: number for number, relation in enumerate(relations)}
-
-        def examples(corpus: Corpus) -> tuple[HashedCorpus, np.ndarray, np.ndarray]:
-            return (
-                encode(corpus, sources),
-                np.asarray(corpus.heads),
-                corpus["deprel"].lookup(numbers),
-            )
-
-        self._train, self._dev = examples(train), examples(dev) if dev else None
+        self._train, self._gold = self._labeller.read(train), train["deprel"].lookup(numbers)
+        self._dev = dev and (self._labeller.read(dev), dev["deprel"].lookup(numbers))
 
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
     ) -> tuple[np.ndarray, int]:
-        text, heads, gold = self._train
-        _, updates = self._labeller.choose(table, text, heads, sentences, gold)
-        return updates, len(updates) // (2 * len(self._labeller.features.pairs))
+        scores, slots = self._labeller.score(table, self._train, sentences)
+        gold = self._gold[spans(self._train.text.offsets, sentences)[0]]
+        scores[np.arange(len(gold)), gold] -= _MARGIN
+        found = scores.argmax(1)
+        return class_updates(slots, gold, found), int(np.sum(found != gold))
 
     def evaluate(self, table: np.ndarray) -> Scores:
         if not self._dev:
             return {}
-        text, heads, gold = self._dev
-        mine = my_sentences(self.world, np.diff(text.offsets))
-        chosen = join_shares(self.world, self._labeller.choose(table, text, heads, mine)[0])
+        trees, gold = self._dev
+        mine = my_sentences(self.world, np.diff(trees.text.offsets))
+        chosen = join_shares(self.world, self._labeller.choose(table, trees, mine))
         return {self.criterion: 100 * float(np.mean(chosen == gold))}
 
     def model(self) -> Arrays:
@@ -159,49 +162,21 @@ def _inventory(train: Corpus) -> tuple[list[str], np.ndarray]:
 
 
 @inner
-def _choose(
-    table: np.ndarray,
+def _fill_slots(
     features: Features,
-    barred: np.ndarray,
-    text: HashedCorpus,
-    heads: np.ndarray,
-    gold: np.ndarray,
-    margin: int,
+    trees: _HashedTrees,
     sentences: np.ndarray,
     space: SentenceSpace,
-    sums: np.ndarray,
-    chosen: np.ndarray,
-    updates: np.ndarray,
-) -> int:
-    done = used = 0
-    for s in sentences:
-        n = describe(features, text, heads, s, space)
+    slots: np.ndarray,
+) -> None:
+    """Give each word of the sentences a row of `slots`. Its own tree is the guiding tree."""
+    row = 0
+    for sentence in sentences:
+        n = describe(features, trees.text, trees.heads, sentence, space)
         for child in range(1, n + 1):
-            token = text.offsets[s] + child - 1
-            head = int64(heads[token])
+            head = int64(trees.heads[trees.text.offsets[sentence] + child - 1])
             fill_pair(space.atoms, space.places, head, child, True, space.pair)
             inside, outside = neighbours(space.places, n, head, child)
-            slots = space.slots[
-                0, : find_slots(features, space, ARC, (head, child, inside, outside))
-            ]
-            for label in range(len(sums)):
-                sums[label] = barred[min(head, 1), label]
-            for at in range(0, len(sums), WINDOW):
-                for slot in slots:
-                    add_window(sums, at, table, slot + at)
-            if len(gold):
-                sums[gold[token]] -= margin
-            best, top = 0, sums[0]
-            for label in range(len(sums)):
-                if sums[label] > top:
-                    best, top = label, sums[label]
-            chosen[done] = best
-            done += 1
-            if len(gold) and best != gold[token]:
-                for slot in slots:
-                    updates[used], updates[used + 1] = (
-                        2 * (slot + gold[token]),
-                        2 * (slot + best) + 1,
-                    )
-                    used += 2
-    return used
+            for template in range(find_slots(features, space, ARC, (head, child, inside, outside))):
+                slots[row, template] = space.slots[0, template]
+            row += 1

@@ -1,7 +1,12 @@
 """A supervised tagger: a chain trained as an averaged perceptron with a margin (Collins 2002).
 
-A class is a combination of the tag columns. Features are hashed, and the table ends with the
-transition weights.
+A class is a combination of the tag columns. For classes k[1] to k[n] of a sentence's tokens,
+
+    score = sum over t of (class_scores[t, k[t]] + transitions[k[t - 1], k[t]])
+
+`class_weights` gives the first term from a hashed table. That table ends with the transitions, as
+(classes + 1, classes), whose last row is for the start of a sentence. Attributes and Viterbi
+decoding are shared with the tag inducers, whose weights are floats with names instead.
 """
 
 import logging
@@ -10,14 +15,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aiparse_hpc.compiled.aligned import aligned_zeros, padded
-from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.compiled.windows import WINDOW, add_window, whole_windows
+from aiparse_hpc.compiled.windows import WINDOW, whole_windows
 from aiparse_hpc.corpus.corpus import Column, Corpus, column_of, offsets_of, strings
+from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.features.attributes import Attributes, Templates
+from aiparse_hpc.features.notation import parse_template
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import TaggerSettings, Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
+from aiparse_hpc.learning.class_weights import PIECE, class_scores, class_updates
 from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.learning.perceptron import (
     PerceptronStage,
@@ -35,7 +41,7 @@ from aiparse_hpc.structures.viterbi import viterbi
 
 log = logging.getLogger(__name__)
 
-# `&` joins two attributes. Affixes come in each of the lengths.
+# Affixes come in each of the lengths. The two terms of a pair must also be listed alone.
 _TEMPLATES = """
 bias word lower prefix suffix shape coarse_shape capital_inside position last
 lower-2 lower-1 lower+1 lower+2 suffix-1 suffix+1 coarse_shape-1 coarse_shape+1
@@ -43,29 +49,31 @@ lower-1&lower lower&lower+1 lower-1&lower+1 lower-2&lower-1 lower+1&lower+2
 coarse_shape-1&coarse_shape coarse_shape&coarse_shape+1 coarse_shape&position
 """
 _AFFIX_LENGTHS = (1, 2, 3, 4, 5)
+# In training, each gold class must win by so much.
 _MARGIN = 30 * UNIT
 # The share of the features that a batch leaves out, so that spelling is learnt for known words too.
 _DROPOUT = 0.2
 # Decoding is quadratic in the classes, so a second column that would make more is left out.
 _MOST_CLASSES = 160
-_PIECE = 256  # Sentences scored at a time, which bounds the memory.
+# Odd constants of MurmurHash3 and of Fibonacci hashing, on which stored models depend. The first
+# joins two keys, and the second spreads a key over its top bits.
+_JOIN, _SPREAD = np.uint32(0x85EBCA6B), np.uint32(0x9E3779B1)
 
 
 def feature_slots(corpus: Corpus, templates: Sequence[str], shift: int) -> np.ndarray:
     """Where the weights of each token's features start; -1 for a feature that it lacks."""
-    plain = [name for name in templates if "&" not in name]
+    terms = {name: parse_template(name) for name in templates}
+    plain = [name for name in templates if len(terms[name]) == 1]
     attributes = Attributes(Templates(plain, _AFFIX_LENGTHS), corpus["form"], corpus.offsets)
     present = np.flatnonzero(attributes.occurrences())
     hashes = np.zeros(attributes.count + 1, np.uint32)
     hashes[present] = [zlib.crc32(name.encode()) for name in attributes.names(present)]
     keys = hashes[attributes.ids]
-    widths = [len(_AFFIX_LENGTHS) if "fix" in name else 1 for name in plain]
-    first = dict(zip(plain, offsets_of(widths), strict=False))
-    pairs = np.array(
-        [[first[half] for half in name.split("&")] for name in templates if "&" in name]
-    )
-    keys = np.hstack([keys, keys[:, pairs[:, 0]] * np.uint32(0x85EBCA6B) + keys[:, pairs[:, 1]]])
-    return np.where(keys == 0, -1, (keys * np.uint32(0x9E3779B1) >> shift).view(np.int32))
+    column = {terms[name][0]: attributes.first_column(name) for name in plain}
+    pairs = [[column[term] for term in pair] for pair in terms.values() if len(pair) == 2]
+    first, second = np.transpose(pairs)
+    keys = np.hstack([keys, keys[:, first] * _JOIN + keys[:, second]])
+    return np.where(keys == 0, -1, (keys * _SPREAD >> shift).view(np.int32))
 
 
 def _decode(
@@ -78,28 +86,14 @@ def _decode(
     """The best classes. In training, every class but the `gold` one has a lead of the margin."""
     transitions = table[-(classes + 1) * classes :].reshape(-1, classes).astype(np.float32)
     found = [np.zeros(0, np.int32)]
-    for first in range(0, len(offsets) - 1, _PIECE):
-        piece = offsets[first : first + _PIECE + 1]
+    for first in range(0, len(offsets) - 1, PIECE):
+        piece = offsets[first : first + PIECE + 1]
         tokens, rows = slice(piece[0], piece[-1]), np.arange(piece[-1] - piece[0], dtype=np.int32)
-        scores = aligned_zeros((len(rows), padded(classes)))
-        _score(table, slots[tokens], np.zeros(whole_windows(classes), np.int32), scores)
+        scores = class_scores(table, slots[tokens], classes)
         if gold is not None:
             scores[rows, gold[tokens]] -= _MARGIN
         found.append(viterbi(piece - piece[0], transitions, scores, rows))
     return np.concatenate(found)
-
-
-@inner
-def _score(table: np.ndarray, slots: np.ndarray, sums: np.ndarray, scores: np.ndarray) -> None:
-    for token in range(len(slots)):
-        for k in range(len(sums)):
-            sums[k] = 0
-        for slot in slots[token]:
-            if slot >= 0:
-                for at in range(0, len(sums), WINDOW):
-                    add_window(sums, at, table, slot + at)
-        for k in range(scores.shape[1]):
-            scores[token, k] = sums[k]
 
 
 class SupervisedTagger(Annotator):
@@ -123,7 +117,7 @@ class TaggerStage(PerceptronStage):
     """The model's `jackknifed` gives each training token's class by a tagger that never saw it."""
 
     def __init__(self, world: World, treebanks: Treebanks, settings: TaggerSettings) -> None:
-        train, dev, epochs, folds = treebanks.train, treebanks.dev, settings.epochs, settings.folds
+        train, dev, folds = treebanks.train, treebanks.dev, settings.folds
         columns = [name for name in treebanks.sources.values() if name != "form"]
         joint = Column.of(
             map("\t".join, zip(*(train[name].tokens() for name in columns), strict=True))
@@ -138,10 +132,10 @@ class TaggerStage(PerceptronStage):
             columns, joint = columns[:1], train[columns[0]]
         self.criterion = columns[0]
         self._classes, self._gold = len(joint.values), joint.ids
+        # Past the last slot lie the rest of its classes, and then the transitions.
         overhang = whole_windows((self._classes + 2) * self._classes + WINDOW)
-        schedule = Schedule(
-            epochs, treebanks.seed, batch_for(len(train)), bits_for(train.tokens, 22), prune=1
-        )
+        batch, bits = batch_for(len(train)), bits_for(train.tokens, at_200k=22)
+        schedule = Schedule(settings.epochs, treebanks.seed, batch=batch, bits=bits, prune=1)
         super().__init__(world, schedule, train.lengths, train.tokens, overhang, folds)
         values = (tag for tags in joint.values for tag in tags.split("\t"))
         self._description = {
@@ -156,25 +150,25 @@ class TaggerStage(PerceptronStage):
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
     ) -> tuple[np.ndarray, int]:
-        tokens, offsets = _gather(self._train.offsets, sentences)
+        tokens, lengths = spans(self._train.offsets, sentences)
+        offsets = offsets_of(lengths)
         slots, gold, classes = self._slots[tokens], self._gold[tokens], self._classes
         chances = np.random.default_rng([self.schedule.seed, step, 1]).random(slots.shape[1])
         slots = np.compress(chances >= _DROPOUT, slots, 1)
         found = _decode(table, classes, slots, offsets, gold)
-        wrong, updates = found != gold, []
+        updates = [class_updates(slots, gold, found)]
         for lowered, path in enumerate((gold, found)):
             previous = np.roll(path, 1)
             previous[offsets[:-1]] = classes
-            steps = len(table) - (classes + 1 - previous) * classes + path
-            emitted = (slots[wrong] + path[wrong, None])[slots[wrong] >= 0]
-            updates += [2 * emitted + lowered, 2 * steps + lowered]
-        return np.concatenate(updates), int(wrong.sum())
+            transitions = len(table) - (classes + 1 - previous) * classes + path
+            updates.append(2 * transitions + lowered)
+        return np.concatenate(updates), int(np.sum(found != gold))
 
     def _tag(
         self, table: np.ndarray, corpus: Corpus, slots: np.ndarray, sentences: np.ndarray
     ) -> np.ndarray:
-        tokens, offsets = _gather(corpus.offsets, sentences)
-        return _decode(table, self._classes, slots[tokens], offsets)
+        tokens, lengths = spans(corpus.offsets, sentences)
+        return _decode(table, self._classes, slots[tokens], offsets_of(lengths))
 
     def evaluate(self, table: np.ndarray) -> Scores:
         if not self._dev:
@@ -206,10 +200,3 @@ class TaggerStage(PerceptronStage):
         super().restore(
             {name: state[f"folds/{name}"] for name in ("present", "weights") if state}, state
         )
-
-
-def _gather(offsets: np.ndarray, sentences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sentences' tokens, and their offsets among those."""
-    lengths = offsets[sentences + 1] - offsets[sentences]
-    own = offsets_of(lengths)
-    return np.arange(own[-1]) + np.repeat(offsets[sentences] - own[:-1], lengths), own
