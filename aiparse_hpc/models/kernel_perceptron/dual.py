@@ -10,6 +10,7 @@ import numpy as np
 from aiparse_hpc.compiled.jit import jit
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.models.kernel_perceptron.arcs.layout import Function, Layout
+from aiparse_hpc.models.kernel_perceptron.decoding import Rule, decode
 from aiparse_hpc.models.kernel_perceptron.hypotheses import (
     COUNT,
     LOGGED,
@@ -24,12 +25,11 @@ from aiparse_hpc.models.kernel_perceptron.hypotheses import (
     no_hypotheses,
     with_room,
 )
+from aiparse_hpc.models.kernel_perceptron.tiles.batch import Strip
 from aiparse_hpc.models.kernel_perceptron.tiles.factored import add_factored
-from aiparse_hpc.models.kernel_perceptron.tiles.powers import PowerTile, add_powers
+from aiparse_hpc.models.kernel_perceptron.tiles.power_sums import PowerTile, add_powers
 from aiparse_hpc.models.kernel_perceptron.tiles.scoring import Scorer
-from aiparse_hpc.models.kernel_perceptron.tiles.strip import Strip
 from aiparse_hpc.models.kernel_perceptron.tiles.tile import Tile
-from aiparse_hpc.models.kernel_perceptron.trees import Rule, decode
 from aiparse_hpc.parallel.world import World
 
 # So many updates are scored against the whole rest of the block, which is cheaper per sentence.

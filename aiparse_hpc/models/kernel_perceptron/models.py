@@ -8,9 +8,9 @@ import numpy as np
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.kernel_perceptron.arcs.layout import Layout
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens
+from aiparse_hpc.models.kernel_perceptron.decoding import Shape, decode
 from aiparse_hpc.models.kernel_perceptron.primal import fill_scores, make_space
 from aiparse_hpc.models.kernel_perceptron.tiles.scoring import Scorer
-from aiparse_hpc.models.kernel_perceptron.trees import Shape, decode
 
 # Enough to repay listing a tile's terms, and few enough to stay in the cache.
 BATCH_TOKENS = 1024

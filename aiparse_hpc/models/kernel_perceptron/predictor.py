@@ -12,6 +12,7 @@ from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.kernel_perceptron.arcs.encoder import Encoder
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens, make_tokens, tag_columns
 from aiparse_hpc.models.kernel_perceptron.arcs.vectors import arc_vectors
+from aiparse_hpc.models.kernel_perceptron.decoding import Shape
 from aiparse_hpc.models.kernel_perceptron.models import (
     BATCH_TOKENS,
     DualModel,
@@ -22,7 +23,6 @@ from aiparse_hpc.models.kernel_perceptron.models import (
 )
 from aiparse_hpc.models.kernel_perceptron.settings import LearningSettings
 from aiparse_hpc.models.kernel_perceptron.tiles.scoring import Scorer
-from aiparse_hpc.models.kernel_perceptron.trees import Shape
 from aiparse_hpc.parallel.world import World
 
 

@@ -22,7 +22,7 @@ from aiparse_hpc.models.kernel_perceptron.arcs.vectors import (
     fill_arc,
     geometry_class,
 )
-from aiparse_hpc.models.kernel_perceptron.trees import Rule, decode
+from aiparse_hpc.models.kernel_perceptron.decoding import Rule, decode
 from aiparse_hpc.parallel.world import World
 
 

@@ -10,6 +10,7 @@ from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
 from aiparse_hpc.models.kernel_perceptron.arcs.encoder import Encoder
 from aiparse_hpc.models.kernel_perceptron.arcs.vectors import arc_vectors
+from aiparse_hpc.models.kernel_perceptron.decoding import Rule, Shape
 from aiparse_hpc.models.kernel_perceptron.dual import DualLearner
 from aiparse_hpc.models.kernel_perceptron.models import (
     BATCH_TOKENS,
@@ -20,7 +21,6 @@ from aiparse_hpc.models.kernel_perceptron.models import (
 )
 from aiparse_hpc.models.kernel_perceptron.primal import PrimalLearner
 from aiparse_hpc.models.kernel_perceptron.tiles.scoring import Scorer
-from aiparse_hpc.models.kernel_perceptron.trees import Rule, Shape
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.scoring.attachment import attachment_scores
 from aiparse_hpc.structures.projectivity import choose_decoder

@@ -15,9 +15,8 @@ from aiparse_hpc.compiled.shuffles import totals
 from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store
 from aiparse_hpc.models.kernel_perceptron.arcs.layout import BETWEEN, CHILD, HEAD, Function, Layout
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens
-from aiparse_hpc.models.kernel_perceptron.tiles.planes import multiply_members, sum_windows
+from aiparse_hpc.models.kernel_perceptron.tiles.batch import CHUNK, Strip
 from aiparse_hpc.models.kernel_perceptron.tiles.registers import power, two_to
-from aiparse_hpc.models.kernel_perceptron.tiles.strip import CHUNK, Strip
 from aiparse_hpc.models.kernel_perceptron.tiles.tile import (
     FIRST,
     LAST,
@@ -31,6 +30,7 @@ from aiparse_hpc.models.kernel_perceptron.tiles.tile import (
     list_norms,
     list_terms,
 )
+from aiparse_hpc.models.kernel_perceptron.tiles.window_sums import multiply_members, sum_windows
 
 # Three factors of 2 ** _FLOOR, times a small weight, are still no denormal number.
 _FLOOR = -36.0

@@ -14,9 +14,13 @@ from aiparse_hpc.errors import InputError
 from aiparse_hpc.models.kernel_perceptron.arcs.layout import Function, Layout
 from aiparse_hpc.models.kernel_perceptron.arcs.norms import largest_norms
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens
+from aiparse_hpc.models.kernel_perceptron.tiles.batch import Strip, make_strip
 from aiparse_hpc.models.kernel_perceptron.tiles.factored import add_factored
-from aiparse_hpc.models.kernel_perceptron.tiles.powers import PowerTile, add_powers, make_power_tile
-from aiparse_hpc.models.kernel_perceptron.tiles.strip import Strip, make_strip
+from aiparse_hpc.models.kernel_perceptron.tiles.power_sums import (
+    PowerTile,
+    add_powers,
+    make_power_tile,
+)
 from aiparse_hpc.models.kernel_perceptron.tiles.tile import TILE, Tile, make_tile, ring_for
 from aiparse_hpc.parallel.sharding import even_bounds
 from aiparse_hpc.parallel.world import World

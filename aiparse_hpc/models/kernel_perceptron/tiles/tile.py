@@ -15,7 +15,7 @@ from aiparse_hpc.models.kernel_perceptron.arcs.layout import BETWEEN, Function, 
 from aiparse_hpc.models.kernel_perceptron.arcs.norms import side_norm, span_norm
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens, dimensions_of
 from aiparse_hpc.models.kernel_perceptron.arcs.vectors import geometry_class
-from aiparse_hpc.models.kernel_perceptron.tiles.strip import CHUNK
+from aiparse_hpc.models.kernel_perceptron.tiles.batch import CHUNK
 
 TILE = 256
 MEMBERS_AT_ONCE = 6

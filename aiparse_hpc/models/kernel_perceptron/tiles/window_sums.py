@@ -11,7 +11,7 @@ from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.shuffles import transpose
 from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens
-from aiparse_hpc.models.kernel_perceptron.tiles.strip import CHUNK
+from aiparse_hpc.models.kernel_perceptron.tiles.batch import CHUNK
 from aiparse_hpc.models.kernel_perceptron.tiles.tile import MEMBERS_AT_ONCE, Tile
 
 # Two registers: one chunk's width.

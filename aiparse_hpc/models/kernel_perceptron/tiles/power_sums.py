@@ -23,8 +23,8 @@ from aiparse_hpc.models.kernel_perceptron.arcs.vectors import (
     fill_arc,
     geometry_class,
 )
+from aiparse_hpc.models.kernel_perceptron.tiles.batch import Strip
 from aiparse_hpc.models.kernel_perceptron.tiles.registers import power, two_to
-from aiparse_hpc.models.kernel_perceptron.tiles.strip import Strip
 from aiparse_hpc.models.kernel_perceptron.tiles.tile import TILE
 
 # Rows of `PowerTile.facts`.
