@@ -11,8 +11,8 @@ demo: $(VENV)/.has-mpich,plot
 	$(IN_VENV) mpirun -np 2 aiparse-train jobs/demo.yaml --overwrite
 
 test: lint
-	$(IN_VENV) pytest -n 2 --dist loadgroup --ignore tests/test_parallel.py --ignore tests/schedulers
-	$(IN_VENV) mpirun -np 3 pytest -q --with-mpi -p no:cacheprovider tests/test_parallel.py
+	$(IN_VENV) pytest -n 2 --dist loadgroup --ignore tests/parallel --ignore tests/schedulers
+	$(IN_VENV) mpirun -np 3 pytest -q --with-mpi -p no:cacheprovider tests/parallel
 
 # Jobs on a real PBS and a real Slurm; see docs/cluster.md. These tests mostly wait.
 test-schedulers: $(VENV)/.has-mpich,test build/intel-mpi

@@ -1,7 +1,7 @@
 """What `import aiparse_hpc` offers. It stands above all packages, as the commands do."""
 
+from aiparse_hpc.parallel.current import current_world
 from aiparse_hpc.parallel.launcher import limited_threads
-from aiparse_hpc.parallel.world import current_world
 from aiparse_hpc.training.model import FilePath, StoredModel
 from aiparse_hpc.training.runfile import Overrides, Run
 from aiparse_hpc.training.stopping import Stopper

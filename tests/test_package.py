@@ -6,6 +6,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -14,18 +15,20 @@ from support import metrics, run
 from aiparse_hpc.corpus.reading import read_source
 
 ROOT = Path(__file__).parents[1]
-# A package may import its own and later levels' packages, but not its neighbours.
-LEVELS = [
-    {"cli"},
-    {"cluster", "conversion", "report"},
-    {"training"},
-    {"tagging", "dependency", "constituency"},
-    {"parallel"},
-    {"corpus"},
-    {"compiled"},
+# A package may import from those after it, and from no other.
+ORDER = [
+    *("cli", "cluster", "report", "training", "models", "neural", "learning"),
+    *(
+        "interfaces",
+        "structures",
+        "features",
+        "scoring",
+        "corpus",
+        "parallel",
+        "compiled",
+        "sample",
+    ),
 ]
-# Jupyter asks the model itself for its display.
-EXCEPTIONS = {("training/model.py", "report")}
 
 
 def imports(path):
@@ -33,26 +36,37 @@ def imports(path):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module.split(".")
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
 def test_imports_run_one_way():
-    level = {name: number for number, names in enumerate(LEVELS) for name in names}
-    owners = {"h5py": set(), "mpi4py": set(), "torch": set()}
-    for path in (ROOT / "aiparse_hpc").glob("*/**/*.py"):
-        name = path.relative_to(ROOT / "aiparse_hpc").as_posix()
-        home = name.split("/")[0]
+    package = ROOT / "aiparse_hpc"
+    modules = {path.relative_to(package).parts: path for path in package.glob("*/**/*.py")}
+    assert {parts[0] for parts in modules} == set(ORDER)
+    importers = {"h5py": set(), "mpi4py": set(), "torch": set()}
+    for parts, path in modules.items():
         for top, *rest in imports(path):
-            owners.get(top, set()).add(name)
-            if (
-                top == "aiparse_hpc"
-                and rest
-                and {home, rest[0]} <= level.keys()
-                and rest[0] != home
-            ):
-                assert level[rest[0]] > level[home] or (name, rest[0]) in EXCEPTIONS, (name, rest)
-    assert {Path(name).parent.name for name in owners.pop("torch")} == {"bilstm"}
-    assert owners == {"h5py": {"training/checkpoint.py"}, "mpi4py": {"parallel/mpi.py"}}
+            importers.get(top, set()).add(parts)
+            if top == "aiparse_hpc" and rest[0] in ORDER:
+                assert ORDER.index(rest[0]) >= ORDER.index(parts[0]), (parts, rest)
+                assert (parts[0], rest[0]) != ("models", "models") or parts[1] == rest[1], parts
+    assert {parts[-2] for parts in importers.pop("torch")} == {"neural", "dep2label"}
+    assert importers == {
+        "h5py": {("training", "checkpoint.py")},
+        "mpi4py": {("parallel", "mpi.py")},
+    }
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    def name(path):
+        return path.relative_to(ROOT).with_suffix("").parts
+
+    modules = {name(path): path for path in ROOT.glob("aiparse_hpc/**/[!_]*.py")}
+    graph = {
+        module: {tuple(found[:n]) for found in imports(path) for n in range(6)} & modules.keys()
+        for module, path in modules.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(modules)
 
 
 @pytest.mark.parametrize("script", ["aiparse", "aiparse-train", "ai-parse"])

@@ -14,7 +14,7 @@ from aiparse_hpc.corpus.paths import find_files, parse_sections
 from aiparse_hpc.corpus.reading import Reading, read_blocks
 from aiparse_hpc.errors import InputError, refuse
 from aiparse_hpc.files import output_stream
-from aiparse_hpc.parallel.world import current_world
+from aiparse_hpc.parallel.current import current_world
 from aiparse_hpc.report.evaluation import evaluate
 from aiparse_hpc.training.checkpoint import read_header
 from aiparse_hpc.training.folder import MODEL, SNAPSHOTS, read_metrics

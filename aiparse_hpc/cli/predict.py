@@ -44,7 +44,7 @@ def command(
     The constituency parser also reads brackets, and writes a tree a line.
     Start it with `mpirun -np N` to use N cores.
     """
-    from aiparse_hpc.parallel.world import current_world
+    from aiparse_hpc.parallel.current import current_world
     from aiparse_hpc.training.model import StoredModel
 
     world = current_world()

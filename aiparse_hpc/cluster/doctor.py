@@ -23,7 +23,7 @@ _TIMEOUT = 120
 _PROBE = """
 import json
 from aiparse_hpc import AiparseError
-from aiparse_hpc.parallel.world import current_world
+from aiparse_hpc.parallel.current import current_world
 try:
     hosts = current_world().hosts()
 except AiparseError:

@@ -12,7 +12,7 @@ from aiparse_hpc.errors import AiparseError, Stopped
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.folder import MODEL, read_metrics
-from aiparse_hpc.training.resuming import check_unchanged
+from aiparse_hpc.training.resuming import as_begun, check_unchanged
 from aiparse_hpc.training.run import execute
 from aiparse_hpc.training.stopping import SIGNALS, Stopper
 from aiparse_hpc.training.table import recipe_for
@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.2
 
 def is_finished(point: Point) -> bool:
     """Finished with these settings and data. A folder that holds another run is refused."""
-    settings = point.settings
+    settings = as_begun(point.settings)
     if (
         read_metrics(settings.output).get("status") != "finished"
         or not (settings.output / MODEL).exists()

@@ -51,6 +51,8 @@ class Recipe(ABC, Generic[S]):
     prediction_keys: ClassVar[tuple[str, ...]] = ("check_input",)
     # Those of them that describe the machine, so that a loaded model starts from their defaults.
     machine_keys: ClassVar[tuple[str, ...]] = ("check_input",)
+    # The files of `aiparse init`'s sample that suit the model: for training, and for dev if any.
+    sample: ClassVar[tuple[str, ...]] = ("train.conllu", "dev.conllu")
 
     def __init__(self, settings: S, find_part: Callable[[str], type[Part[Any]]]) -> None:
         self.settings, self.find_part = settings, find_part

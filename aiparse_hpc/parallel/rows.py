@@ -7,7 +7,6 @@ import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.compiled.jit import inner, jit
-from aiparse_hpc.corpus.corpus import offsets_of
 from aiparse_hpc.parallel.sharding import FIXED_ONE, even_bounds
 from aiparse_hpc.parallel.world import World
 
@@ -103,7 +102,7 @@ class Route:
         # A first round of tickets, which all start from zero, counts the uses of each place.
         _take_tickets(used.ravel(), shards.depth, uses, slots.ravel())
         slots_per_place = -(-uses[:-1] // _USES_PER_SLOT)
-        first_slots = offsets_of(slots_per_place)
+        first_slots = np.append(0, np.cumsum(slots_per_place))
         _take_tickets(used.ravel(), shards.depth, first_slots * _USES_PER_SLOT, slots.ravel())
 
         # This rank wants `_wanted[r]` rows of rank r, and serves it `_served[r]` of those `_asked`.
@@ -112,7 +111,8 @@ class Route:
         asked, self._served = world.deliver(places, self._wanted)
         self._asked = asked - np.int32(shards.bounds[world.rank])
         self._order = np.argsort(self._asked, kind="stable")
-        self._firsts = offsets_of(np.bincount(self._asked, minlength=len(shards.own_rows)))
+        askers = np.bincount(self._asked, minlength=len(shards.own_rows))
+        self._firsts = np.append(0, np.cumsum(askers))
 
         table = aligned_zeros((len(places) + 1, width))
         counts = aligned_zeros(table.shape, np.int32)

@@ -1,9 +1,7 @@
 """The ranks of a run, and the few verbs by which they combine their work."""
 
 import contextlib
-import functools
 import socket
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -11,7 +9,6 @@ from typing import TypeVar
 import numpy as np
 
 from aiparse_hpc.errors import AiparseError, explaining_system_errors
-from aiparse_hpc.parallel.launcher import may_have_peers
 from aiparse_hpc.parallel.meter import Meter
 
 T = TypeVar("T")
@@ -105,13 +102,3 @@ class World:
             failure.on_all_ranks = True
             raise failure
         return result  # type: ignore[return-value]
-
-
-@functools.cache
-def current_world() -> World:
-    """The ranks that were launched together with this process."""
-    if not may_have_peers() and "mpi4py.MPI" not in sys.modules:
-        return World()
-    from aiparse_hpc.parallel.mpi import connect
-
-    return connect()

@@ -18,7 +18,7 @@ from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.training.history import History
 
 FORMAT = "aiparse_hpc"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _CHUNK_BYTES = 1 << 20
 # From version 1.10 on, the format has checksums on its own structures.
 _VERSIONS = ("v110", "v110")
@@ -119,7 +119,7 @@ def read(path: Path) -> Saved:
     try:
         # Files are replaced, never changed, so an open one needs no lock.
         with path.open("rb") as stream, h5py.File(stream, "r") as file:
-            _check_format(path, file)
+            version = _check_format(path, file)
             names = (*_JSON_ATTRIBUTES, "stages", "history_columns")
             texts = {name: file.attrs[name] for name in names}
             arrays: Arrays = {}
@@ -141,8 +141,19 @@ def read(path: Path) -> Saved:
         history=History.of({name: columns[name] for name in json.loads(texts["history_columns"])}),
         trained={stage: group(f"model/{stage}/") for stage in json.loads(texts["stages"])},
         state=group("state/"),
-        **{name: json.loads(texts[name]) for name in _JSON_ATTRIBUTES},
+        settings=_migrated(json.loads(texts["settings"]), version),
+        **{name: json.loads(texts[name]) for name in ("data", "scores", "progress")},
     )
+
+
+def _migrated(settings: dict[str, Any], version: int) -> dict[str, Any]:
+    """Spells out what format 1 did without a setting for it."""
+    data = settings["data"]
+    if version == 1:
+        data["normalise"] = False
+        data |= {"overlap": True} if "dev" in data else {}
+        data |= {"several_roots": False} if {"dev", "tags"} <= data.keys() else {}
+    return settings
 
 
 def read_header(path: Path) -> dict[str, Any] | None:
@@ -152,14 +163,14 @@ def read_header(path: Path) -> dict[str, Any] | None:
             if str(file.attrs["format"]) != FORMAT:
                 return None
             progress, settings = (json.loads(file.attrs[n]) for n in ("progress", "settings"))
-            return {**progress, "settings": settings}
+            return {**progress, "settings": _migrated(settings, file.attrs["format_version"])}
     except _DAMAGE:
         # The attributes' values are written first, so they outlast a cut or other damage.
         opening = opening_bytes(path)
         return {} if all(mark in opening for mark in _MARKS) else None
 
 
-def _check_format(path: Path, file: h5py.File) -> None:
+def _check_format(path: Path, file: h5py.File) -> int:
     if file.attrs.get("format") != FORMAT:
         raise DamagedFile(f"{path} is an HDF5 file, but not a model of aiparse_hpc")
     if (version := file.attrs["format_version"]) > FORMAT_VERSION:
@@ -167,6 +178,7 @@ def _check_format(path: Path, file: h5py.File) -> None:
             f"{path} has format version {version}, but this release reads up to "
             f"{FORMAT_VERSION}; upgrade aiparse_hpc"
         )
+    return int(version)
 
 
 def _read_array(name: str, item: Any, arrays: Arrays) -> None:

@@ -6,14 +6,35 @@ from typing import Any
 
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.recipe import Recipe
+from aiparse_hpc.interfaces.settings import RunSettings
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import DamagedFile, Saved
-from aiparse_hpc.training.folder import MODEL, RunFolder, read_metrics
+from aiparse_hpc.training.folder import CHECKPOINT, MODEL, PREVIOUS, RunFolder, read_metrics
 from aiparse_hpc.training.runfile import flatten, override_stored
 
 log = logging.getLogger(__name__)
 
 _ADVICE = "Set another `output`, or pass --overwrite to start afresh."
+_EARLIER_DEFAULTS = {
+    ("data", "normalise"): False,
+    ("data", "overlap"): True,
+    ("data", "several_roots"): False,
+    ("crf", "theta_spread"): 1.0,
+}
+
+
+def as_begun(settings: RunSettings) -> RunSettings:
+    """A run that began under an earlier default keeps it, unless the user sets that key."""
+    paths = (settings.output / name for name in (CHECKPOINT, PREVIOUS, MODEL))
+    headers = (checkpoint.read_header(path) for path in paths if path.is_file())
+    stored = flatten(next(filter(None, headers), {}).get("settings", {}))
+    for (name, key), value in _EARLIER_DEFAULTS.items():
+        section = getattr(settings, name, None)
+        if not section or not hasattr(section, key) or key in section.model_fields_set:
+            continue
+        if stored.get(f"{name}.{key}") == value:
+            settings = settings.model_copy(update={name: section.model_copy(update={key: value})})
+    return settings
 
 
 def starting_point(folder: RunFolder, fresh: Saved, recipe: Recipe[Any]) -> Saved | None:

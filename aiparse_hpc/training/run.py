@@ -12,12 +12,12 @@ from aiparse_hpc.errors import AiparseError, InputError, Stopped
 from aiparse_hpc.interfaces.recipe import Data, Recipe
 from aiparse_hpc.interfaces.settings import INPUT_KEYS, RunSettings
 from aiparse_hpc.parallel.allocation import check_placement, is_restart_of
-from aiparse_hpc.parallel.world import current_world
+from aiparse_hpc.parallel.current import current_world
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.display import Display
 from aiparse_hpc.training.folder import LOG, RunFolder, mark_failed, read_metrics
 from aiparse_hpc.training.loop import Loop
-from aiparse_hpc.training.resuming import starting_point
+from aiparse_hpc.training.resuming import as_begun, starting_point
 from aiparse_hpc.training.runfile import Overrides, Run, flatten, load_settings
 from aiparse_hpc.training.stopping import Stopper
 from aiparse_hpc.training.table import recipe_for
@@ -31,7 +31,8 @@ def execute(
     """Train or resume a run. Returns its folder."""
     world = current_world()
     with world.ending_together(), Display(world.is_root, quiet) as display:
-        settings = world.on_root(lambda: load_settings(run, overrides))
+        given = world.on_root(lambda: load_settings(run, overrides))
+        settings = given if overwrite else world.on_root(lambda: as_begun(given))
         recipe = recipe_for(settings)
         ranks = "1 rank" if world.size == 1 else f"{world.size} ranks"
         display.say(f"aiparse_hpc {__version__}: {settings.model} on {ranks}")

@@ -4,7 +4,6 @@ import pytest
 from support import assert_same_model
 
 import aiparse_hpc
-from aiparse_hpc.interfaces import parsing
 
 # Roots at both ends and in the middle; and a root under another word's arc.
 PROJECTIVE = {"! we go ; they stay .": [0, 3, 0, 0, 6, 0, 0], "we stay": [2, 0]}
@@ -60,14 +59,12 @@ def test_single_roots_stay_single_where_many_words_look_like_one(settings, tmp_p
     assert model.predict([columns_of("go stay we go . stay")])[0]["head"].count(0) == 1
 
 
-def test_a_run_that_began_with_single_roots_goes_on_so(tmp_path, monkeypatch):
+def test_a_run_that_began_with_single_roots_goes_on_so(tmp_path):
     old, whole = tmp_path / "old", tmp_path / "whole"
-    with monkeypatch.context() as format_1:
-        rewrite = staticmethod(parsing.with_single_roots)
-        format_1.setattr(parsing.ParsingRecipe, "_trees_to_learn", rewrite)
-        for folder, epochs in ((old, 1), (whole, 2)):
-            folder.mkdir()
-            train(folder, PROJECTIVE, f"model=sparse-perceptron epochs={epochs}")
+    for folder, epochs in ((old, 1), (whole, 2)):
+        folder.mkdir()
+        settings = f"model=sparse-perceptron epochs={epochs} data.several_roots=false"
+        assert not train(folder, PROJECTIVE, settings)["several_roots"]
     train(old, PROJECTIVE, "model=sparse-perceptron epochs=2")
     assert "resuming" in (old / "run/train.log").read_text()
     assert_same_model(old / "run", whole / "run")

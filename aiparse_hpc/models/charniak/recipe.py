@@ -12,6 +12,7 @@ from aiparse_hpc.parallel.world import World
 
 class CharniakRecipe(BracketRecipe):
     schema = CharniakSettings
+    sample = ("train.mrg", "dev.mrg")
     prediction_keys = (
         "check_input",
         "guide.weight",

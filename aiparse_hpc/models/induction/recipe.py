@@ -37,6 +37,7 @@ class InductionRecipe(Recipe[InductionRun]):
     """Gold tags go under a key of their own, which no stage is given."""
 
     schema = InductionRun
+    sample = ("synthetic.eng",)
     # What prediction needs for the case and the vectors of new text, and the lines of the
     # training text. Only the root has them.
     _case: Arrays

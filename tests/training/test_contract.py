@@ -12,10 +12,11 @@ import pytest
 from support import assert_same_model, finish, kill, metrics, run, start, wait_for
 
 import aiparse_hpc
+from aiparse_hpc.training.checkpoint import FORMAT_VERSION
 from aiparse_hpc.training.runfile import flatten, load_settings
 from aiparse_hpc.training.table import MODELS, recipe_for
 
-CASES = Path(__file__).parent / "contract"
+CASES = Path(__file__).parents[1] / "contract"
 OFTEN = "checkpoint.every=0"
 
 
@@ -70,7 +71,7 @@ def test_the_run_folder_explains_itself(case):
     assert "finished" in (case.reference / "train.log").read_text()
     for name in ("model.h5", "checkpoint.h5"):
         with h5py.File(case.reference / name) as file:
-            assert file.attrs["format_version"] == 1
+            assert file.attrs["format_version"] == FORMAT_VERSION
             assert case.settings.model in file["model"]
             assert file["history/objective"].fletcher32
 

@@ -16,7 +16,7 @@ from aiparse_hpc.parallel import launcher
 from aiparse_hpc.parallel.allocation import check_placement
 from aiparse_hpc.training.runfile import load_settings
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 HMM = ["model=hmm", "data.train=sample/synthetic.eng", "classes=6", "hmm.restarts=1", "output=run"]
 BRIEF = "data.train=sample/synthetic.eng data.gold=null model=hmm hmm.restarts=1 hmm.iterations=2"
 ODD = "a b'c\"d $(touch${IFS}x) `touch y`,\n#PBS -t 1-9 é"

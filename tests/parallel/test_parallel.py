@@ -1,13 +1,14 @@
-"""World's verbs on real ranks: `mpirun -np 3 pytest --only-mpi tests/test_parallel.py`."""
+"""World's verbs on real ranks: `mpirun -np 3 pytest --only-mpi tests/parallel`."""
 
 import numpy as np
 import pytest
 
 from aiparse_hpc import InputError
 from aiparse_hpc.learning.lbfgs import Lbfgs
+from aiparse_hpc.parallel.current import current_world
 from aiparse_hpc.parallel.rows import Route, Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE
-from aiparse_hpc.parallel.world import World, current_world
+from aiparse_hpc.parallel.world import World
 
 pytestmark = pytest.mark.mpi(min_size=2)
 
