@@ -73,16 +73,17 @@ def _token_scores(gold: Source, predicted: Source, tags: str | None) -> dict[str
     """Attachment scores for trees, and induction scores for classes or a named tag column."""
     truth, output = canonical(gold.corpus), canonical(predicted.corpus)
     classes = _class_column(truth, output) if predicted.is_conll else "form"
-    scores: dict[str, float] = {}
+    scores = {} if classes or tags else _tag_accuracies(truth, output)
     has_gold_trees, has_trees = (np.max(np.asarray(c.heads)) > NO_HEAD for c in (truth, output))
-    if not tags and has_gold_trees and (has_trees or not classes):
+    if not tags and has_gold_trees and (has_trees or not (classes or scores)):
         gold.check(require_heads)
         predicted.check(require_heads)
-        scores = attachment_scores(truth, output)
-        if not classes:
-            return scores
-        if scores["las"] == 100:
-            scores = {}  # A tag inducer has passed the gold trees on.
+        attachment = attachment_scores(truth, output)
+        # A tagger passes the gold trees on, and they must not count as its work.
+        if attachment["las"] < 100 or not (classes or scores):
+            scores = attachment | scores
+    if scores and not classes:
+        return scores
     classes = classes or tags or "xpos"
     column = (tags or (classes if classes != "form" else "xpos")) if gold.is_conll else "form"
     if not truth[column].is_missing:
@@ -90,6 +91,14 @@ def _token_scores(gold: Source, predicted: Source, tags: str | None) -> dict[str
     if scores:
         return scores
     raise InputError(f"{gold.files[0]} has no {column.upper()} tags; choose a column with --tags")
+
+
+def _tag_accuracies(gold: Corpus, predicted: Corpus) -> dict[str, float]:
+    """For the tag columns that both files fill, unless they were merely copied."""
+    names = [n for n in ("upos", "xpos") if not (gold[n].is_missing or predicted[n].is_missing)]
+    right = {name: gold[name].tokens() == predicted[name].tokens() for name in names}
+    is_copy = all(np.all(each) for each in right.values())
+    return {} if is_copy else {name: 100 * float(np.mean(each)) for name, each in right.items()}
 
 
 def _class_column(gold: Corpus, predicted: Corpus) -> str | None:

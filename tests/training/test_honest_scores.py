@@ -124,6 +124,12 @@ def test_a_flat_list_of_tokens_is_not_taken_for_sentences(words_only):
     assert len(words_only.predict([["Dogs"], ["bark"]])) == 2
 
 
+def test_eval_does_not_credit_a_tagger_with_the_gold_trees():
+    Path("gold").write_text(GOLD)
+    Path("tagged").write_text(GOLD.replace("NNS", "NN"))
+    assert aiparse_hpc.report.evaluate("gold", "tagged") == {"upos": 100, "xpos": 50}
+
+
 def test_eval_gives_las_beside_induced_classes():
     Path("gold").write_text(GOLD)
     classes = GOLD.replace("NNS", "3").replace("VBP", "4")
