@@ -18,6 +18,7 @@ MODELS = {
     "feature-hmm": "induction",
     "pyp-hmm": "induction",
     "clusters": "induction",
+    "tagger": "tagger",
     "kernel-perceptron": "kernel_perceptron",
     "sparse-perceptron": "sparse_perceptron",
     "charniak": "charniak",

@@ -17,6 +17,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.windows import WINDOW, whole_windows
 from aiparse_hpc.corpus.corpus import Column, Corpus, column_of, offsets_of, strings
+from aiparse_hpc.corpus.profile import profile_of_words
 from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.features.notation import parse_template
@@ -138,7 +139,7 @@ class TaggerStage(PerceptronStage):
         schedule = Schedule(settings.epochs, treebanks.seed, batch=batch, bits=bits, prune=1)
         super().__init__(world, schedule, train.lengths, train.tokens, overhang, folds)
         values = (tag for tags in joint.values for tag in tags.split("\t"))
-        self._description = {
+        self._description = profile_of_words(train["form"].values) | {
             "templates": strings(_TEMPLATES.split()),
             "columns": strings(columns),
             "classes": strings(values).reshape(-1, len(columns)),

@@ -1,0 +1,57 @@
+"""The supervised tagger alone: UPOS and XPOS from the words."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.profile import InputCheck, require_words
+from aiparse_hpc.features.atoms import sources_for
+from aiparse_hpc.interfaces.annotator import Annotator
+from aiparse_hpc.interfaces.part import TaggerSettings, Treebanks
+from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
+from aiparse_hpc.interfaces.settings import HeldOutSettings, RunSettings
+from aiparse_hpc.interfaces.stage import Stage
+from aiparse_hpc.models.tagger.part import TaggerPart
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.settings import AnyCase, OneOrMore
+
+
+class TaggerRun(RunSettings):
+    data: HeldOutSettings
+    columns: OneOrMore[AnyCase[Literal["upos", "xpos"]]] = Field(["upos", "xpos"])
+    """The tag columns to learn, where the corpus fills them. The first chooses the best epoch."""
+    tagger: TaggerSettings = Field(default_factory=TaggerSettings)
+
+
+class TaggerRecipe(Recipe[TaggerRun]):
+    schema = TaggerRun
+
+    def read(self) -> Data:
+        sources = self.read_splits(["form", "upos", "xpos"])
+        train = sources["data.train"]
+        if self.settings.check_input:
+            train.check(require_words)
+        TaggerPart(self.settings.tagger).check(self._treebanks(train.corpus, None))
+        return {key: source.corpus for key, source in sources.items()}
+
+    def _treebanks(self, train: Corpus, dev: Corpus | None) -> Treebanks:
+        columns = list(dict.fromkeys(self.settings.columns))
+        sources = sources_for(train, columns, train.filled(*columns))
+        return Treebanks(train, dev, sources, self.settings.seed)
+
+    def stages(self) -> list[StagePlan]:
+        return [StagePlan("tagger", self._build, limits=("tagger.epochs",))]
+
+    def _build(self, world: World, data: Data, trained: Trained) -> Stage:
+        treebanks = self._treebanks(data["data.train"], data.get("data.dev"))
+        return TaggerPart(self.settings.tagger).stage(world, treebanks)
+
+    def annotator(self, trained: Trained) -> Annotator:
+        return TaggerPart(self.settings.tagger).annotator(trained["tagger"])
+
+    def input_check(self, trained: Trained) -> InputCheck:
+        return InputCheck(trained["tagger"], self.settings.check_input)
+
+
+RECIPE = TaggerRecipe
