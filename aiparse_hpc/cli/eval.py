@@ -28,8 +28,8 @@ def command(
     """Score predicted classes or trees against gold ones.
 
     Classes get many-to-one, one-to-one, V-measure and VI, and predicted tags their accuracy.
-    Dependency trees get UAS, LAS (which ignores subtypes such as nmod:poss), root accuracy and exact match, with and without
-    punctuation. Bracketed trees get EVALB's scores.
+    Dependency trees get UAS, LAS (which ignores subtypes such as nmod:poss), root accuracy and
+    exact match, with and without punctuation. Bracketed trees get EVALB's scores.
     """
     from aiparse_hpc.report.evaluation import compare_files
 
