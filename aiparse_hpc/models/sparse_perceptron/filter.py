@@ -20,8 +20,8 @@ from aiparse_hpc.learning.perceptron import (
     mean_of,
     unpack,
 )
-from aiparse_hpc.models.sparse_perceptron.features import FILTERS
-from aiparse_hpc.models.sparse_perceptron.level import Graph, Level
+from aiparse_hpc.models.sparse_perceptron.feature_sets import FILTERS
+from aiparse_hpc.models.sparse_perceptron.linear_parser import Graph, Level
 from aiparse_hpc.models.sparse_perceptron.settings import LearningSettings
 from aiparse_hpc.parallel.sharding import join_shares, my_sentences
 from aiparse_hpc.parallel.world import World

@@ -12,7 +12,7 @@ from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.learning.perceptron import unpack
 from aiparse_hpc.models.sparse_perceptron.decoding.parts import HEAD
 from aiparse_hpc.models.sparse_perceptron.filter import Filter
-from aiparse_hpc.models.sparse_perceptron.level import Graph, Level
+from aiparse_hpc.models.sparse_perceptron.linear_parser import Graph, Level
 from aiparse_hpc.parallel.world import World
 
 

@@ -15,10 +15,10 @@ from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule, batch_for, bits_for
 from aiparse_hpc.models.sparse_perceptron.decoding.parts import HEAD
-from aiparse_hpc.models.sparse_perceptron.features import STANDARD, original_templates
+from aiparse_hpc.models.sparse_perceptron.feature_names import heaviest_features
+from aiparse_hpc.models.sparse_perceptron.feature_sets import STANDARD, original_templates
 from aiparse_hpc.models.sparse_perceptron.filter import Filter
-from aiparse_hpc.models.sparse_perceptron.heaviest import heaviest_features
-from aiparse_hpc.models.sparse_perceptron.level import Graph, Level
+from aiparse_hpc.models.sparse_perceptron.linear_parser import Graph, Level
 from aiparse_hpc.models.sparse_perceptron.settings import LearningSettings
 from aiparse_hpc.parallel.sharding import join_shares, my_sentences
 from aiparse_hpc.parallel.world import World

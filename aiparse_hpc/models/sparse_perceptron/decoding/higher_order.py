@@ -6,11 +6,11 @@ from aiparse_hpc.compiled.jit import jit
 from aiparse_hpc.features.atoms import HashedCorpus
 from aiparse_hpc.features.keys import SentenceSpace, describe
 from aiparse_hpc.features.templates import Features
-from aiparse_hpc.models.sparse_perceptron.decoding.automata import arrange, score_steps
-from aiparse_hpc.models.sparse_perceptron.decoding.chart import best_projective
-from aiparse_hpc.models.sparse_perceptron.decoding.climbing import climb
 from aiparse_hpc.models.sparse_perceptron.decoding.lookups import Lookups
 from aiparse_hpc.models.sparse_perceptron.decoding.parts import HEAD, fill_labels
+from aiparse_hpc.structures.higher_order.automata import arrange, score_steps
+from aiparse_hpc.structures.higher_order.chart import best_projective
+from aiparse_hpc.structures.higher_order.climbing import climb
 
 
 @jit

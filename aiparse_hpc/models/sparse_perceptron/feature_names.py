@@ -15,7 +15,7 @@ from aiparse_hpc.features.pairs import KINSHIPS, LENGTHS, PAIRS
 from aiparse_hpc.features.templates import LABELLED, ROLES, pair_of, terms_of
 from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.models.sparse_perceptron.decoding.parts import DIRECTIONS
-from aiparse_hpc.models.sparse_perceptron.level import Graph, Level
+from aiparse_hpc.models.sparse_perceptron.linear_parser import Graph, Level
 from aiparse_hpc.models.sparse_perceptron.updates import BY_LENGTH, KIND, PART_LABEL, SENTENCE, SIDE
 
 # The table's _SOUGHT heaviest slots are looked for in the sample, and the first _LISTED kept.

@@ -7,7 +7,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.casts import float32, uint64
 from aiparse_hpc.compiled.jit import inlined, inner, jit
-from aiparse_hpc.models.sparse_perceptron.decoding.automata import Automata, step_row
+from aiparse_hpc.structures.higher_order.automata import Automata, step_row
 
 
 @jit

@@ -12,8 +12,8 @@ from aiparse_hpc.corpus.corpus import Corpus, strings
 from aiparse_hpc.features.atoms import SOURCES, encode, sources_for
 from aiparse_hpc.features.templates import usable
 from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule
-from aiparse_hpc.models.sparse_perceptron.features import STANDARD, original_templates
-from aiparse_hpc.models.sparse_perceptron.level import Graph, Level
+from aiparse_hpc.models.sparse_perceptron.feature_sets import STANDARD, original_templates
+from aiparse_hpc.models.sparse_perceptron.linear_parser import Graph, Level
 from aiparse_hpc.parallel.world import World
 
 ONLY = np.array([0])

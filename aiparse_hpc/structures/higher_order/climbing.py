@@ -7,7 +7,7 @@ as that raises the score.
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.models.sparse_perceptron.decoding.automata import Automata, step_row
+from aiparse_hpc.structures.higher_order.automata import Automata, step_row
 
 
 @inner

@@ -1,0 +1,1 @@
+"""Dependency trees under sibling and grandparent scores. Start with `automata`."""
