@@ -1,4 +1,8 @@
-"""Averaged online learning of hashed weights, in batches whose sentences the ranks share.
+"""The averaged structured perceptron (Collins 2002), in batches whose sentences the ranks share.
+
+    gradient = the sum over a batch's sentences of  features(gold) - features(the best found)
+
+A model supplies the decoding and the features, and `hashed_weights` turns gradients into weights.
 
 Each rank decodes its part of a batch and lists the table slots to raise and to lower. The order
 of these updates does not matter, so neither does the way in which the batch is divided.
@@ -16,11 +20,14 @@ from aiparse_hpc.learning.hashed_weights import SharedWeights
 from aiparse_hpc.parallel.sharding import Pace
 from aiparse_hpc.parallel.world import World
 
+# The loop can stop or save only between steps, so a step is a small part of an epoch.
 _BATCHES_PER_STEP = 50
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """How a perceptron trains. `batch` is in sentences, and the table has 2 ** bits slots."""
+
     epochs: int
     seed: int
     batch: int
@@ -30,20 +37,22 @@ class Schedule:
     damping: float = 0.1
     # Step t counts as t ** (averaging - 1) in the average; 0 keeps the last weights instead.
     averaging: int = 3
+    # Averaged weights no larger than this are dropped.
     prune: float = 0.0
 
 
 def batch_for(sentences: int) -> int:
-    """A small treebank needs small batches, to be updated often enough."""
+    """A batch size of 4 to 64 that gives a small treebank about 150 updates an epoch."""
     return min(max(sentences // 150, 4), 64)
 
 
 def bits_for(tokens: int, at_200k: int) -> int:
-    """A table size. Distinct features grow as about the 3/4 power of the tokens."""
+    """A table size, given that for 200,000 tokens. Features grow as their 3/4 power, roughly."""
     return min(max(at_200k + round(0.75 * math.log2(tokens / 200_000)), 14), 25)
 
 
 def pack(table: np.ndarray) -> Arrays:
+    """A table as it is stored: a bit for each slot, and the weights that are not 0."""
     present = table != 0
     return {"present": np.packbits(present), "weights": np.compress(present, table)}
 
@@ -137,6 +146,7 @@ class PerceptronStage(Stage):
         return None if self._steps % self._batches else self._end_epoch()
 
     def _mistakes_by_fold(self, mine: np.ndarray) -> tuple[np.ndarray, int]:
+        """Each fold's model decodes the other folds' sentences, and updates its own slots."""
         if self.folds == 1:
             return self.mistakes(self.table, mine, self._steps)
         found = [
@@ -148,8 +158,8 @@ class PerceptronStage(Stage):
         return np.concatenate(updates), sum(wrong for _, wrong in found)
 
     def _end_epoch(self) -> Record:
-        lag = 1 / self._steps**self.schedule.averaging if self.schedule.averaging else 0.0
-        table = self._weights.average(lag, self.schedule.prune)
+        per_age = 1 / self._steps**self.schedule.averaging if self.schedule.averaging else 0.0
+        table = self._weights.average(per_age, self.schedule.prune)
         scores = self.evaluate(mean_of(table, self.folds))
         if not scores or scores[self.criterion] >= self._best_scores.get(self.criterion, 0):
             self.best, self._best_scores = table, scores

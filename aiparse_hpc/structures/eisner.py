@@ -1,5 +1,14 @@
 """The best projective tree with one root word (Eisner 1996), in cubic time.
 
+A span covers the words s to t, and its head is its first or its last word. A complete span holds
+one whole side of its head. An arc span holds the arc between s and t, and all that lies below it.
+
+    facing(s, t)         = max over m of  complete_first(s, m) + complete_last(m + 1, t)
+    arc_first(s, t)      = facing(s, t) + score[s, t]
+    arc_last(s, t)       = facing(s, t) + score[t, s]
+    complete_first(s, t) = max over m of  arc_first(s, m) + complete_first(m, t)
+    complete_last(s, t)  = max over m of  complete_last(s, m) + arc_last(m, t)
+
 The charts are indexed [width, start], so that one register holds spans of equal width. There are
 no back pointers: the few splits on the best path are found again afterwards.
 """
@@ -9,7 +18,7 @@ import numpy as np
 from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.compiled.simd import WIDTH, load, maximum, splat, store
 
-# The four charts, stacked in one matrix. A span's head is its first or its last word.
+# The four charts are stacked in one matrix: a span is at [chart * n + width, start].
 _COMPLETE_FIRST, _COMPLETE_LAST, _ARC_FIRST, _ARC_LAST = range(4)
 
 
@@ -25,11 +34,11 @@ def eisner(scores: np.ndarray, heads: np.ndarray) -> None:
         for start in range(n - width):
             chart[_ARC_FIRST * n + width, start] = scores[start + 1, start + width + 1]
             chart[_ARC_LAST * n + width, start] = scores[start + width + 1, start + 1]
-        for start in range(0, n - width, WIDTH):
-            _fill(chart, n, width, start)
+        fill_width(chart, n, width)
     root, best = 0, -np.inf
     for word in range(n):
-        total = scores[0, word + 1] + chart[n + word, 0] + chart[n - 1 - word, word]
+        total = scores[0, word + 1] + chart[_COMPLETE_LAST * n + word, 0]
+        total += chart[_COMPLETE_FIRST * n + n - 1 - word, word]
         if total > best:
             root, best = word, total
     heads[root] = 0
@@ -37,27 +46,35 @@ def eisner(scores: np.ndarray, heads: np.ndarray) -> None:
 
 
 @inner
-def _fill(chart: np.ndarray, n: int, width: int, start: int) -> None:
-    last, arc_first, arc_last = _COMPLETE_LAST * n, _ARC_FIRST * n, _ARC_LAST * n
-    facing = headed_first = headed_last = splat(-np.inf)
-    for k in range(1, width):
-        rest, middle = width - k, start + k
-        facing = maximum(facing, load(chart, k, start) + load(chart, last + rest - 1, middle + 1))
-        extended = load(chart, arc_first + k, start) + load(chart, rest, middle)
-        headed_first = maximum(headed_first, extended)
-        extended = load(chart, last + k, start) + load(chart, arc_last + rest, middle)
-        headed_last = maximum(headed_last, extended)
-    facing = maximum(facing, load(chart, last + width - 1, start + 1))
-    rightward = facing + load(chart, arc_first + width, start)
-    leftward = facing + load(chart, arc_last + width, start)
-    store(chart, arc_first + width, start, rightward)
-    store(chart, arc_last + width, start, leftward)
-    store(chart, width, start, maximum(headed_first, rightward))
-    store(chart, last + width, start, maximum(headed_last, leftward))
+def fill_width(chart: np.ndarray, n: int, width: int) -> None:
+    """Compute all spans of one width, WIDTH at a time. An arc span starts as its arc's score."""
+    first, last = _COMPLETE_FIRST * n, _COMPLETE_LAST * n
+    arc_first, arc_last = _ARC_FIRST * n, _ARC_LAST * n
+    for s in range(0, n - width, WIDTH):
+        facing = headed_first = headed_last = splat(-np.inf)
+        for k in range(1, width):
+            rest, m = width - k, s + k
+            joined = load(chart, first + k, s) + load(chart, last + rest - 1, m + 1)
+            facing = maximum(facing, joined)
+            joined = load(chart, arc_first + k, s) + load(chart, first + rest, m)
+            headed_first = maximum(headed_first, joined)
+            joined = load(chart, last + k, s) + load(chart, arc_last + rest, m)
+            headed_last = maximum(headed_last, joined)
+        facing = maximum(facing, load(chart, last + width - 1, s + 1))
+        rightward = facing + load(chart, arc_first + width, s)
+        leftward = facing + load(chart, arc_last + width, s)
+        store(chart, arc_first + width, s, rightward)
+        store(chart, arc_last + width, s, leftward)
+        store(chart, first + width, s, maximum(headed_first, rightward))
+        store(chart, last + width, s, maximum(headed_last, leftward))
 
 
 @inner
 def _trace(chart: np.ndarray, root: int, heads: np.ndarray, stack: np.ndarray) -> None:
+    """Split the root word's two sides down to single words, and note the arcs in `heads`.
+
+    A row of `stack` is a span that waits to be split: its chart, its first word and its last.
+    """
     n = len(heads)
     stack[0, 0], stack[0, 1], stack[0, 2] = _COMPLETE_LAST, 0, root
     stack[1, 0], stack[1, 1], stack[1, 2] = _COMPLETE_FIRST, root, n - 1

@@ -5,17 +5,19 @@ import numpy as np
 from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.corpus.corpus import Corpus
 
+# Up to this share of trees with crossing arcs, `decoder: auto` keeps to projective trees.
 _MOST_CROSSING = 0.1
 
 
 def choose_decoder(setting: str, train: Corpus) -> str:
+    """The decoder that the setting names or, for `auto`, that suits the treebank."""
     if setting != "auto":
         return setting
     return "mst" if crossing_share(train) > _MOST_CROSSING else "eisner"
 
 
 def crossing_share(corpus: Corpus) -> float:
-    """The arc from the root counts, since Eisner's algorithm lets nothing cross it either."""
+    """The share of trees with crossing arcs. The root's arc counts, as in Eisner's algorithm."""
     return _count_crossing(corpus.offsets, np.asarray(corpus.heads)) / len(corpus)
 
 
@@ -28,6 +30,7 @@ def crosses(arcs: np.ndarray) -> np.ndarray:
 
 @inner
 def _count_crossing(offsets: np.ndarray, heads: np.ndarray) -> int:
+    """Count the sentences that have crossing arcs."""
     count = 0
     for s in range(len(offsets) - 1):
         count += _has_crossing(heads[offsets[s] : offsets[s + 1]])
@@ -36,6 +39,7 @@ def _count_crossing(offsets: np.ndarray, heads: np.ndarray) -> int:
 
 @inner
 def _has_crossing(tree: np.ndarray) -> bool:
+    """Whether some word lies under an arc while its head lies outside it."""
     crossing = False
     for child in range(1, len(tree) + 1):
         low, high = min(child, tree[child - 1]), max(child, tree[child - 1])
@@ -46,7 +50,7 @@ def _has_crossing(tree: np.ndarray) -> bool:
 
 @jit
 def lifted(offsets: np.ndarray, heads: np.ndarray) -> np.ndarray:
-    """Projective trees: a word whose arc spans a stranger moves up to its grandparent."""
+    """Make the trees projective, by moving words up to their grandparents (Nivre, Nilsson 2005)."""
     heads = heads.copy()
     for s in range(len(offsets) - 1):
         tree = heads[offsets[s] : offsets[s + 1]]
@@ -61,6 +65,7 @@ def lifted(offsets: np.ndarray, heads: np.ndarray) -> np.ndarray:
 
 @inner
 def _spans_stranger(tree: np.ndarray, child: int) -> bool:
+    """Whether the arc to `child` passes over a word that does not descend from the arc's head."""
     head = tree[child - 1]
     for word in range(min(head, child) + 1, max(head, child)):
         ancestor = word

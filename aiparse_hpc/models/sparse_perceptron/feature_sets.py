@@ -1,4 +1,4 @@
-"""The templates of each model, in the notation of `dependency.templates`."""
+"""The templates of each model, in the notation of `features.templates`."""
 
 from collections.abc import Collection
 
@@ -75,33 +75,29 @@ g.tag h.tag c.tag c+1.word, g.tag h.tag c-1.word c.tag, g.tag h.tag h.first c.ta
 g.fine h.tag h.auxiliary c.tag, g.tag h.tag c.tag agreement, g.lemma h.tag c.tag c.marker,
 g.tag h.lemma c.tag c.marker
 """
-# The label ties these together, so most can be simple.
-_LABELLED = """
-c.word label, h.lemma label, c.lemma c.tag label, h.fine c.fine label, h.tag c.tag length label,
-c.tag c.feats label, h.tag h.feats label, h.lemma c.tag label, h.tag c.word label,
-c-1.fine c.fine label, c.fine c+1.fine label, h-1.fine h.fine label, h.fine h+1.fine label,
-c-1.word c.tag label, c+1.word c.tag label, h-1.word h.tag label, h+1.word h.tag label,
-separators label, ranks label, agreement label, likeness label, c.marker c.tag label,
-c.conjunction c.tag label, h.marker h.tag label, c.suffix2 label, h.suffix2 label,
-c.left_tags label, h.left_tags label, h.auxiliary label, c.first label, h.lemma c.lemma label,
-h.lemma c.marker label, h.tag c.tag c.marker label, h.fine c.word label, c.right_tags label,
-h.right_tags label, c.before c.tag label, c.after c.tag label, h.before h.tag label,
-h.after h.tag label, c.auxiliary label, h.first label, c.last label, c-2.tag c-1.tag c.tag label,
-c.tag c+1.tag c+2.tag label, h-2.tag h-1.tag h.tag label, h.tag h+1.tag h+2.tag label,
-c.outline label, h.outline label, brackets label, h.tag c.tag head_rank label,
-h.tag c.tag separators label, h.word label, c.suffix3 label, h.suffix3 label, c-2.word label,
-h-2.word label, c+2.word label, h+2.word label, c.above_tag c.tag label, h.above_tag h.tag label,
-h.conjunction label, h.tag h+1.tag c-1.tag c.tag label, h-1.tag h.tag c.tag c+1.tag label,
-h.tag h+1.tag c.tag c+1.tag label, h-1.tag h.tag c-1.tag c.tag label, h.lemma c.fine label,
-h.fine c.lemma label, h.morph c.morph c.tag label, c.lemma c.marker label,
-h.marker c.marker c.tag label, h.auxiliary c.auxiliary c.tag label, h.tag h.left_tags c.tag label,
-h.tag h.right_tags c.tag label, h.tag c.tag c.left_tags label, h.tag c.tag likeness label,
-h.tag c.tag agreement label, c.word separators label, c.word head_rank label, c-1.word c.word label,
-c.word c+1.word label, h.word h+1.word label, h-1.word h.word label, c.prefix3 label,
-c.suffix1 c.tag label, h.tag c.tag c.conjunction label, h.tag c.tag c.first_tag label,
-h.fine h.feats c.tag label, c.above c.tag label, h.above h.tag label
+# Each of these is joined with the label, which ties them together, so most can be simple.
+_BY_LABEL = """
+c.word, h.lemma, c.lemma c.tag, h.fine c.fine, h.tag c.tag length, c.tag c.feats, h.tag h.feats,
+h.lemma c.tag, h.tag c.word, c-1.fine c.fine, c.fine c+1.fine, h-1.fine h.fine, h.fine h+1.fine,
+c-1.word c.tag, c+1.word c.tag, h-1.word h.tag, h+1.word h.tag, separators, ranks, agreement,
+likeness, c.marker c.tag, c.conjunction c.tag, h.marker h.tag, c.suffix2, h.suffix2, c.left_tags,
+h.left_tags, h.auxiliary, c.first, h.lemma c.lemma, h.lemma c.marker, h.tag c.tag c.marker,
+h.fine c.word, c.right_tags, h.right_tags, c.before c.tag, c.after c.tag, h.before h.tag,
+h.after h.tag, c.auxiliary, h.first, c.last, c-2.tag c-1.tag c.tag, c.tag c+1.tag c+2.tag,
+h-2.tag h-1.tag h.tag, h.tag h+1.tag h+2.tag, c.outline, h.outline, brackets, h.tag c.tag head_rank,
+h.tag c.tag separators, h.word, c.suffix3, h.suffix3, c-2.word, h-2.word, c+2.word, h+2.word,
+c.above_tag c.tag, h.above_tag h.tag, h.conjunction, h.tag h+1.tag c-1.tag c.tag,
+h-1.tag h.tag c.tag c+1.tag, h.tag h+1.tag c.tag c+1.tag, h-1.tag h.tag c-1.tag c.tag,
+h.lemma c.fine, h.fine c.lemma, h.morph c.morph c.tag, c.lemma c.marker, h.marker c.marker c.tag,
+h.auxiliary c.auxiliary c.tag, h.tag h.left_tags c.tag, h.tag h.right_tags c.tag,
+h.tag c.tag c.left_tags, h.tag c.tag likeness, h.tag c.tag agreement, c.word separators,
+c.word head_rank, c-1.word c.word, c.word c+1.word, h.word h+1.word, h-1.word h.word, c.prefix3,
+c.suffix1 c.tag, h.tag c.tag c.conjunction, h.tag c.tag c.first_tag, h.fine h.feats c.tag,
+c.above c.tag, h.above h.tag
 """
+_LABELLED = ",".join(f"{template} label" for template in _BY_LABEL.split(","))
 
+# By the parser's order.
 FILTERS = {1: _FILTER, 2: f"{_FILTER},{_FINER_FILTER}"}
 STANDARD = {1: f"{_ARCS},{_GUIDED}", 2: f"{_ARCS},{_HIGHER_ORDER},{_LABELLED}"}
 

@@ -10,6 +10,7 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import Corpus, strings
 from aiparse_hpc.features.atoms import HashedCorpus, encode
 from aiparse_hpc.features.templates import usable
+from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.learning.perceptron import (
@@ -21,95 +22,89 @@ from aiparse_hpc.learning.perceptron import (
     unpack,
 )
 from aiparse_hpc.models.sparse_perceptron.feature_sets import FILTERS
-from aiparse_hpc.models.sparse_perceptron.linear_parser import Graph, Level
-from aiparse_hpc.models.sparse_perceptron.settings import LearningSettings
+from aiparse_hpc.models.sparse_perceptron.graph import HEAD, ArcGraph, trees_of
+from aiparse_hpc.models.sparse_perceptron.linear_parser import LinearParser
+from aiparse_hpc.models.sparse_perceptron.settings import SparsePerceptronSettings
 from aiparse_hpc.parallel.sharding import join_shares, my_sentences
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.structures.roots import has_several_roots
 
+# A template has two weights, and a first update moves each by about one unit.
 _MARGIN_PER_TEMPLATE = 2 * UNIT
 
 
-def _costs(text: HashedCorpus) -> np.ndarray:
-    lengths = np.diff(text.offsets)
-    return lengths * (lengths + 8)
-
-
 class Filter:
+    """A trained filter. New text is pruned by the mean of its folds' models."""
+
     def __init__(self, model: Arrays) -> None:
-        self._folds = int(model["folds"])
-        self._tables = unpack(model)
-        self._level = Level.of(model, mean_of(self._tables, self._folds))
-        self._limits = int(model["candidates"]), int(model["gap"])
+        self._model, table, folds = model, unpack(model), int(model["folds"])
+        self._by_fold = [LinearParser.of(model, one) for one in table.reshape(folds, -1)]
+        self._mean = LinearParser.of(model, mean_of(table, folds))
 
-    def prune(self, text: HashedCorpus, world: World) -> Graph:
-        mine = my_sentences(world, _costs(text))
-        kept = self._level.prune(Graph.complete(text), mine, *self._limits)
-        return Graph.pruned(text, join_shares(world, kept))
+    def prune(self, text: HashedCorpus, world: World, is_training: bool = False) -> ArcGraph:
+        """A training sentence goes to the model that never saw it, so its errors are realistic."""
+        return _prune(self._model, self._by_fold if is_training else [self._mean], text, world)
 
-    def prune_training(self, text: HashedCorpus, world: World) -> Graph:
-        """Each sentence goes to a model that never saw it, so its errors are as on new text."""
-        graph, mine = Graph.complete(text), my_sentences(world, _costs(text))
-        folds = np.repeat(mine % self._folds, graph.lengths(mine))
-        kept = np.empty((len(folds), self._limits[0]), np.int32)
-        for fold, table in enumerate(self._tables.reshape(self._folds, -1)):
-            unseen = mine[mine % self._folds == fold]
-            kept[folds == fold] = replace(self._level, table=table).prune(
-                graph, unseen, *self._limits
-            )
-        return Graph.pruned(text, join_shares(world, kept))
+
+def _prune(
+    model: Arrays, parsers: list[LinearParser], text: HashedCorpus, world: World
+) -> ArcGraph:
+    """Sentence s is pruned by `parsers[s % len(parsers)]`."""
+    graph, most, gap = ArcGraph.complete(text), int(model["candidates"]), int(model["gap"])
+    mine = my_sentences(world, graph.costs(list(model["templates"])))
+    folds = np.repeat(mine % len(parsers), graph.lengths(mine))
+    kept = np.empty((len(folds), most), np.int32)
+    for fold, parser in enumerate(parsers):
+        sentences = mine[mine % len(parsers) == fold]
+        kept[folds == fold] = parser.prune(graph, sentences, most, gap)
+    return ArcGraph.pruned(text, join_shares(world, kept))
 
 
 class FilterStage(PerceptronStage):
     criterion = "heads_kept"
 
     def __init__(
-        self,
-        world: World,
-        settings: LearningSettings,
-        train: Corpus,
-        dev: Corpus | None,
-        sources: dict[str, str],
-        seed: int,
+        self, world: World, settings: SparsePerceptronSettings, treebanks: Treebanks
     ) -> None:
-        assert train.heads is not None
+        train, dev, sources = treebanks.train, treebanks.dev, treebanks.sources
         ours, templates = settings.filter, usable(FILTERS[settings.order].split(","), sources)
-        self._train = Graph.complete(encode(train, sources))
-        self._dev = dev and (Graph.complete(encode(dev, sources)), dev.heads)
-        self._gold = np.stack([train.heads, np.zeros_like(train.heads)], 1)
-        schedule = Schedule(
-            ours.epochs, seed, 2 * batch_for(len(train)), bits_for(train.tokens, 20), prune=0.5
-        )
-        super().__init__(world, schedule, _costs(self._train.text), train.tokens, folds=ours.folds)
+        self._train = _gold_graph(train, sources)
+        self._dev = _gold_graph(dev, sources) if dev else None
+        # Each fold's model sees only part of a batch, so batches are twice the usual size.
+        batch, bits = 2 * batch_for(len(train)), bits_for(train.tokens, at_200k=20)
+        schedule = Schedule(ours.epochs, treebanks.seed, batch=batch, bits=bits, prune=0.5)
+        costs = self._train.costs(templates)
+        super().__init__(world, schedule, costs, train.tokens, folds=ours.folds)
         self._margin = _MARGIN_PER_TEMPLATE * len(templates)
-        self._limits = ours.candidates, round(ours.gap * self._margin)
         self._description = {
             "templates": strings(templates),
             "by_length": np.array(1),
             "several_roots": np.array(has_several_roots(train), np.uint8),
             "folds": np.array(ours.folds),
-            "candidates": np.array(self._limits[0]),
-            "gap": np.array(self._limits[1]),
+            "candidates": np.array(ours.candidates),
+            "gap": np.array(round(ours.gap * self._margin)),
         }
-        self._level = Level.of(self._description, mean_of(self.table, ours.folds))
+        self._parser = LinearParser.of(self._description, mean_of(self.table, ours.folds))
 
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
     ) -> tuple[np.ndarray, int]:
-        level = replace(self._level, table=table)
-        return level.mistakes(self._train, sentences, "each-word", self._gold, self._margin)
+        parser = replace(self._parser, table=table)
+        return parser.mistakes(self._train, sentences, "each-word", self._margin)
 
     def evaluate(self, table: np.ndarray) -> Scores:
         if not self._dev:
             return {}
-        graph, heads = self._dev
-        mine = my_sentences(self.world, _costs(graph.text))
-        kept = replace(self._level, table=table).prune(graph, mine, *self._limits)
-        kept = join_shares(self.world, kept)
+        parsers = [replace(self._parser, table=table)]
+        kept = _prune(self._description, parsers, self._dev.text, self.world).candidates
         return {
-            self.criterion: 100 * float(np.mean(np.any(heads == kept.T, axis=0))),
+            self.criterion: 100 * float(np.mean(np.any(self._dev.gold[:, HEAD] == kept.T, axis=0))),
             "candidates": float(np.mean((kept >= 0).sum(1))),
         }
 
     def model(self) -> Arrays:
         return super().model() | self._description
+
+
+def _gold_graph(corpus: Corpus, sources: dict[str, str]) -> ArcGraph:
+    return ArcGraph.complete(encode(corpus, sources)).with_gold(trees_of(np.asarray(corpus.heads)))

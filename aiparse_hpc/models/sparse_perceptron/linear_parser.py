@@ -1,160 +1,112 @@
-"""One model of the cascade, applied to arrays."""
+"""One model of the cascade: a table of weights that scores trees, and what can be done with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.features.atoms import HashedCorpus
 from aiparse_hpc.features.keys import SentenceSpace, space_for
-from aiparse_hpc.features.templates import ARC, KINDS, SIBLING, Features, compile_templates
+from aiparse_hpc.features.templates import ARC, KINDS, LABELLED, Features, compile_templates
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.learning.perceptron import shift_for
 from aiparse_hpc.models.sparse_perceptron.decoding.first_order import (
-    EACH_WORD,
-    EISNER,
-    MST,
+    TreeConstraints,
     parse_arcs,
+    score_arcs,
 )
 from aiparse_hpc.models.sparse_perceptron.decoding.higher_order import parse_parts
-from aiparse_hpc.models.sparse_perceptron.decoding.lookups import lookups_for
+from aiparse_hpc.models.sparse_perceptron.decoding.parts import PartScorer
+from aiparse_hpc.models.sparse_perceptron.graph import NO_TREES, ArcGraph, trees_of
 from aiparse_hpc.models.sparse_perceptron.updates import (
-    KIND,
-    PART_COLUMNS,
+    PART,
+    STEPS_PER_WORD,
     list_parts,
     list_updates,
 )
 
-_DECODERS = {"eisner": EISNER, "mst": MST, "each-word": EACH_WORD}
-NO_TREES = np.zeros((0, 2), np.int32)
+# A first guess at the room that a list of parts needs. If it is short, they are listed again.
+_PARTS_PER_WORD = 8
+
+
+class PartUpdates(NamedTuple):
+    updates: np.ndarray  # 2 * slot to raise a weight, 2 * slot + 1 to lower it
+    ends: np.ndarray  # where each part's updates end
+    space: SentenceSpace  # what the last part's features saw
 
 
 @dataclass(frozen=True)
-class Graph:
-    """A text with what the filter made of it: a guiding tree and each word's possible heads.
+class LinearParser:
+    """Results have a row for each word of the `sentences` named.
 
-    `candidates[token]` is padded with -1. Without columns, it allows every head.
-    """
-
-    text: HashedCorpus
-    guide: np.ndarray
-    candidates: np.ndarray
-
-    @classmethod
-    def complete(cls, text: HashedCorpus) -> "Graph":
-        return cls(text, np.zeros(0, np.int32), np.zeros((len(text.atoms), 0), np.int32))
-
-    @classmethod
-    def pruned(cls, text: HashedCorpus, candidates: np.ndarray) -> "Graph":
-        return cls(text, candidates[:, 0].copy(), candidates)
-
-    def including(self, heads: np.ndarray) -> "Graph":
-        """The graph with these arcs too, for training cannot prefer an arc that it never scores."""
-        if not self.candidates.shape[1]:
-            return self
-        candidates = np.pad(self.candidates, ((0, 0), (0, 1)), constant_values=-1)
-        lost = np.flatnonzero((candidates != heads[:, None]).all(1))
-        candidates[lost, (candidates[lost] >= 0).sum(1)] = heads[lost]
-        return replace(self, candidates=candidates)
-
-    def lengths(self, sentences: np.ndarray) -> np.ndarray:
-        return self.text.offsets[sentences + 1] - self.text.offsets[sentences]
-
-
-@dataclass(frozen=True)
-class Level:
-    """Trees have a row for each word, with its head and its label (see `parts`).
-
-    A `gold` tree covers the whole text. Other trees cover just the `sentences` named.
+    A decoder is `eisner`, `mst`, or `each-word` for heads that need not form a tree.
     """
 
     table: np.ndarray
     features: Features
-    several_roots: bool = False
+    several_roots: bool
 
     @classmethod
-    def of(cls, model: Arrays, table: np.ndarray) -> "Level":
+    def of(cls, model: Arrays, table: np.ndarray) -> "LinearParser":
         by_length = bool(model["by_length"])
         features = compile_templates(list(model["templates"]), shift_for(table), by_length)
         return cls(table, features, bool(model.get("several_roots")))
 
     def parse(
-        self,
-        graph: Graph,
-        sentences: np.ndarray,
-        decoder: str,
-        gold: np.ndarray = NO_TREES,
-        margin: int = 0,
+        self, graph: ArcGraph, sentences: np.ndarray, decoder: str, margin: int = 0
     ) -> np.ndarray:
-        """The best trees. In training, each arc that is not in `gold` has a lead of `margin`."""
-        if self.features.bounds[SIBLING] == self.features.bounds[KINDS]:
-            return self._parse_arcs(graph, sentences, decoder, gold, margin)[0]
-        space, found = self._space(graph, sentences)
-        arguments = (graph.text, graph.guide, graph.candidates, sentences, gold, margin)
-        search = (decoder == "eisner", self.several_roots)
-        scratch = (space, lookups_for(self.features))
-        parse_parts(self.table, self.features, *arguments, *search, *scratch, found)
-        return found
+        """The best trees. In training, each arc that is not gold has a lead of `margin`."""
+        lengths = graph.lengths(sentences)
+        scorer, constraints = self._scorer(lengths, margin), self._constraints(decoder)
+        if self.features.bounds[LABELLED] < self.features.bounds[KINDS]:
+            trees = np.zeros((lengths.sum(), 2), np.int32)
+            parse_parts(scorer, graph, sentences, constraints, trees)
+            return trees
+        heads = np.empty((lengths.sum(), 1), np.int32)
+        parse_arcs(scorer, graph, sentences, constraints, 0, heads)
+        return trees_of(heads[:, 0])
+
+    def prune(self, graph: ArcGraph, sentences: np.ndarray, most: int, gap: int) -> np.ndarray:
+        """Candidates for the next model. Column 0 is the best projective tree."""
+        lengths = graph.lengths(sentences)
+        kept = np.empty((lengths.sum(), most), np.int32)
+        parse_arcs(self._scorer(lengths), graph, sentences, self._constraints("eisner"), gap, kept)
+        return kept
+
+    def arc_scores(self, graph: ArcGraph, sentence: int) -> np.ndarray:
+        lengths = graph.lengths(np.array([sentence]))
+        scores = np.empty((lengths[0] + 1, lengths[0] + 1), np.float32)
+        score_arcs(self._scorer(lengths), graph, sentence, scores)
+        return scores
 
     def mistakes(
-        self, graph: Graph, sentences: np.ndarray, decoder: str, gold: np.ndarray, margin: int
+        self, graph: ArcGraph, sentences: np.ndarray, decoder: str, margin: int
     ) -> tuple[np.ndarray, int]:
         """The updates that the best trees call for, and how many of their heads are wrong."""
-        parts = self.parts(
-            graph, sentences, gold, self.parse(graph, sentences, decoder, gold, margin)
-        )
-        return self.updates(graph, sentences, parts)[0], int((parts[:, KIND] == ARC).sum()) // 2
-
-    def prune(self, graph: Graph, sentences: np.ndarray, most: int, gap: int) -> np.ndarray:
-        """Candidates for the next model. Column 0 is the best projective tree."""
-        return self._parse_arcs(graph, sentences, "eisner", most=most, gap=gap)[1]
-
-    def arc_scores(self, graph: Graph, sentence: int) -> np.ndarray:
-        return self._parse_arcs(graph, np.array([sentence]), "each-word")[2]
+        parts = self.parts(graph, sentences, self.parse(graph, sentences, decoder, margin))
+        return self.updates(graph, parts).updates, int((parts["kind"] == ARC).sum()) // 2
 
     def parts(
-        self, graph: Graph, sentences: np.ndarray, gold: np.ndarray, found: np.ndarray = NO_TREES
+        self, graph: ArcGraph, sentences: np.ndarray, found: np.ndarray = NO_TREES
     ) -> np.ndarray:
-        """The parts in which the trees `found` differ from the gold ones, or all gold parts."""
-        lengths = graph.lengths(sentences)
-        outlines = np.zeros((2, 3 * lengths.max(initial=0) + 3, KIND), np.int64)
-        arguments = (self.features.bounds, graph.text.offsets, sentences, gold, found, outlines)
-        parts = np.empty((8 * lengths.sum(), PART_COLUMNS), np.int64)
-        while (count := list_parts(*arguments, parts)) > len(parts):
-            parts = np.empty((count, PART_COLUMNS), np.int64)
+        """The PARTs in which the trees `found` differ from the gold ones, or all gold parts."""
+        lengths, bounds = graph.lengths(sentences), self.features.bounds
+        outlines = np.zeros((2, STEPS_PER_WORD * (lengths.max(initial=0) + 1)), PART)
+        parts = np.empty(_PARTS_PER_WORD * lengths.sum(), PART)
+        while (count := list_parts(bounds, graph, sentences, found, outlines, parts)) > len(parts):
+            parts = np.empty(count, PART)
         return parts[:count]
 
-    def updates(
-        self, graph: Graph, sentences: np.ndarray, parts: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, SentenceSpace]:
-        """The parts' updates, where those of each part end, and what the last part saw."""
-        bounds = self.features.bounds
-        most = 2 * int((bounds[1:] - bounds[:-1])[parts[:, KIND]].sum())
+    def updates(self, graph: ArcGraph, parts: np.ndarray) -> PartUpdates:
+        scorer, bounds = self._scorer(graph.lengths(parts["sentence"])), self.features.bounds
+        most = 2 * int((bounds[1:] - bounds[:-1])[parts["kind"]].sum())
         updates, ends = np.empty(most, np.int32), np.empty(len(parts), np.int64)
-        space = self._space(graph, sentences)[0]
-        list_updates(self.features, graph.text, graph.guide, parts, space, updates, ends)
-        return updates[: ends[-1] if len(ends) else 0], ends, space
+        count = list_updates(scorer, graph, parts, updates, ends)
+        return PartUpdates(updates=updates[:count], ends=ends, space=scorer.space)
 
-    def _space(self, graph: Graph, sentences: np.ndarray) -> tuple[SentenceSpace, np.ndarray]:
-        lengths = graph.lengths(sentences)
-        trees = np.zeros((lengths.sum(), 2), np.int32)
-        return space_for(self.features, lengths.max(initial=0)), trees
+    def _scorer(self, lengths: np.ndarray, margin: int = 0) -> PartScorer:
+        space = space_for(self.features, lengths.max(initial=0))
+        return PartScorer(table=self.table, features=self.features, space=space, margin=margin)
 
-    def _parse_arcs(
-        self,
-        graph: Graph,
-        sentences: np.ndarray,
-        decoder: str,
-        gold: np.ndarray = NO_TREES,
-        margin: int = 0,
-        most: int = 0,
-        gap: int = 0,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        space, found = self._space(graph, sentences)
-        kept = np.empty((len(found), most), np.int32)
-        problem = (graph.text, graph.guide, graph.candidates, sentences, gold, margin)
-        search = (_DECODERS[decoder], self.several_roots)
-        scratch = (space, lookups_for(self.features))
-        scores = parse_arcs(
-            self.table, self.features, *problem, *search, *scratch, found, kept, gap
-        )
-        return found, kept, scores
+    def _constraints(self, decoder: str) -> TreeConstraints:
+        is_tree, projective = decoder != "each-word", decoder == "eisner"
+        return TreeConstraints(is_tree, projective, self.several_roots)

@@ -3,15 +3,11 @@
 from collections.abc import Sequence
 
 from aiparse_hpc.interfaces.annotator import Annotator
-from aiparse_hpc.interfaces.parsing import LabelledSettings, ParsingRecipe
+from aiparse_hpc.interfaces.parsing import ParsingRecipe
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Stage
-from aiparse_hpc.models.sparse_perceptron.settings import LearningSettings
+from aiparse_hpc.models.sparse_perceptron.settings import SparsePerceptronSettings
 from aiparse_hpc.parallel.world import World
-
-
-class SparsePerceptronSettings(LearningSettings, LabelledSettings):
-    pass
 
 
 class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
@@ -28,8 +24,7 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
     def _build_filter(self, world: World, data: Data, trained: Trained) -> Stage:
         from aiparse_hpc.models.sparse_perceptron.filter import FilterStage
 
-        banks = self.treebanks(world, data, trained)
-        return FilterStage(world, self.settings, banks.train, banks.dev, banks.sources, banks.seed)
+        return FilterStage(world, self.settings, self.treebanks(world, data, trained))
 
     def _build_parser(self, world: World, data: Data, trained: Trained) -> Stage:
         from aiparse_hpc.models.sparse_perceptron.filter import Filter

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from aiparse_hpc.interfaces.parsing import LabelledSettings
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
 
@@ -18,7 +19,7 @@ class FilterSettings(Section):
     """A head is kept only if its score is within so many of the filter's margins of the best."""
 
 
-class LearningSettings(Section):
+class SparsePerceptronSettings(LabelledSettings):
     epochs: int = Field(4, ge=1)
     """Passes over the training sentences."""
     order: int = Field(1, ge=1, le=2)

@@ -1,136 +1,124 @@
-"""The updates that lead from one tree to another."""
+"""The structured perceptron's update (Collins 2002): features(gold tree) - features(found tree).
+
+Parts that both trees have would cancel, so only the others are listed, and then hashed.
+"""
 
 import numpy as np
 
 from aiparse_hpc.compiled.casts import uint64
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.features.atoms import HashedCorpus
-from aiparse_hpc.features.keys import SentenceSpace, describe, find_slots
-from aiparse_hpc.features.templates import (
-    BETWEEN,
-    GRAND,
-    GRAND_SIBLING,
-    KINDS,
-    LABELLED,
-    SIBLING,
-    Features,
-)
+from aiparse_hpc.features.keys import describe, find_slots
+from aiparse_hpc.features.templates import BETWEEN, GRAND, GRAND_SIBLING, KINDS, LABELLED, SIBLING
 from aiparse_hpc.models.sparse_perceptron.decoding.parts import (
-    HEAD,
-    LABEL,
+    PartScorer,
     counts_between,
     label_offset,
     prepare,
 )
+from aiparse_hpc.models.sparse_perceptron.graph import HEAD, LABEL, ArcGraph
 
-# The columns of a list of parts, after their four words. LOWERED is 1 or 0.
-SIDE, PART_LABEL, KIND, SENTENCE, LOWERED, BY_LENGTH, PART_COLUMNS = range(4, 11)
+# A part's four words come first, in the order of ROLES. `lowered` is 0 for a part of the gold tree
+# and 1 for one of the found tree. `decoding.parts` explains the rest.
+_FIELDS = "head child third grandparent side label kind sentence lowered by_length"
+PART = np.dtype([(name, np.int64) for name in _FIELDS.split()])
+# A tree's outline has a step for each word's attachment, then one to close each of its two sides.
+STEPS_PER_WORD = 3
 
 
 @inner
 def list_parts(
     bounds: np.ndarray,
-    offsets: np.ndarray,
+    graph: ArcGraph,
     sentences: np.ndarray,
-    gold: np.ndarray,
     found: np.ndarray,
     outlines: np.ndarray,
     parts: np.ndarray,
 ) -> int:
     """List the parts that only one of two trees has, as far as they fit, and count them.
 
-    `gold` covers the text, `found` only the sentences named. If it is empty, all gold parts count.
+    `found` covers just the sentences named. If it is empty, all gold parts are listed. `outlines`
+    is space for two trees' steps, and `bounds` tells which kinds of part have templates.
     """
-    done = used = 0
+    offsets, trees, done, used = graph.text.offsets, 2 if len(found) else 1, 0, 0
     for s in sentences:
         n = offsets[s + 1] - offsets[s]
-        _outline(gold[offsets[s] : offsets[s + 1]], outlines[0])
+        _outline(graph.gold[offsets[s] : offsets[s + 1]], s, outlines[0])
         if len(found):
-            _outline(found[done : done + n], outlines[1])
+            _outline(found[done : done + n], s, outlines[1])
         done += n
-        for row in range(3, 3 * n + 3):
-            used = _list_row(bounds, outlines, row, s, len(found) == 0, parts, used)
+        for step in range(STEPS_PER_WORD, STEPS_PER_WORD * (n + 1)):
+            used = _list_step(bounds, outlines, trees, step, parts, used)
     return used
 
 
 @inner
-def _outline(tree: np.ndarray, rows: np.ndarray) -> None:
-    """Three rows for each word: its attachment, and the closing of its two sides."""
+def _outline(tree: np.ndarray, s: int, steps: np.ndarray) -> None:
+    """Write down the steps that the tree of sentence s takes through its heads' automata."""
     n = len(tree)
     for word in range(n + 1):
         for side in range(2):
-            row = rows[3 * word + 1 + side]
-            row[0], row[1], row[2], row[SIDE] = word, n + 1, n + 1, side
-            row[3] = tree[word - 1, HEAD] if word else n + 1
+            closing = steps[STEPS_PER_WORD * word + 1 + side]
+            closing.head, closing.child, closing.third = word, n + 1, n + 1
+            closing.grandparent = tree[word - 1, HEAD] if word else n + 1
+            closing.side, closing.sentence = side, s
+    # Children are met from the inside outwards, so a side's closing step holds the last one met.
     for side in range(2):
-        for step in range(n):
-            child = step + 1 if side else n - step
+        for turn in range(n):
+            child = turn + 1 if side else n - turn
             head = tree[child - 1, HEAD]
             if (head < child) == side:
-                row, closing = rows[3 * child], rows[3 * head + 1 + side]
-                row[0], row[1], row[2], row[3] = head, child, closing[2], closing[3]
-                row[SIDE], row[PART_LABEL] = side, tree[child - 1, LABEL]
-                closing[2] = child
+                closing = steps[STEPS_PER_WORD * child] = steps[STEPS_PER_WORD * head + 1 + side]
+                attachment = steps[STEPS_PER_WORD * child]
+                attachment.child, attachment.label = child, tree[child - 1, LABEL]
+                closing.third = child
 
 
 @inner
-def _list_row(
-    bounds: np.ndarray,
-    outlines: np.ndarray,
-    row: int,
-    s: int,
-    gold_only: bool,
-    parts: np.ndarray,
-    used: int,
+def _list_step(
+    bounds: np.ndarray, outlines: np.ndarray, trees: int, step: int, parts: np.ndarray, used: int
 ) -> int:
-    ours, theirs = outlines[0, row], outlines[1, row]
+    """Add the parts in which the trees differ at one step, and return the new count."""
+    gold, found, is_closing = outlines[0, step], outlines[1, step], step % STEPS_PER_WORD != 0
     for kind in range(KINDS):
         has_sibling = (kind == SIBLING) | (kind == GRAND_SIBLING)
-        differs = gold_only | (ours[0] != theirs[0]) | has_sibling & (ours[2] != theirs[2])
-        differs |= (kind >= GRAND) & (ours[3] != theirs[3])
-        differs |= (kind == LABELLED) & (ours[PART_LABEL] != theirs[PART_LABEL])
-        if not differs or bounds[kind] == bounds[kind + 1] or (row % 3 and not has_sibling):
+        differs = (trees == 1) | (gold.head != found.head)
+        differs |= has_sibling & (gold.third != found.third)
+        differs |= (kind >= GRAND) & (gold.grandparent != found.grandparent)
+        differs |= (kind == LABELLED) & (gold.label != found.label)
+        if not differs or bounds[kind] == bounds[kind + 1] or (is_closing and not has_sibling):
             continue
-        for tree in range(2 - gold_only):
-            words = outlines[tree, row]
-            low, high = words[2] - 1, words[2] + 1
+        for tree in range(trees):
+            taken = outlines[tree, step]
+            first, stop = taken.third, taken.third + 1
             if kind == BETWEEN:
-                low, high = min(words[0], words[1]), max(words[0], words[1])
-            for third in range(low + 1, high):
+                first, stop = min(taken.head, taken.child) + 1, max(taken.head, taken.child)
+            for third in range(first, stop):
                 if used < len(parts):
-                    part = parts[used]
-                    for column in range(KIND):
-                        part[column] = words[column]
-                    part[2], part[KIND], part[SENTENCE], part[LOWERED] = third, kind, s, tree
+                    parts[used] = taken
+                    parts[used].third, parts[used].kind, parts[used].lowered = third, kind, tree
                 used += 1
     return used
 
 
 @inner
 def list_updates(
-    features: Features,
-    text: HashedCorpus,
-    guide: np.ndarray,
-    parts: np.ndarray,
-    sentence: SentenceSpace,
-    updates: np.ndarray,
-    ends: np.ndarray,
-) -> None:
-    """Each part's updates, template by template, up to `updates[ends[part]]`.
+    scorer: PartScorer, graph: ArcGraph, parts: np.ndarray, updates: np.ndarray, ends: np.ndarray
+) -> int:
+    """List each part's updates, template by template, up to `updates[ends[part]]`. Count them.
 
     The parts are completed with what their features saw, which serves to name those.
     """
-    used = n = 0
+    features, space, used, n = scorer.features, scorer.space, 0, 0
     for k in range(len(parts)):
         part = parts[k]
-        if k == 0 or part[SENTENCE] != parts[k - 1, SENTENCE]:
-            n = describe(features, text, guide, part[SENTENCE], sentence)
-        kind, words = part[KIND], (part[0], part[1], part[2], part[3])
-        if kind != BETWEEN or counts_between(features, sentence, part[2], min(part[0], part[1])):
-            words, by_direction, by_length = prepare(features, sentence, n, kind, words, part[SIDE])
-            part[2], part[3], part[BY_LENGTH] = words[2], words[3], by_length
-            lowered, label = part[LOWERED], part[PART_LABEL] + label_offset(words[0], words[1])
-            for slot in sentence.slots[0, : find_slots(features, sentence, kind, words)]:
+        if k == 0 or part.sentence != parts[k - 1].sentence:
+            n = describe(features, graph.text, graph.guide, part.sentence, space)
+        kind, words = part.kind, (part.head, part.child, part.third, part.grandparent)
+        if kind != BETWEEN or counts_between(scorer, part.third, min(part.head, part.child)):
+            words, by_direction, by_length = prepare(scorer, n, kind, words, part.side)
+            part.third, part.grandparent, part.by_length = words[2], words[3], by_length
+            lowered, label = part.lowered, part.label + label_offset(part.head, part.child)
+            for slot in space.slots[0, : find_slots(features, space, kind, words)]:
                 if kind != LABELLED and features.by_length:
                     updates[uint64(used)] = 2 * (slot ^ by_length) + lowered
                     used += 1
@@ -138,3 +126,4 @@ def list_updates(
                 updates[uint64(used)] = 2 * place + lowered
                 used += 1
         ends[k] = used
+    return used

@@ -1,47 +1,49 @@
-"""The scores of a pruned sentence, arranged as one automaton for each side of each head.
+"""The scores of a sentence's trees, as split head automata (Eisner and Satta 1999).
 
-An automaton has the states 0 (open), 1 to r (its possible children, from the inside outwards) and
-r + 1 (closed). A step from state i to a later state j scores child j's arc, grandparent, sibling
-and grand-sibling parts, and so depends on which candidate is the head's own head.
+Each word has a few candidate heads. Each side of each head has an automaton, whose states are
+0 (open), 1 to r (the head's possible children on that side, from the inside outwards) and r + 1
+(closed). A tree takes one path through every automaton, from open through the head's actual
+children to closed, and its score is the sum of all these steps:
+
+    score(tree) = sum over automata a, and over the steps i -> j of a's path, of step(a, i, j, k)
+
+Here k is the number of the candidate that the head itself takes. One step can thus score child j
+together with its head, its inner sibling i and its grandparent. Closing the root must score 0.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.casts import int64, uint64
-from aiparse_hpc.compiled.jit import inlined, inner, jit
-from aiparse_hpc.features.keys import SentenceSpace
-from aiparse_hpc.features.templates import GRAND, GRAND_SIBLING, SIBLING, Features
-from aiparse_hpc.models.sparse_perceptron.decoding.lookups import Lookups, settle
-from aiparse_hpc.models.sparse_perceptron.decoding.parts import add_arc, add_part, label_and_margin
+from aiparse_hpc.compiled.casts import uint64
+from aiparse_hpc.compiled.jit import inlined, jit
 
 
 class Automata(NamedTuple):
-    """Automaton 2 * head + side has the arcs `first[a]` up to `first[a + 1]`; side 1 is the right.
+    """Automaton a = 2 * head + side, where side 1 is the right and the root is word 0.
 
-    Arc x attaches the word `child[x]` to its candidate number `choice[x]`. A word has `options`
-    candidates. `steps[step_row(...), k]` is a step's score if the head takes its candidate k.
-    Its last column, and a last row for each arc, collect what several steps have in common.
+    State j of automaton a is the arc x = first[a] + j - 1.
     """
 
-    first: np.ndarray
-    child: np.ndarray
-    choice: np.ndarray
-    options: np.ndarray
-    rows: np.ndarray
-    steps: np.ndarray
+    candidates: np.ndarray  # (n, most): the possible heads of the words 1 to n, padded with -1
+    options: np.ndarray  # (n + 1,): how many candidates a word has; the root has one
+    first: np.ndarray  # (2n + 3,): an automaton's first arc
+    child: np.ndarray  # (arcs,): the word that an arc attaches
+    choice: np.ndarray  # (arcs,): the number of the arc's head among that word's candidates
+    rows: np.ndarray  # (2n + 3,): an automaton's first row in `steps`
+    steps: np.ndarray  # (rows, most), float32: step(a, i, j, k) is at [step_row(a, i, j), k]
     several_roots: bool
 
 
 @inlined
 def step_row(automata: Automata, a: int, i: int, j: int) -> int:
+    """The row of `steps` for automaton a's step from state i to the later state j."""
     return uint64(automata.rows[a] + (j * (j - 1) >> 1) + i)
 
 
 @jit
 def arrange(candidates: np.ndarray, several_roots: bool) -> Automata:
-    """The automata of one sentence, with space for their scores."""
+    """Build the automata of one sentence. All steps score 0, until the caller fills them in."""
     n, most = candidates.shape
     first, rows = np.zeros(2 * n + 3, np.int64), np.zeros(2 * n + 3, np.int64)
     child, choice = np.zeros(n * most, np.int64), np.zeros(n * most, np.int64)
@@ -63,60 +65,5 @@ def arrange(candidates: np.ndarray, several_roots: bool) -> Automata:
             x = first[a] + filled[a] if head < word else first[a + 1] - 1 - filled[a]
             child[x], choice[x] = word, k
             filled[a] += 1
-    steps = np.zeros((rows[-1] + first[-1], most + 1), np.float32)
-    return Automata(first, child, choice, options, rows, steps, several_roots)
-
-
-@inner
-def score_steps(
-    table: np.ndarray,
-    features: Features,
-    sentence: SentenceSpace,
-    lookups: Lookups,
-    candidates: np.ndarray,
-    gold: np.ndarray,
-    margin: int,
-    automata: Automata,
-) -> None:
-    n, steps, width = len(candidates), automata.steps, automata.steps.shape[1]
-    none, scoring = n + 1, (table, features, sentence, lookups, n)
-    for a in range(1, 2 * n + 2):
-        head, side, first = a >> 1, a & 1, automata.first[a]
-        arcs, options = automata.first[a + 1] - first, automata.options[head]
-        # Closing the root has no score.
-        for j in range(1, arcs + 1 + min(head, 1)):
-            child = automata.child[first + j - 1] if j <= arcs else none
-            arc = automata.rows[-1] + first + j - 1
-            if j <= arcs:
-                add_arc(*scoring, head, child, steps, arc * width + width - 1)
-                for k in range(options):
-                    words = (head, child, none, candidates[head - 1, k] if head else none)
-                    add_part(*scoring, GRAND, words, side, steps, arc * width + k)
-            for i in range(j if head or automata.several_roots else 1):
-                third = automata.child[first + i - 1] if i else none
-                at = int64(step_row(automata, a, i, j)) * width
-                add_part(*scoring, SIBLING, (head, child, third, none), side, steps, at + width - 1)
-                for k in range(options):
-                    words = (head, child, third, candidates[head - 1, k] if head else none)
-                    add_part(*scoring, GRAND_SIBLING, words, side, steps, at + k)
-            if j <= arcs:  # By now the labels' weights have arrived.
-                rest = label_and_margin(table, features, sentence, head, child, gold, margin)
-                steps[arc, width - 1] += rest
-    settle(table, features.by_length, lookups, steps)
-    _add_common_parts(automata)
-
-
-@inner
-def _add_common_parts(automata: Automata) -> None:
-    steps, last = automata.steps, uint64(automata.steps.shape[1] - 1)
-    for a in range(1, len(automata.first) - 1):
-        first, options = automata.first[a], uint64(automata.options[a >> 1])
-        arcs = automata.first[a + 1] - first
-        for j in range(1, arcs + 2):
-            # The root's empty left side has a row of zeros, which serves the closing steps.
-            arc = uint64(automata.rows[-1] + first + j - 1 if j <= arcs else 0)
-            for i in range(j):
-                row = step_row(automata, a, i, j)
-                common = steps[arc, last] + steps[row, last]
-                for k in range(options):
-                    steps[row, k] += steps[arc, k] + common
+    steps = np.zeros((rows[-1], most), np.float32)
+    return Automata(candidates, options, first, child, choice, rows, steps, several_roots)

@@ -11,13 +11,14 @@ from aiparse_hpc.structures.higher_order.automata import Automata, step_row
 
 
 @inner
-def climb(automata: Automata, candidates: np.ndarray, chosen: np.ndarray) -> None:
+def climb(automata: Automata, chosen: np.ndarray) -> None:
     """Improve the tree in which each word has its candidate `chosen[word]`. A sole root stays."""
+    candidates = automata.candidates
     for _ in range(len(candidates)):
         moved = False
         for word in range(1, len(candidates) + 1):
             present = best = chosen[word]
-            old, most = candidates[word - 1, present], 0.0
+            old, best_gain = candidates[word - 1, present], 0.0
             for k in range(automata.options[word]):
                 new = candidates[word - 1, k]
                 may_move = automata.several_roots or (old != 0 and new != 0)
@@ -26,8 +27,8 @@ def climb(automata: Automata, candidates: np.ndarray, chosen: np.ndarray) -> Non
                     chosen[word] = k
                     gain += _affected(automata, chosen, word, old, new)
                     chosen[word] = present
-                    if gain > most:
-                        best, most, moved = k, gain, True
+                    if gain > best_gain:
+                        best, best_gain, moved = k, gain, True
             chosen[word] = best
         if not moved:
             break
@@ -35,6 +36,7 @@ def climb(automata: Automata, candidates: np.ndarray, chosen: np.ndarray) -> Non
 
 @inner
 def _is_below(candidates: np.ndarray, chosen: np.ndarray, word: int, ancestor: int) -> bool:
+    """Whether `word` is in the subtree of `ancestor`, which as its child would make a cycle."""
     while word and word != ancestor:
         word = candidates[word - 1, chosen[word]]
     return word == ancestor

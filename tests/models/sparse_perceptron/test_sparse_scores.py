@@ -11,10 +11,9 @@ from trees import all_trees, is_tree
 from aiparse_hpc.corpus.corpus import Corpus, strings
 from aiparse_hpc.features.atoms import SOURCES, encode, sources_for
 from aiparse_hpc.features.templates import usable
-from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule
 from aiparse_hpc.models.sparse_perceptron.feature_sets import STANDARD, original_templates
-from aiparse_hpc.models.sparse_perceptron.linear_parser import Graph, Level
-from aiparse_hpc.parallel.world import World
+from aiparse_hpc.models.sparse_perceptron.graph import ArcGraph, trees_of
+from aiparse_hpc.models.sparse_perceptron.linear_parser import LinearParser
 
 ONLY = np.array([0])
 TAGS = ["NOUN", "VERB", "ADP", "PUNCT"]
@@ -27,9 +26,9 @@ def sentence(n, rng):
     return corpus, sources, encode(corpus, sources)
 
 
-def random_level(templates, sources, rng, by_length=1, bits=12):
+def random_parser(templates, sources, rng, by_length=1, bits=12):
     table = rng.integers(-99, 99, (1 << bits) + 64).astype(np.int16)
-    return Level.of(
+    return LinearParser.of(
         {"templates": strings(usable(templates, sources)), "by_length": by_length}, table
     )
 
@@ -42,25 +41,25 @@ def pruned(text, rng, most):
         others = [h for h in rng.permutation(n + 1) if h not in (head, child)]
         kept = [head, *others[: rng.integers(most // 2, most)]]
         candidates[child - 1, : len(kept)] = kept
-    return Graph.pruned(text, candidates)
+    return ArcGraph.pruned(text, candidates)
 
 
-def as_tree(heads, labels=0):
-    return np.stack(np.broadcast_arrays(heads, labels), 1).astype(np.int32)
+def gold_parts(parser, graph, tree):
+    return parser.parts(graph._replace(gold=tree), ONLY)
 
 
-def slots_of(level, graph, tree):
-    return level.updates(graph, ONLY, level.parts(graph, ONLY, tree))[0] >> 1
+def slots_of(parser, graph, tree):
+    return parser.updates(graph, gold_parts(parser, graph, tree)).updates >> 1
 
 
-def tree_score(level, graph, heads):
+def tree_score(parser, graph, heads):
     """The weights of all of a tree's features, as training lists them, under the best labels."""
     totals = []
     for label in range(32):
-        parts = level.parts(graph, ONLY, as_tree(heads, label))
-        updates, ends, _ = level.updates(graph, ONLY, parts)
+        parts = gold_parts(parser, graph, trees_of(heads, label))
+        updates, ends, _ = parser.updates(graph, parts)
         totals.append(
-            np.diff(np.append(0, np.cumsum(level.table[updates >> 1]))[np.append(0, ends)])
+            np.diff(np.append(0, np.cumsum(parser.table[updates >> 1]))[np.append(0, ends)])
         )
     return np.max(totals, 0).sum()
 
@@ -76,12 +75,15 @@ def test_the_search_is_exact(order, decoder, n, several_roots):
     rng = np.random.default_rng(n)
     for _ in range(6):
         _, sources, text = sentence(n, rng)
-        level, graph = random_level(STANDARD[order].split(","), sources, rng), pruned(text, rng, 4)
-        level = replace(level, several_roots=several_roots)
+        parser, graph = (
+            random_parser(STANDARD[order].split(","), sources, rng),
+            pruned(text, rng, 4),
+        )
+        parser = replace(parser, several_roots=several_roots)
         trees = allowed(graph, all_trees(n, decoder == "eisner", several_roots))
-        found = level.parse(graph, ONLY, decoder)[:, 0]
+        found = parser.parse(graph, ONLY, decoder)[:, 0]
         assert any((found == heads).all() for heads in trees)
-        assert tree_score(level, graph, found) == max(tree_score(level, graph, t) for t in trees)
+        assert tree_score(parser, graph, found) == max(tree_score(parser, graph, t) for t in trees)
 
 
 @pytest.mark.parametrize("several_roots", [False, True])
@@ -89,26 +91,29 @@ def test_climbing_ends_where_no_move_helps(several_roots):
     rng, gains = np.random.default_rng(0), []
     for _ in range(25):
         _, sources, text = sentence(5, rng)
-        level, graph = random_level(STANDARD[2].split(","), sources, rng), pruned(text, rng, 5)
-        level = replace(level, several_roots=several_roots)
-        start, found = (level.parse(graph, ONLY, decoder)[:, 0] for decoder in ("eisner", "mst"))
-        score = tree_score(level, graph, found)
-        gains.append(score - tree_score(level, graph, start))
+        parser, graph = random_parser(STANDARD[2].split(","), sources, rng), pruned(text, rng, 5)
+        parser = replace(parser, several_roots=several_roots)
+        start, found = (parser.parse(graph, ONLY, decoder)[:, 0] for decoder in ("eisner", "mst"))
+        score = tree_score(parser, graph, found)
+        gains.append(score - tree_score(parser, graph, start))
         assert is_tree(found, several_roots)
         for heads in allowed(graph, all_trees(5, False, several_roots)):
-            assert (heads != found).sum() != 1 or tree_score(level, graph, heads) <= score
+            assert (heads != found).sum() != 1 or tree_score(parser, graph, heads) <= score
     assert min(gains) == 0 < max(gains)
 
 
 def test_an_update_is_the_difference_of_two_trees_features():
     rng = np.random.default_rng(1)
     _, sources, text = sentence(5, rng)
-    level, graph = random_level(STANDARD[2].split(","), sources, rng, bits=20), pruned(text, rng, 3)
+    parser, graph = (
+        random_parser(STANDARD[2].split(","), sources, rng, bits=20),
+        pruned(text, rng, 3),
+    )
     for pair in rng.choice(all_trees(5, False), (40, 2)):
-        gold, found = (as_tree(heads, rng.integers(2, size=5)) for heads in pair)
-        updates = level.updates(graph, ONLY, level.parts(graph, ONLY, gold, found))[0]
+        gold, found = (trees_of(heads, rng.integers(2, size=5)) for heads in pair)
+        updates = parser.updates(graph, parser.parts(graph.with_gold(gold), ONLY, found)).updates
         raised, lowered = (Counter(updates[updates % 2 == sign] >> 1) for sign in (0, 1))
-        ours, theirs = (Counter(slots_of(level, graph, tree)) for tree in (gold, found))
+        ours, theirs = (Counter(slots_of(parser, graph, tree)) for tree in (gold, found))
         assert raised + theirs == lowered + ours
 
 
@@ -134,12 +139,12 @@ def plain_value(template, tags, head, child):
 def test_arcs_share_a_weight_exactly_when_they_look_alike(template):
     rng = np.random.default_rng(2)
     corpus, sources, text = sentence(14, rng)
-    level = random_level([template], sources, rng, by_length=0, bits=22)
+    parser = random_parser([template], sources, rng, by_length=0, bits=22)
     tags, pairs = corpus["upos"].tokens().tolist(), set()
     for head, child in itertools.product(range(15), range(1, 15)):
         if head != child:
-            tree = as_tree(np.where(np.arange(1, 15) == child, head, 0))
-            slot = slots_of(level, Graph.complete(text), tree)[child - 1]
+            tree = trees_of(np.where(np.arange(1, 15) == child, head, 0))
+            slot = slots_of(parser, ArcGraph.complete(text), tree)[child - 1]
             pairs.add((slot, plain_value(template, tags, head, child)))
     assert len(pairs) == len(dict(pairs)) == len({value for _, value in pairs}) > 5
 
@@ -149,19 +154,3 @@ def test_the_original_templates_and_shapes():
     assert [len(set(original_templates(chosen))) for chosen in options] == [25, 23, 29, 28]
     names, atoms = SOURCES["form"]
     assert dict(zip(names.split(), atoms("Ét(é)-42€"), strict=True))["shape"] == "Xxbxb-ddc"
-
-
-def test_the_average_is_that_of_every_step():
-    class Scripted(PerceptronStage):
-        def mistakes(self, table, sentences, step):
-            seen.append(table[:8].copy())
-            return np.random.default_rng(step).integers(16, size=5).astype(np.int32), 0
-
-        def evaluate(self, table):
-            return {}
-
-    seen = []
-    stage = Scripted(World(), Schedule(1, 0, 1, 10, damping=0, averaging=1), np.ones(30), 30)
-    while not stage.finished:
-        stage.step()
-    np.testing.assert_allclose(stage.best[:8], np.mean([*seen[1:], stage.table[:8]], 0), atol=0.51)

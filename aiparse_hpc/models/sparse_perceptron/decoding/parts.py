@@ -1,17 +1,28 @@
-"""The scores of the parts of a tree.
+"""The scores of the parts of a tree (McDonald et al. 2005; Koo and Collins 2010).
+
+    score(tree) = the sum of score(part) over its arcs, siblings, grandparents and grand-siblings
+    score(part) = the sum over the templates of its kind of
+                  table[slot ^ by_direction] + table[slot ^ by_length]
+
+A template's slot is the hash of what it sees in the part. The two small numbers that are XORed with
+it stand for the part's direction, and for its direction and length. Both weights thus lie in one
+cache line. Without `features.by_length`, a template has the one weight `table[slot]`.
 
 A part's words are (head, child, third, grandparent), where the third is the child's inner sibling
-or a word between. Position n + 1 stands for none; as a child, it closes one side of a head.
+or a word between. In a sentence of n words, position n + 1 stands for none; as a child, it closes
+one side of a head. Side 1 is the right.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.casts import float32, int64
+from aiparse_hpc.compiled.casts import int64, uint64
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.compiled.windows import WINDOW, add_window, prefetch
+from aiparse_hpc.compiled.windows import WINDOW, add_window
 from aiparse_hpc.features.context import SAME_BEFORE
-from aiparse_hpc.features.keys import SentenceSpace, Words, find_slots, write_slots
-from aiparse_hpc.features.pairs import fill_offsets, fill_pair, length_class, neighbours
+from aiparse_hpc.features.keys import SentenceSpace, Words, find_slots
+from aiparse_hpc.features.pairs import LENGTHS, fill_offsets, fill_pair, length_class, neighbours
 from aiparse_hpc.features.templates import (
     ARC,
     BETWEEN,
@@ -21,102 +32,78 @@ from aiparse_hpc.features.templates import (
     SIBLING,
     Features,
 )
-from aiparse_hpc.models.sparse_perceptron.decoding.lookups import SLOTS, Lookups, close_part
+from aiparse_hpc.models.sparse_perceptron.graph import HEAD, LABEL
 
-# The columns of a tree. Labels are below WINDOW; they help to choose heads, and are then dropped.
-HEAD, LABEL = 0, 1
+# A direction is the child's side, plus 2 if a grandparent precedes the head.
 DIRECTIONS = 4
+_LENGTH_CLASSES = len(LENGTHS)
+
+
+class PartScorer(NamedTuple):
+    """A model's weights and features, with the space in which one sentence is described."""
+
+    table: np.ndarray
+    features: Features
+    space: SentenceSpace
+    margin: int  # What a gold arc loses in training, so that it must win by as much.
 
 
 @inlined
 def prepare(
-    features: Features, sentence: SentenceSpace, n: int, kind: int, words: Words, side: int
+    scorer: PartScorer, n: int, kind: int, words: Words, side: int
 ) -> tuple[Words, int, int]:
-    """Fill in the part's pair. Returns its words, and where in a cache line its two weights are."""
-    head, child, third, grand = words
-    near, direction = head, side
-    if (kind == SIBLING or kind == GRAND_SIBLING) and third <= n:  # noqa: SIM109
-        near = third
-    if kind >= GRAND:
-        direction += 2 * (grand < head)
+    """Describe the part's pair of words in the space, ready for hashing.
+
+    Returns the words that the templates see, `by_direction` and `by_length`.
+    """
+    features, space = scorer.features, scorer.space
+    head, child, third, grandparent = words
+    has_sibling = (kind == SIBLING) | (kind == GRAND_SIBLING)
+    near = third if has_sibling and third <= n else head
+    direction = side + 2 * (kind >= GRAND and grandparent < head)
     if kind == ARC and features.guided:
-        third, grand = neighbours(sentence.places, n, head, child)
+        third, grandparent = neighbours(space.places, n, head, child)
     if kind == BETWEEN:
-        fill_offsets(head, third, child, sentence.pair)
+        fill_offsets(head, third, child, space.pair)
     elif kind != GRAND_SIBLING:
-        other, rich = grand if kind == GRAND else near, kind <= features.last_rich
-        fill_pair(sentence.atoms, sentence.places, other, child, rich, sentence.pair)
-    by_length = (
-        DIRECTIONS + 7 * direction + length_class(abs(near - (child if child <= n else head)))
-    )
-    return (head, child, third, grand), direction * features.by_length, by_length
+        other, rich = grandparent if kind == GRAND else near, kind <= features.last_rich
+        fill_pair(space.atoms, space.places, other, child, rich, space.pair)
+    length = length_class(abs(near - (child if child <= n else head)))
+    by_length = DIRECTIONS + _LENGTH_CLASSES * direction + length
+    return (head, child, third, grandparent), direction * features.by_length, by_length
 
 
 @inlined
-def add_part(
-    table: np.ndarray,
-    features: Features,
-    sentence: SentenceSpace,
-    lookups: Lookups,
-    n: int,
-    kind: int,
-    words: Words,
-    side: int,
-    scores: np.ndarray,
-    target: int,
-) -> None:
-    """Add a part's score to `scores.flat[target]`, by the time that the lookups are settled."""
-    words, by_direction, by_length = prepare(features, sentence, n, kind, words, side)
-    flips, at = (by_direction, by_length), lookups.used[SLOTS]
-    count = write_slots(features, sentence, kind, words, flips, lookups.slots, at)
-    if count:
-        close_part(table, features.by_length, lookups, count, scores, target)
+def part_score(scorer: PartScorer, n: int, kind: int, words: Words, side: int) -> int:
+    """Sum the weights of one part's features."""
+    table, slots, total = scorer.table, scorer.space.slots, 0
+    words, by_direction, by_length = prepare(scorer, n, kind, words, side)
+    for template in range(uint64(find_slots(scorer.features, scorer.space, kind, words))):
+        total += table[slots[0, template] ^ uint64(by_direction)]
+        if scorer.features.by_length:
+            total += table[slots[0, template] ^ uint64(by_length)]
+    return total
 
 
 @inlined
-def counts_between(features: Features, sentence: SentenceSpace, word: int, low: int) -> bool:
-    return features.all_between or sentence.places[word, SAME_BEFORE] <= low
+def counts_between(scorer: PartScorer, word: int, low: int) -> bool:
+    """Whether a word under an arc that starts at `low` makes a part. Mostly, one per tag does."""
+    return scorer.features.all_between or scorer.space.places[word, SAME_BEFORE] <= low
 
 
 @inlined
-def add_arc(
-    table: np.ndarray,
-    features: Features,
-    sentence: SentenceSpace,
-    lookups: Lookups,
-    n: int,
-    head: int,
-    child: int,
-    scores: np.ndarray,
-    target: int,
-) -> None:
-    """`add_part` for an arc and the words between. `label_and_margin` completes its score."""
-    side, low, bounds = int64(head < child), min(head, child), features.bounds
-    add_part(table, features, sentence, lookups, n, ARC, (head, child, 0, 0), side, scores, target)
-    _fetch_labels(table, features, sentence, head, child)
+def arc_score(scorer: PartScorer, n: int, head: int, child: int, gold: np.ndarray) -> int:
+    """Score an arc with the words between and its best label, less the margin if it is gold."""
+    side, low, bounds = int64(head < child), min(head, child), scorer.features.bounds
+    total, margin = part_score(scorer, n, ARC, (head, child, 0, 0), side), scorer.margin
     if bounds[BETWEEN] < bounds[BETWEEN + 1]:
         for word in range(low + 1, max(head, child)):
-            if counts_between(features, sentence, word, low):
-                part = (head, child, word, 0)
-                add_part(table, features, sentence, lookups, n, BETWEEN, part, side, scores, target)
-
-
-@inlined
-def label_and_margin(
-    table: np.ndarray,
-    features: Features,
-    sentence: SentenceSpace,
-    head: int,
-    child: int,
-    gold: np.ndarray,
-    margin: int,
-) -> float:
-    """The best label's score for the arc last added. The `gold` tree's arcs lose `margin`."""
-    total = 0
-    if _label_templates(features):
-        total = _best_label(table, features, sentence, head, child, gold, margin)[0]
+            if counts_between(scorer, word, low):
+                total += part_score(scorer, n, BETWEEN, (head, child, word, 0), side)
+    if bounds[LABELLED] < bounds[LABELLED + 1]:
+        total += best_label(scorer, head, child, gold)[0]
         margin //= 2  # The other half goes to the gold label.
-    return float32(total - margin if margin and gold[child - 1, HEAD] == head else total)
+    return total - margin if margin and gold[child - 1, HEAD] == head else total
 
 
 @inlined
@@ -125,60 +112,18 @@ def label_offset(head: int, child: int) -> int:
     return WINDOW * (head < child)
 
 
-@inlined
-def _label_templates(features: Features) -> int:
-    return features.bounds[LABELLED + 1] - features.bounds[LABELLED]
-
-
-@inlined
-def _fetch_labels(
-    table: np.ndarray, features: Features, sentence: SentenceSpace, head: int, child: int
-) -> None:
-    """Prepare for `_best_label`. `sentence.pair` must describe the arc."""
-    for slot in sentence.slots[0, : find_slots(features, sentence, LABELLED, (head, child, 0, 0))]:
-        prefetch(table, slot + label_offset(head, child))
-        prefetch(table, slot + label_offset(head, child) + WINDOW - 1)
-
-
 @inner
-def _best_label(
-    table: np.ndarray,
-    features: Features,
-    sentence: SentenceSpace,
-    head: int,
-    child: int,
-    gold: np.ndarray,
-    margin: int,
-) -> tuple[int, int]:
-    """Its score and its number."""
-    sums = sentence.by_label
+def best_label(scorer: PartScorer, head: int, child: int, gold: np.ndarray) -> tuple[int, int]:
+    """Return the score and the number of an arc's best label. The space must describe its pair."""
+    space, sums = scorer.space, scorer.space.by_label
     for label in range(WINDOW):
         sums[label] = 0
-    for slot in sentence.slots[0, : _label_templates(features)]:
-        add_window(sums, 0, table, slot + label_offset(head, child))
-    if margin and gold[child - 1, HEAD] == head:
-        sums[gold[child - 1, LABEL]] -= margin // 2
+    for slot in space.slots[0, : find_slots(scorer.features, space, LABELLED, (head, child, 0, 0))]:
+        add_window(sums, 0, scorer.table, slot + label_offset(head, child))
+    if scorer.margin and gold[child - 1, HEAD] == head:
+        sums[gold[child - 1, LABEL]] -= scorer.margin // 2
+    # With the label in the low bits of its score, one maximum finds both.
     best = sums[0] * WINDOW
     for label in range(WINDOW):
         best = max(best, sums[label] * WINDOW + label)
     return best // WINDOW, best % WINDOW
-
-
-@inner
-def fill_labels(
-    table: np.ndarray,
-    features: Features,
-    sentence: SentenceSpace,
-    gold: np.ndarray,
-    margin: int,
-    tree: np.ndarray,
-) -> None:
-    """In training, note the label under which each arc of the tree was scored."""
-    if len(gold) and _label_templates(features):
-        for child in range(1, len(tree) + 1):
-            head = int64(tree[child - 1, HEAD])
-            fill_pair(sentence.atoms, sentence.places, head, child, True, sentence.pair)
-            _fetch_labels(table, features, sentence, head, child)
-            tree[child - 1, LABEL] = _best_label(
-                table, features, sentence, head, child, gold, margin
-            )[1]
