@@ -1,0 +1,197 @@
+"""The hashed perceptrons' fast paths against plain Numba or NumPy, at the sizes of EWT.
+
+Run it from the folder above: `python -m fast_paths.sparse_perceptron`.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import harness
+import numpy as np
+from numba import njit, uint32, uint64
+
+from aiparse_hpc.compiled.aligned import aligned_zeros
+from aiparse_hpc.compiled.hashing import LANES, hash_keys, store_slots
+from aiparse_hpc.compiled.simd import WIDTH
+from aiparse_hpc.compiled.windows import WINDOW, add_window, prefetch
+from aiparse_hpc.structures.eisner import fill_width
+
+BITS, WORDS, PARTS = 22, 20, 20_000
+RANDOM = np.random.default_rng(0)
+kernel = njit(error_model="numpy", _nrt=False)
+
+
+def compare(name: str, fast: Callable[[], object], plain: Callable[[], object]) -> harness.Row:
+    """The ratio of the median CPU times, over interleaved repeats."""
+    seconds = np.zeros((15, 2))
+    for repeat in seconds:
+        for index, task in enumerate((fast, plain)):
+            start = time.thread_time()
+            task()
+            repeat[index] = time.thread_time() - start
+    ours, theirs = np.median(seconds, axis=0)
+    return name, f"{theirs / ours:.2f}x ({1000 * ours:.2f} ms against {1000 * theirs:.2f} ms)"
+
+
+def some_slots(*shape: int) -> np.ndarray:
+    """Slots whose frequencies follow Zipf's law, as those of features do."""
+    keys = RANDOM.zipf(1.1, shape).astype(np.uint32) * np.uint32(0x9E3779B1)
+    return keys >> 32 - BITS
+
+
+def weights() -> np.ndarray:
+    return RANDOM.integers(-99, 99, (1 << BITS) + 2 * WINDOW, np.int16)
+
+
+@kernel
+def hash_vectors(parts, shares, pair, choices, templates, slots):
+    for part in parts:
+        for t in range(0, templates, LANES):
+            keys = hash_keys(shares, (part[0], part[1], part[2], part[3]), pair, choices, t)
+            store_slots(keys, 32 - BITS, (0,), slots, t)
+
+
+@kernel
+def hash_plainly(parts, shares, pair, choices, templates, slots):
+    for part in parts:
+        h, c, s, g = uint64(part[0]), uint64(part[1]), uint64(part[2]), uint64(part[3])
+        for t in range(uint64(templates)):
+            key = shares[h, 0, t] + shares[c, 1, t] + shares[s, 2, t] + shares[g, 3, t]
+            slots[0, t] = uint32(key + pair[choices[t]] * uint32(0x9E3779B1)) >> uint32(32 - BITS)
+
+
+def hashing(_: Path) -> Iterator[harness.Row]:
+    parts = RANDOM.integers(WORDS, size=(PARTS, 4))
+    shares = RANDOM.integers(1 << 32, size=(WORDS, 4, 80), dtype=np.uint32)
+    pair, choices = RANDOM.integers(LANES, size=(2, 80), dtype=np.uint32)
+    for templates in (12, 74):  # The filter's, and the first-order parser's.
+        given = parts, shares, pair, choices, templates, np.zeros((1, 80), np.uint32)
+        tasks = partial(hash_vectors, *given), partial(hash_plainly, *given)
+        yield compare(f"Hashing {templates} templates in vectors", *tasks)
+
+
+@kernel
+def add_windows(table, slots, sums):
+    for row in slots:
+        for at in range(0, len(sums), WINDOW):
+            for slot in row:
+                add_window(sums, at, table, slot + at)
+
+
+@kernel
+def add_plainly(table, slots, sums):
+    for row in slots:
+        for slot in row:
+            for label in range(uint64(len(sums))):
+                sums[label] += table[slot + label]
+
+
+def windows(_: Path) -> Iterator[harness.Row]:
+    for classes in (WINDOW, 2 * WINDOW):
+        given = weights(), some_slots(PARTS // 4, 58), np.zeros(classes, np.int32)
+        tasks = partial(add_windows, *given), partial(add_plainly, *given)
+        yield compare(f"Adding the weights of {classes} classes in vectors", *tasks)
+
+
+@njit
+def eisner_vectors(lengths):
+    for n in lengths:
+        chart = np.zeros((4 * n, n + WIDTH), np.float32)
+        for width in range(1, n):
+            fill_width(chart, n, width)
+
+
+@njit
+def eisner_plainly(lengths):
+    one = uint64(1)
+    for n in lengths:
+        chart = np.zeros((4, n, n), np.float32)
+        first, last, arc_first, arc_last = chart[0], chart[1], chart[2], chart[3]
+        for w in range(one, uint64(n)):
+            for s in range(uint64(n) - w):
+                facing = last[w - one, s + one]
+                left = right = np.float32(-np.inf)
+                for k in range(one, w):
+                    facing = max(facing, first[k, s] + last[w - k - one, s + k + one])
+                    left = max(left, arc_first[k, s] + first[w - k, s + k])
+                    right = max(right, last[k, s] + arc_last[w - k, s + k])
+                arc_first[w, s] += facing
+                arc_last[w, s] += facing
+                first[w, s], last[w, s] = max(left, arc_first[w, s]), max(right, arc_last[w, s])
+
+
+def eisner(_: Path) -> Iterator[harness.Row]:
+    lengths = np.ceil(RANDOM.gamma(1.7, 9.6, 2000)).astype(np.int64)  # The mean is 17 words.
+    tasks = partial(eisner_vectors, lengths), partial(eisner_plainly, lengths)
+    yield compare("Eisner's chart in vectors", *tasks)
+
+
+@kernel
+def score_queued(table, slots, scores, queue):
+    for first in range(0, len(slots), len(queue)):
+        for part in range(len(queue)):
+            for t in range(slots.shape[1]):
+                queue[part, t] = slots[first + part, t]
+                prefetch(table, queue[part, t])
+        score_directly(table, queue, scores[first:])
+
+
+@kernel
+def score_directly(table, slots, scores):
+    for part in range(len(slots)):
+        total = 0
+        for slot in slots[part]:
+            total += table[slot] + table[slot ^ uint32(5)]
+        scores[part] = total
+
+
+def lookups(_: Path) -> Iterator[harness.Row]:
+    given = weights(), some_slots(PARTS, 64), np.zeros(PARTS, np.float32)
+    queued = partial(score_queued, *given, np.zeros((16, 64), np.uint32))
+    yield compare("A queue of prefetched look-ups", queued, partial(score_directly, *given))
+
+
+@kernel
+def take_steps(sums, batches, ahead):
+    for slots in batches:
+        for k, slot in enumerate(slots):
+            if ahead:
+                prefetch(sums, slots[min(k + ahead, len(slots) - 1)])
+            sums[slot, 3] += 1
+        for k, slot in enumerate(slots):
+            if ahead:
+                prefetch(sums, slots[min(k + ahead, len(slots) - 1)])
+            gradient, sums[slot, 3] = sums[slot, 3], 0
+            sums[slot, 1] += gradient * gradient
+            sums[slot, 0] += gradient / np.sqrt(np.float32(1) + sums[slot, 1])
+
+
+@kernel
+def count_and_sort(updates, scale, ends, ordered):
+    for update in updates:
+        ends[uint64((update + 0.5) * scale) + uint64(1)] += 1
+    for rank in range(1, len(ends)):
+        ends[rank] += ends[rank - 1]
+    for update in updates:
+        rank = uint64((update + 0.5) * scale)
+        ordered[ends[rank]] = update
+        ends[rank] += uint64(1)
+
+
+def updates(_: Path) -> Iterator[harness.Row]:
+    step = partial(take_steps, aligned_zeros((1 << BITS, 4)), some_slots(10, 100_000))
+    yield compare("Prefetching in the AdaGrad step", partial(step, 48), partial(step, 0))
+    batch, ranks = some_slots(50_000).astype(np.int32), 2
+    yield compare(
+        "A counting sort of updates by owner",
+        lambda: count_and_sort(
+            batch, ranks / (1 << BITS), np.zeros(ranks + 1, np.uint64), np.empty_like(batch)
+        ),
+        partial(np.sort, batch),
+    )
+
+
+if __name__ == "__main__":
+    harness.main(hashing=hashing, windows=windows, eisner=eisner, lookups=lookups, updates=updates)
