@@ -108,11 +108,17 @@ class MpiWorld(World):
         return result
 
     def sum(self, integers: np.ndarray) -> np.ndarray:
-        mine = np.ascontiguousarray(super().sum(integers))
+        return self._reduce(super().sum(integers), self._mpi.SUM)
+
+    def minimum(self, values: np.ndarray) -> np.ndarray:
+        return self._reduce(values, self._mpi.MIN)
+
+    def _reduce(self, values: np.ndarray, operation: Any) -> np.ndarray:
+        mine = np.ascontiguousarray(values)
         total = np.empty_like(mine)
         # Metered as recursive doubling, MPI's method for short arrays.
         sent = mine.nbytes * self._rounds
-        return self._combine(lambda: self._comm.Iallreduce(mine, total), total, sent)
+        return self._combine(lambda: self._comm.Iallreduce(mine, total, operation), total, sent)
 
     def concatenate(self, rows: np.ndarray, counts: Sequence[int] | np.ndarray) -> np.ndarray:
         mine = np.ascontiguousarray(rows)
@@ -162,8 +168,7 @@ class MpiWorld(World):
         return value if self.is_root else pickle.loads(buffer.data)  # type: ignore[return-value]
 
     def gather(self, value: T) -> list[T]:
-        received = self._send_objects({} if self.is_root else {0: value})
-        return [value, *received] if self.is_root else []
+        return list(self.send_each({0: value}).values())
 
     def gather_rows(self, rows: np.ndarray) -> np.ndarray:
         mine, counts = np.ascontiguousarray(rows), np.zeros(self.size, np.int64)
@@ -179,19 +184,20 @@ class MpiWorld(World):
         return whole
 
     def scatter(self, values: Sequence[T]) -> T:
-        received = self._send_objects(dict(enumerate(values[1:], 1)) if self.is_root else {})
-        return values[0] if self.is_root else received[0]
+        return self.send_each(dict(enumerate(values)) if self.is_root else {})[0]
 
-    def _send_objects(self, by_rank: dict[int, Any]) -> list[Any]:
-        """Deliver each object to its rank. Returns what arrives here, in rank order."""
-        outgoing = {rank: _pack(value) for rank, value in by_rank.items()}
+    def send_each(self, by_rank: dict[int, T]) -> dict[int, T]:
+        outgoing = {rank: _pack(value) for rank, value in by_rank.items() if rank != self.rank}
         sizes = np.array([len(outgoing.get(rank, ())) for rank in range(self.size)])
         expected = np.empty_like(sizes)
         self._await_others([self._comm.Ialltoall(sizes, expected)])
         incoming = {rank: np.empty(size, np.uint8) for rank, size in enumerate(expected) if size}
         self.meter.sent(0, self._rounds)
         self._post(incoming, outgoing)
-        return [pickle.loads(buffer.data) for buffer in incoming.values()]
+        arrived = {rank: pickle.loads(buffer.data) for rank, buffer in incoming.items()}
+        if self.rank in by_rank:
+            arrived[self.rank] = by_rank[self.rank]
+        return dict(sorted(arrived.items()))
 
     def _post(self, incoming: dict[int, np.ndarray], outgoing: dict[int, np.ndarray]) -> None:
         """Receive and send bytes, by rank, among ranks that have met."""

@@ -3,7 +3,8 @@
 import contextlib
 import socket
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -35,6 +36,10 @@ class World:
         if integers.dtype.kind != "i":
             raise TypeError(f"only integers add exactly, not {integers.dtype}")
         return integers
+
+    def minimum(self, values: np.ndarray) -> np.ndarray:
+        """The least over ranks, element by element."""
+        return values
 
     def concatenate(self, rows: np.ndarray, counts: Sequence[int] | np.ndarray) -> np.ndarray:
         """Every rank's rows, in rank order, on every rank. Rank r has `counts[r]` of them."""
@@ -68,6 +73,10 @@ class World:
         """Rank r receives the root's `values[r]`."""
         return values[0]
 
+    def send_each(self, by_rank: dict[int, T]) -> dict[int, T]:
+        """Send each value to its rank. Returns what arrives here, by sender and in rank order."""
+        return by_rank
+
     def split(self, teams: int) -> "World":
         """The world of this rank's team. Rank r is in team r % teams."""
         return self
@@ -83,6 +92,21 @@ class World:
 
     def gather_everywhere(self, value: T) -> list[T]:
         return self.broadcast(self.gather(value))
+
+    def in_turn(self, values: Iterable[T]) -> Iterator[T]:
+        """Every rank's values on the root, in rank order and one at a time; none elsewhere.
+
+        Every rank must run through the result.
+        """
+        if self.is_root:
+            yield from values
+        for rank in range(1, self.size):
+            mine = iter(values if rank == self.rank else ())
+            while True:
+                sent = list(islice(mine, 1))
+                if not self.sum(np.array([len(sent)]))[0]:
+                    break
+                yield from self.send_each({0: sent[0]} if sent else {}).values()
 
     def hosts(self) -> dict[str, int]:
         """How many ranks run on each host."""
@@ -101,4 +125,18 @@ class World:
         if failure:
             failure.on_all_ranks = True
             raise failure
+        return result  # type: ignore[return-value]
+
+    def on_each(self, task: Callable[[], T]) -> T:
+        """Run `task` on every rank. If it raises an AiparseError on any, all raise the first."""
+        result, failure = None, None
+        try:
+            with explaining_system_errors():
+                result = task()
+        except AiparseError as error:
+            failure = error
+        if self.sum(np.array([int(failure is not None)]))[0]:
+            first = next(filter(None, self.gather_everywhere(failure)))
+            first.on_all_ranks = True
+            raise first
         return result  # type: ignore[return-value]

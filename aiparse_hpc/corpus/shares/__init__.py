@@ -1,0 +1,1 @@
+"""A text of any size, divided among ranks. Start with `share`, then `reading`."""
