@@ -8,7 +8,7 @@ keeps a running average of its weights, in which step t has a share of 1 / (1 + 
 
 import math
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -107,8 +107,9 @@ class ShardedOptimiser:
     def _update(self, gradient: Tensor, number: int, rate: float) -> None:
         """PyTorch's optimiser classes would import its compiler, which takes over a second."""
         settings, own = self._settings, self._own
-        tensors = [own["weights"]], [gradient], [own["momentum"]]
-        options = {"lr": rate, "weight_decay": settings.l2, "fused": True, "maximize": False}
+        tensors: tuple[Any, Any, Any] = [own["weights"]], [gradient], [own["momentum"]]
+        options: dict[str, Any] = {"lr": rate, "weight_decay": settings.l2, "fused": True}
+        options["maximize"] = False
         if settings.type == "sgd":
             sgd(*tensors, momentum=settings.momentum, dampening=0, nesterov=False, **options)
         else:

@@ -9,9 +9,11 @@ from aiparse_hpc.neural.dropout import Dropout, draw_noise
 from aiparse_hpc.neural.lstm import Packing, library_bilstm, packed_bilstm
 
 
-@pytest.mark.lanes
 @pytest.mark.parametrize("units", [5, 16, 80])
-@pytest.mark.parametrize(("dtype", "limit"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
+@pytest.mark.parametrize(
+    ("dtype", "limit"),
+    [(torch.float32, 1e-5), pytest.param(torch.bfloat16, 0.03, marks=pytest.mark.lanes)],
+)
 def test_the_layer_and_its_gradient_match_pytorchs_lstm(units, dtype, limit):
     torch.manual_seed(units)
     lengths, reference = np.array([3, 9, 1, 9, 4, 2]), torch.nn.LSTM(7, units, bidirectional=True)
