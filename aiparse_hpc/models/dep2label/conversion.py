@@ -15,13 +15,14 @@ from aiparse_hpc.errors import InputError, refuse
 from aiparse_hpc.interfaces.annotator import DEPENDENCIES
 from aiparse_hpc.models.dep2label.encodings.decoding import (
     Candidates,
-    Decoder,
+    LabelDecoder,
     spelt_heads,
     unrepresented,
 )
 from aiparse_hpc.models.dep2label.encodings.encoders import encode
 from aiparse_hpc.models.dep2label.encodings.label_files import (
     MARKER,
+    RANKS,
     UNLABELLED,
     EncodedFile,
     format_encoded,
@@ -41,6 +42,7 @@ from aiparse_hpc.models.dep2label.encodings.names import (
 )
 from aiparse_hpc.structures.limits import LONGEST_PARSED
 
+# A relation is one of root words if brackets leave at least this share of its words without a head.
 _LEAST_HEADLESS = 0.1
 _TAG_COLUMNS = ("upos", "xpos")
 
@@ -58,13 +60,15 @@ def encode_files(
     summary = f"{len(corpus):,} sentences"
     if encoding:
         links, relations = encode(encoding, corpus, name), corpus["deprel"]
-        pairs = Column.of(zip(links.tokens(), relations.tokens(), strict=True))  # type: ignore[arg-type]
-        planes = encoding.startswith("2-planar")
-        labels = Column([spell_label(p[0], p[1], layout, planes) for p in pairs.values], pairs.ids)
         known = _longest_first(corpus[name]) if encoding == "tag-relative" else None
-        for label, pair in zip(labels.values, pairs.values, strict=True):
-            if split_label(label, known) != tuple(pair):
+        count, spelt = len(relations.values), []
+        pairs, ids = np.unique(links.ids * np.int64(count) + relations.ids, return_inverse=True)
+        for pair in pairs.tolist():
+            parts = links.values[pair // count], relations.values[pair % count]
+            spelt.append(label := spell_label(*parts, layout, encoding.startswith("2-planar")))
+            if split_label(label, known) != parts:
                 raise InputError(f"the label {label} would be ambiguous; try the other --layout")
+        labels = Column(spelt, ids)
         lost = unrepresented(encoding, corpus, corpus[name], links)
         summary = (
             f"{encoding}: {len(corpus):,} trees, {len(labels.values):,} distinct labels; "
@@ -94,15 +98,17 @@ def decode_file(
             columns = [original.corpus[name] for name in ([tags] if tags else _TAG_COLUMNS)]
     encoding, links, relations = _parse_labels(file, encoding, Column.join(columns))
     column = _tags_for(links, columns, path) if encoding == "tag-relative" else columns[0]
+    # Two relations of our own come first, for words whose labels offer none that is allowed.
     names = strings(["root", "dep", *relations.values])
     is_root = np.array([name.lower() == "root" for name in names])
-    best = Candidates(links.ids.reshape(-1, 3), relations.ids.reshape(-1, 3) + 2, file.scores)
+    link_ids, relation_ids = links.ids.reshape(-1, RANKS), relations.ids.reshape(-1, RANKS)
+    best = Candidates(links=link_ids, relations=relation_ids + 2, scores=file.scores)
     # Unless the file has a relation that is called so, any may be the root word's.
     allowed = np.stack([is_root | ~is_root[2:].any(), ~is_root])
     names[0] = next(iter(names[2:][is_root[2:]]), "root")
     first = Column(links.values, best.links[:, 0].copy())
     several_roots = _spell_several_roots(encoding, corpus, column, first, best)
-    decoder = Decoder(encoding, links.values, allowed, several_roots)
+    decoder = LabelDecoder(encoding, links.values, allowed, several_roots)
     heads, numbers = decoder.decode(corpus, column, best, method)
     changed = spelt_heads(encoding, corpus, column, first, several_roots).clip(0) != heads
     mended = np.logical_or.reduceat(changed, corpus.offsets[:-1])
@@ -123,7 +129,8 @@ def _spell_several_roots(
 ) -> bool:
     """Whether the labels stem from a treebank that has several root words in a sentence.
 
-    A tagger's slips make extra roots too, but not more often than labels that spell no tree.
+    `first` has each word's best link. A tagger's slips make extra roots too, but not more often
+    than labels that spell no tree.
     """
     heads = spelt_heads(encoding, corpus, tags, first, several_roots=True)
     starts = corpus.offsets[:-1]
@@ -177,11 +184,12 @@ def _parse_labels(
     fitting, encoding, pairs = max(attempts, key=lambda attempt: attempt[0][labels.ids].sum())
     # A tagger may choose its own markers as labels. They say nothing about a head.
     is_marker = np.array([bool(MARKER.search(label)) for label in labels.values])
+    firsts = labels.ids[::RANKS]
     refuse(
         [
             f"{file.source.files[0]}:{file.lines[token]}: "
-            f"{labels.values[labels.ids[3 * token]]!r} is not a label of the encoding {encoding}"
-            for token in np.flatnonzero(~(fitting | is_marker)[labels.ids[::3]])
+            f"{labels.values[firsts[token]]!r} is not a label of the encoding {encoding}"
+            for token in np.flatnonzero(~(fitting | is_marker)[firsts])
         ]
     )
     silent = SILENT_LINKS.get(encoding, NO_BRACKETS), "dep"

@@ -11,16 +11,19 @@ from aiparse_hpc.models.dep2label.encodings.decoding import unrepresented
 from aiparse_hpc.models.dep2label.encodings.encoders import encode
 from aiparse_hpc.models.dep2label.encodings.names import POINTERS, Encoding
 from aiparse_hpc.models.dep2label.outputs import fit_outputs
-from aiparse_hpc.models.dep2label.settings import LearningSettings
+from aiparse_hpc.models.dep2label.settings import Dep2LabelSettings
 from aiparse_hpc.models.dep2label.vocabulary import Vocabularies
 from aiparse_hpc.structures.projectivity import choose_decoder
 from aiparse_hpc.structures.roots import has_several_roots
 
 log = logging.getLogger(__name__)
 
+# Pretrained vectors are scaled to this root mean square, about that of the tags' embeddings.
+_VECTOR_SPREAD = 0.5
+
 
 def describe(
-    settings: LearningSettings,
+    settings: Dep2LabelSettings,
     train: Corpus,
     columns: list[str],
     tags: str | None,
@@ -46,6 +49,6 @@ def describe(
     }
     if vectors:
         spread = np.sqrt(np.square(vectors.values, dtype=np.float64).mean(1)[vectors.rows].mean())
-        arrays["vector_scale"] = np.array(0.5 / (spread or 1), np.float32)
+        arrays["vector_scale"] = np.array(_VECTOR_SPREAD / (spread or 1), np.float32)
         arrays["vector_size"] = np.array(vectors.values.shape[1])
     return arrays, classes

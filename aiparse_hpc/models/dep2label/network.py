@@ -14,9 +14,9 @@ from torch.nn import functional
 
 from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.dep2label.settings import LearningSettings, NetworkSettings
+from aiparse_hpc.models.dep2label.settings import NetworkSettings
 from aiparse_hpc.models.dep2label.vocabulary import Lists, NumberedCorpus, Vocabularies
-from aiparse_hpc.neural.devices import Placement, choose_placement, on_device_of
+from aiparse_hpc.neural.devices import on_device_of
 from aiparse_hpc.neural.dropout import NO_DROPOUT, Dropout
 from aiparse_hpc.neural.layers import (
     InitialWeights,
@@ -31,10 +31,6 @@ from aiparse_hpc.neural.lstm import Packing
 _WORD_COLUMNS = ("form", "lemma")
 # Most words are seen too seldom to move far from their first embedding, so that is small.
 _WORD_BOUND, _OTHER_BOUND = 0.2, 1.0
-
-
-def placement(settings: LearningSettings) -> Placement:
-    return choose_placement(settings.device, settings.precision)
 
 
 def initial_weights(

@@ -9,6 +9,7 @@ from aiparse_hpc.corpus.corpus import Column, Corpus, strings
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.dep2label.encodings.decoding import Candidates
 
+# The decoder chooses among so many of the best links of each token.
 _CANDIDATES = 12
 
 
@@ -54,11 +55,10 @@ class Outputs:
         values, chosen = first.topk(min(_CANDIDATES * (1 if second else 2), self.sizes[0]))
         if self._labels is not None:
             links, relations = (column[chosen.numpy()] for column in self._labels.T)
-            return Candidates(links, relations, values.numpy())
+            return Candidates(links=links, relations=relations, scores=values.numpy())
         # Each link is paired with the best relation for a root word, and the best for any other.
         extra, best = torch.where(self._allowed, second[0][:, None], -torch.inf).max(2)
-        values, order = (
-            (values[:, :, None] + extra[:, None]).flatten(1).sort(dim=1, descending=True)
-        )
+        pairs = (values[:, :, None] + extra[:, None]).flatten(1)
+        values, order = pairs.sort(dim=1, descending=True)
         links, relations = chosen.gather(1, order // 2).int(), best.gather(1, order % 2).int()
-        return Candidates(links.numpy(), relations.numpy(), values.numpy())
+        return Candidates(links=links.numpy(), relations=relations.numpy(), scores=values.numpy())

@@ -11,33 +11,30 @@ from aiparse_hpc.corpus.vectors.lookup import VectorLookup
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.interfaces.annotator import ArcScorer
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, Decoder
-from aiparse_hpc.models.dep2label.network import label_scores, placement
+from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, LabelDecoder
+from aiparse_hpc.models.dep2label.network import label_scores
 from aiparse_hpc.models.dep2label.outputs import Outputs
-from aiparse_hpc.models.dep2label.settings import LearningSettings
+from aiparse_hpc.models.dep2label.settings import Dep2LabelSettings
 from aiparse_hpc.models.dep2label.vocabulary import NumberedCorpus, Vocabularies
+from aiparse_hpc.neural.batches import batch_bounds
+from aiparse_hpc.neural.devices import choose_placement
 
 WEIGHTS = "weights/"
+# The network reads about so many tokens at once.
 _BATCH_TOKENS = 2000
-
-
-def batch_bounds(lengths: np.ndarray, tokens: int) -> np.ndarray:
-    """Cuts sentences into runs of about so many tokens, and of at most one sentence more."""
-    numbers = (np.cumsum(lengths) - lengths // 2) // tokens
-    return np.append(np.unique(numbers, return_index=True)[1], len(lengths))
 
 
 class LabelParser(ArcScorer):
     provides = ("head", "deprel")
     block_characters = 1 << 19
 
-    def __init__(self, settings: LearningSettings, model: Arrays) -> None:
+    def __init__(self, settings: Dep2LabelSettings, model: Arrays) -> None:
         self._model = model
         self._method = model["decoder"][0] if settings.decoder == "auto" else settings.decoder
-        self._vocabulary, self.outputs = Vocabularies(model, settings.network), Outputs(model)
+        self.vocabularies, self.outputs = Vocabularies(model, settings.network), Outputs(model)
         links, several_roots = model["links"].tolist(), bool(model.get("several_roots"))
-        self._decoder = Decoder(model["encoding"][0], links, model["allowed"], several_roots)
-        self._placement = placement(settings)
+        self._decoder = LabelDecoder(model["encoding"][0], links, model["allowed"], several_roots)
+        self.placement = choose_placement(settings.device, settings.precision)
         self.load(model)
         self.requires = ("form", *model["input/columns"])
         self._lookup = None
@@ -47,7 +44,7 @@ class LabelParser(ArcScorer):
 
     def load(self, model: Arrays) -> None:
         self._weights = {
-            name.removeprefix(WEIGHTS): torch.from_numpy(array).to(*self._placement)
+            name.removeprefix(WEIGHTS): torch.from_numpy(array).to(*self.placement)
             for name, array in model.items()
             if name.startswith(WEIGHTS)
         }
@@ -55,7 +52,7 @@ class LabelParser(ArcScorer):
     def read(self, corpus: Corpus, vectors: TokenVectors | None) -> NumberedCorpus:
         if vectors:
             vectors = replace(vectors, values=vectors.values * self._model["vector_scale"])
-        return self._vocabulary.read(corpus, vectors)
+        return self.vocabularies.read(corpus, vectors)
 
     def _read_new(self, corpus: Corpus) -> NumberedCorpus:
         return self.read(corpus, self._lookup.vectors(corpus) if self._lookup else None)
@@ -84,6 +81,7 @@ class LabelParser(ArcScorer):
         return self._decoder.arc_scores(*self._cut(corpus, chosen), self._candidates(text, chosen))
 
     def _cut(self, corpus: Corpus, sentences: np.ndarray) -> tuple[Corpus, Column | None]:
+        """The bounds of a run of sentences, and their tags if the links name such."""
         offsets, tags = corpus.offsets[sentences[0] : sentences[-1] + 2], None
         for name in self._model["link_tags"]:
             tags = Column(corpus[name].values, corpus[name].ids[offsets[0] : offsets[-1]])

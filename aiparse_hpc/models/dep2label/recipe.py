@@ -8,27 +8,22 @@ from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.parsing import (
     ParsingRecipe,
-    ParsingSettings,
-    VectorTreebankSettings,
 )
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Stage
 from aiparse_hpc.interfaces.vectors import find_vectors
-from aiparse_hpc.models.dep2label.settings import REMEDY, LearningSettings
+from aiparse_hpc.models.dep2label.settings import Dep2LabelSettings
 from aiparse_hpc.parallel.world import World
 
 NAME = "dep2label"
-
-
-class Dep2LabelSettings(LearningSettings, ParsingSettings):
-    data: VectorTreebankSettings
 
 
 class Dep2LabelRecipe(ParsingRecipe[Dep2LabelSettings]):
     schema = Dep2LabelSettings
     prediction_keys = (*ParsingRecipe.prediction_keys, "device", "precision")
     machine_keys = (*ParsingRecipe.machine_keys, "device")
-    remedy, vocabulary = REMEDY, "vocabulary/form"
+    remedy = "train a model with columns=[form], and an encoding other than tag-relative"
+    vocabulary = "vocabulary/form"
     # The vectors of new text's words. They can be many, so only the root has them.
     _lexicon: Arrays | None = None
 
@@ -39,9 +34,10 @@ class Dep2LabelRecipe(ParsingRecipe[Dep2LabelSettings]):
     def read(self) -> Data:
         self._require_torch()
         if self.settings.device != "cpu":
-            from aiparse_hpc.models.dep2label.network import placement
+            from aiparse_hpc.neural.devices import choose_placement
 
-            placement(self.settings)  # Refuses a GPU that is not there.
+            # This refuses a GPU that is not there.
+            choose_placement(self.settings.device, self.settings.precision)
         data = self.settings.data
         sources = self.read_treebanks()
         train = sources["data.train"].corpus
@@ -69,25 +65,15 @@ class Dep2LabelRecipe(ParsingRecipe[Dep2LabelSettings]):
         from aiparse_hpc.models.dep2label.stage import LabellingStage
 
         settings, treebanks = self.settings, self.treebanks(world, data, trained)
-        train, corpora = treebanks.train, {"data.train": treebanks.train, "data.dev": treebanks.dev}
+        train, tags = treebanks.train, self.tag_column(treebanks.train)
         vectors = data["data.vectors"].vectors if "data.vectors" in data else {}
-        banks = {key: (corpus, vectors.get(key)) for key, corpus in corpora.items() if corpus}
-        tags = self.tag_column(train)
         embedded = {"form", *(tags if name == "tag" else name for name in settings.columns)}
         columns = [name for name in treebanks.sources.values() if name in embedded]
         arrays, classes = world.on_root(
             lambda: describe(settings, train, columns, tags, vectors.get("data.train"))
         )
         arrays |= profile_of(train, treebanks.sources) | (self._lexicon or {})
-        return LabellingStage(
-            world,
-            settings,
-            arrays,
-            classes,
-            banks["data.train"],
-            banks.get("data.dev"),
-            settings.seed,
-        )
+        return LabellingStage(world, settings, arrays, classes, treebanks, vectors)
 
     def annotator(self, trained: Trained) -> Annotator:
         self._require_torch()

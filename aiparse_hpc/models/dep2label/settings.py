@@ -4,11 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from aiparse_hpc.interfaces.parsing import ParsingSettings, VectorTreebankSettings
 from aiparse_hpc.models.dep2label.encodings.names import Encoding, canonical
 from aiparse_hpc.neural.settings import Device, OptimiserSettings, Precision
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
-
-REMEDY = "train a model with columns=[form], and an encoding other than tag-relative"
 
 
 class NetworkSettings(Section):
@@ -47,7 +46,8 @@ class DropoutSettings(Section):
     """Dropout after the last layer."""
 
 
-class LearningSettings(Section):
+class Dep2LabelSettings(ParsingSettings):
+    data: VectorTreebankSettings
     encoding: Annotated[Literal["auto"] | Encoding, BeforeValidator(canonical)] = "auto"
     """How a tree becomes labels; 1 to 4 name the paper's encodings. `auto` is `hexatags`. If
     over a tenth of the training trees have crossing arcs, it is `tag-relative` or, without tags,

@@ -7,23 +7,21 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import Column, offsets_of
 from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.errors import AiparseError
+from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
-from aiparse_hpc.models.dep2label.network import initial_weights, label_scores, placement
+from aiparse_hpc.models.dep2label.network import initial_weights, label_scores
 from aiparse_hpc.models.dep2label.predictor import WEIGHTS, LabelParser
-from aiparse_hpc.models.dep2label.settings import LearningSettings
-from aiparse_hpc.models.dep2label.vocabulary import Vocabularies
+from aiparse_hpc.models.dep2label.settings import Dep2LabelSettings
 from aiparse_hpc.neural.batches import batch_bounds, deal, shuffled_batches
 from aiparse_hpc.neural.dropout import Dropout, draw_noise
 from aiparse_hpc.neural.optimiser import ShardedOptimiser
 from aiparse_hpc.parallel.sharding import balanced_bounds
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.scoring.attachment import attachment_scores
-
-Treebank = tuple[Corpus, TokenVectors | None]
 
 # The batches between two chances to stop, and the most tokens that a rank holds at once.
 _BATCHES_PER_STEP, _PIECE_TOKENS = 8, 4000
@@ -40,30 +38,27 @@ class LabellingStage(Stage):
     def __init__(
         self,
         world: World,
-        settings: LearningSettings,
+        settings: Dep2LabelSettings,
         description: Arrays,
         classes: np.ndarray,
-        train: Treebank,
-        dev: Treebank | None,
-        seed: int,
+        treebanks: Treebanks,
+        vectors: dict[str, TokenVectors],
     ) -> None:
-        self._world, self._settings, self._seed = world, settings, seed
+        self._world, self._settings = world, settings
         self._description, self._classes = description, classes
         self._parser = parser = LabelParser(settings, description)
-        self._text, self._lengths = parser.read(*train), train[0].lengths
-        self._dev = dev and (dev[0], parser.read(*dev))
-        suited = np.clip(train[0].tokens // _BATCHES_PER_EPOCH, *_BATCH_LIMITS)
+        train, dev = treebanks.train, treebanks.dev
+        self._text, self._lengths = parser.read(train, vectors.get("data.train")), train.lengths
+        self._dev = (dev, parser.read(dev, vectors.get("data.dev"))) if dev else None
+        suited = np.clip(train.tokens // _BATCHES_PER_EPOCH, *_BATCH_LIMITS)
         self._batch_tokens = settings.batch or int(suited)
-        vocabularies = Vocabularies(description, settings.network)
         sizes = int(description.get("vector_size", 0)), sum(parser.outputs.sizes)
-        random = self._random(_INITIAL_WEIGHTS)
-        initial = initial_weights(settings.network, vocabularies, *sizes, random)
-        self._placement = place = placement(settings)
-        self._optimiser = ShardedOptimiser(world, settings.optimiser, initial, place.dtype)
+        random, placement = self._random(_INITIAL_WEIGHTS), parser.placement
+        initial = initial_weights(settings.network, parser.vocabularies, *sizes, random)
+        self._optimiser = ShardedOptimiser(world, settings.optimiser, initial, placement.dtype)
         longest = max(array.size for name, array in initial.items() if "embed" not in name)
-        self._noise = draw_noise(
-            settings.dropout.model_dump(), longest, self._random(_NOISE), place
-        )
+        rates = settings.dropout.model_dump()
+        self._noise = draw_noise(rates, longest, self._random(_NOISE), placement)
         self._epoch = self._position = self._updates = self._best_epoch = 0
         self._loss, self._batches = 0.0, self._shuffled()
         self._best, self._best_scores = self._average(), Scores()
@@ -77,12 +72,11 @@ class LabellingStage(Stage):
         return min(1.0, (self._epoch + self._position / len(self._batches)) / self._settings.epochs)
 
     def _random(self, *stream: int) -> np.random.Generator:
-        return np.random.default_rng([self._seed, *stream])
+        return np.random.default_rng([self._settings.seed, *stream])
 
     def _shuffled(self) -> list[np.ndarray]:
-        return shuffled_batches(
-            self._lengths, self._batch_tokens, self._random(_ORDER, self._epoch)
-        )
+        random = self._random(_ORDER, self._epoch)
+        return shuffled_batches(self._lengths, self._batch_tokens, random)
 
     def step(self) -> Record | None:
         loss = 0.0
@@ -101,7 +95,7 @@ class LabellingStage(Stage):
         self._updates += 1
         lengths, offsets = self._lengths[batch], offsets_of(self._lengths[batch])
         mine = np.flatnonzero(deal(lengths, self._world.size) == self._world.rank)
-        weights = self._optimiser.leaves(self._placement.device)
+        weights = self._optimiser.leaves(self._parser.placement.device)
         total, divisor = 0.0, offsets[-1] if self._settings.optimiser.type == "adam" else len(batch)
         for start, stop in pairwise(batch_bounds(lengths[mine], _PIECE_TOKENS)):
             piece = mine[start:stop]

@@ -15,7 +15,7 @@ from aiparse_hpc import InputError
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.models.dep2label.conversion import decode_file, encode_files
 from aiparse_hpc.models.dep2label.encodings.beam_search import best_sequence, rules_for
-from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, Decoder, unrepresented
+from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, LabelDecoder, unrepresented
 from aiparse_hpc.models.dep2label.encodings.encoders import encode
 from aiparse_hpc.models.dep2label.encodings.links import link_table
 from aiparse_hpc.models.dep2label.encodings.names import ENCODINGS, LINK_PATTERNS, POINTERS
@@ -72,7 +72,7 @@ def decoded(
         np.ones_like(links) if relations is None else np.int32(relations).reshape(links.shape)
     )
     best = Candidates(links, relations, scores)
-    return Decoder(encoding, values, ROOT_AND_DEP, several).decode(
+    return LabelDecoder(encoding, values, ROOT_AND_DEP, several).decode(
         corpus, corpus["tag"], best, method
     )
 

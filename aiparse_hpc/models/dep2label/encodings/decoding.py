@@ -44,7 +44,7 @@ class Candidates(NamedTuple):
     scores: np.ndarray
 
 
-class Decoder:
+class LabelDecoder:
     """`allowed[0]` marks the relations that the root word may have, and `allowed[1]` the others'.
 
     Where none of a word's labels has such a relation, it gets the first that is allowed.

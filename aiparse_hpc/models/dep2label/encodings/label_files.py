@@ -18,6 +18,8 @@ from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.errors import InputError, refuse
 
 UNLABELLED = "0"
+# A tagger writes so many labels for each word.
+RANKS = 3
 MARKER = re.compile("-BOS-|-EOS-|</?(unk|pad)>")
 _TAG_MARK, _FIELD_MARK, _START, _END = "[POStag]", "{}", "-BOS-", "-EOS-"
 _PLANES = re.compile(r"([<RL>]*)([\[rl\]]*)")
@@ -27,7 +29,7 @@ _LEAST_PROBABILITY = 1e-30
 
 @dataclass(frozen=True)
 class EncodedFile:
-    """`source` has the columns "form" and "tag". Each token has three labels and three scores."""
+    """`source` has the columns "form" and "tag". Each token has RANKS labels and scores."""
 
     source: Source
     labels: Column
@@ -94,19 +96,20 @@ def read_encoded(path: Path, encoding: str) -> EncodedFile:
     offsets = offsets_of(list(filter(None, lengths)))
     corpus = Corpus(offsets, {"form": form, "tag": column_of(tags, rest.ids)})
     firsts = np.array(lines)[offsets[:-1]]
+    places = (RANKS * rest.ids[:, None] + range(RANKS)).ravel()
     return EncodedFile(
-        Source(corpus, False, [source], np.zeros(len(corpus), int), firsts),
-        column_of(list(chain.from_iterable(labels)), (3 * rest.ids[:, None] + range(3)).ravel()),
-        np.log(np.maximum(chances, _LEAST_PROBABILITY)).astype(np.float32)[rest.ids],
-        lines,
+        source=Source(corpus, False, [source], np.zeros(len(corpus), int), firsts),
+        labels=column_of(list(chain.from_iterable(labels)), places),
+        scores=np.log(np.maximum(chances, _LEAST_PROBABILITY)).astype(np.float32)[rest.ids],
+        lines=lines,
     )
 
 
 def _tag_and_labels(fields: list[str]) -> tuple[str, list[str], list[float]] | None:
     """What follows a word: its tag, three labels from the best down, and their probabilities."""
-    scored = [_PROBABILITY.fullmatch(field) for field in fields[-3:]] if fields[2:] else []
+    scored = [_PROBABILITY.fullmatch(field) for field in fields[-RANKS:]] if fields[2:] else []
     best = [(match[1], float(match[2])) for match in scored if match]
-    if not all(fields) or len(fields) > 4 or (fields[2:] and len(best) < 3):
+    if not all(fields) or len(fields) > 1 + RANKS or (fields[2:] and len(best) < RANKS):
         return None
     best = sorted(best, key=lambda pair: -pair[1]) or [(fields[-1], p) for p in (1.0, 0.0, 0.0)]
     tag = MISSING if len(fields) % 2 else fields[0].removeprefix(_TAG_MARK)
