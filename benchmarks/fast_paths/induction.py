@@ -3,6 +3,7 @@
 Run it from the folder above: `python -m fast_paths.induction`.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,8 +15,20 @@ from numba import njit
 
 from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns
 from aiparse_hpc.compiled.simd import WIDTH, load, load_integers, maximum, splat, store
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.learning import lbfgs
+from aiparse_hpc.models.induction.feature_hmm import softmaxes
+from aiparse_hpc.models.induction.latent_crf import passes
+from aiparse_hpc.parallel.rows import SlotTables
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.structures import chain
+from aiparse_hpc.structures.chunks import FIRST, INSIDE, STREAMS, Share
+from aiparse_hpc.structures.viterbi import NEVER, viterbi
 
-CLASSES, WORDS, TOKENS, TEMPLATES = 45, 20_480, 20_000, 7
+CLASSES, WORDS, TEMPLATES = 45, 20_480, 7
+# One chunk: 24 sentences of 21 tokens.
+SENTENCES, LENGTH = 24, 21
+TOKENS = SENTENCES * LENGTH
 RANDOM = np.random.default_rng(0)
 kernel = njit(error_model="numpy", _nrt=False)
 
@@ -30,14 +43,14 @@ def zipf(*shape: int) -> np.ndarray:
 
 def compare(name: str, vectors: Callable[[], object], plain: Callable[[], object]) -> harness.Row:
     """The ratio of the median CPU times, over interleaved repeats."""
-    seconds = np.zeros((25, 2))
+    seconds = np.zeros((41, 2))
     for repeat in seconds:
         for index, task in enumerate((vectors, plain)):
             start = time.thread_time()
             task()
             repeat[index] = time.thread_time() - start
     ours, theirs = np.median(seconds, axis=0)
-    return name, f"{theirs / ours:.2f}x ({1000 * ours:.2f} ms against {1000 * theirs:.2f} ms)"
+    return name, f"{theirs / ours:.2f}x ({1e6 * ours:.0f} µs against {1e6 * theirs:.0f} µs)"
 
 
 @kernel
@@ -45,6 +58,23 @@ def copy_rows(source, rows, target):
     for index in range(len(rows)):
         for column in range(0, source.shape[1], WIDTH):
             store(target, index, column, load(source, rows[index], column))
+
+
+@kernel
+def plain_copy_rows(source, rows, target):
+    for index in range(len(rows)):
+        row = np.uintp(rows[index])
+        for k in range(source.shape[1]):
+            target[index, k] = source[row, k]
+
+
+@kernel
+def plain_sum_stripes(values, sums):
+    depth = np.uintp(len(values) // len(sums))
+    for row in range(len(values)):
+        stripe = np.uintp(row) // depth
+        for k in range(values.shape[1]):
+            sums[stripe, k] += values[row, k]
 
 
 @kernel
@@ -102,7 +132,7 @@ def plain_subtract(a, b):
 
 
 def tables(_: Path) -> Iterator[harness.Row]:
-    """Loops over whole tables, which need no sum along a row."""
+    """Loops that treat all columns alike. The package has the plain form of each."""
     a, b, rows, sums = table(WORDS), table(WORDS), np.arange(WORDS), table(256)
     yield compare(
         "Copying rows, against np.take",
@@ -116,6 +146,8 @@ def tables(_: Path) -> Iterator[harness.Row]:
     )
     counts = aligned_zeros(a.shape, np.int32)
     for name, vectors, plain, arguments in [
+        ("Looking up potentials", copy_rows, plain_copy_rows, (a, zipf(TOKENS), b)),
+        ("Column sums by stripe", sum_stripes, plain_sum_stripes, (a, sums)),
         ("Normalising emissions", rescale, plain_rescale, (a, np.float32(0.1), table(1))),
         ("Counts to floats", convert, plain_convert, (counts, b)),
         ("Subtracting posteriors", subtract, plain_subtract, (table(512), table(512))),
@@ -123,5 +155,158 @@ def tables(_: Path) -> Iterator[harness.Row]:
         yield compare(name, partial(vectors, *arguments), partial(plain, *arguments))
 
 
+@kernel
+def plain_forward(potentials, kinds, transitions, alpha):
+    log_z = 0.0
+    for row in range(len(kinds)):
+        for k in range(alpha.shape[1]):
+            alpha[row, k] = transitions[CLASSES, k] if kinds[row] == FIRST else 0
+        if kinds[row] == INSIDE:
+            for j in range(CLASSES):
+                before = alpha[row - STREAMS, j]
+                for k in range(alpha.shape[1]):
+                    alpha[row, k] += before * transitions[j, k]
+        mass = np.float32(0)
+        for k in range(alpha.shape[1]):
+            alpha[row, k] *= potentials[row, k]
+            mass += alpha[row, k]
+        scale, log_z = np.float32(1) / mass, log_z + math.log(mass)
+        for k in range(alpha.shape[1]):
+            alpha[row, k] *= scale
+    return log_z
+
+
+@kernel
+def plain_viterbi(transitions, emissions, words, best):
+    """Only the maxima; the walk back is left out, which favours this side."""
+    for t in range(len(words)):
+        for k in range(best.shape[1]):
+            best[t, k] = NEVER if t % LENGTH else transitions[CLASSES, k]
+        for j in range(CLASSES if t % LENGTH else 0):
+            before = best[t - 1, j]
+            for k in range(best.shape[1]):
+                best[t, k] = max(best[t, k], before + transitions[j, k])
+        for k in range(best.shape[1]):
+            best[t, k] += emissions[np.uintp(words[t]), k]
+
+
+@kernel
+def plain_add_posteriors(posteriors, chunk, target):
+    for row, token in enumerate(chunk.tokens):
+        for index in range(target.slots.shape[1]):
+            slot = np.uintp(target.slots[token, index])
+            for k in range(posteriors.shape[1]):
+                target.counts[slot, k] += np.int32(np.rint(posteriors[row, k] * np.float32(2**22)))
+
+
+@kernel
+def plain_exponentiate(tokens, features, mask, potentials):
+    for row, token in enumerate(tokens):
+        for k in range(potentials.shape[1]):
+            potentials[row, k] = mask[0, k]
+        for index in range(features.slots.shape[1]):
+            slot = np.uintp(features.slots[token, index])
+            for k in range(potentials.shape[1]):
+                potentials[row, k] += features.table[slot, k]
+        top = np.float32(-np.inf)
+        for k in range(CLASSES):
+            top = max(top, potentials[row, k])
+        for k in range(CLASSES):
+            potentials[row, k] = np.exp(potentials[row, k] - top)
+
+
+@kernel
+def plain_reconstruct(tokens, potentials, words, clamped):
+    for row, token in enumerate(tokens):
+        word, top = np.uintp(words.slots[token, 0]), np.float32(0)
+        for k in range(potentials.shape[1]):
+            clamped[row, k] = potentials[row, k] * words.table[word, k]
+        for k in range(CLASSES):
+            top = max(top, clamped[row, k])
+        scale = np.float32(1) / top
+        for k in range(potentials.shape[1]):
+            clamped[row, k] = max(clamped[row, k] * scale, np.float32(1e-16))
+
+
+def chains(_: Path) -> Iterator[harness.Row]:
+    """The work on one chunk."""
+    chunk = Share(Corpus.of(form=[["a"] * LENGTH] * SENTENCES), World()).chunks.rows
+    trellis, transitions = chain.Trellis.of(TOKENS, CLASSES), table(CLASSES + 1)
+    potentials, weights, out = trellis.potentials, table(WORDS), table(TOKENS)
+    potentials[:] = table(TOKENS)
+    counts, mask = aligned_zeros(weights.shape, np.int32), aligned_zeros((1, weights.shape[1]))
+    features = SlotTables(slots=zipf(TOKENS, TEMPLATES), table=weights, counts=counts)
+    yield compare(
+        "Forward pass",
+        partial(chain._forward, trellis, chunk.kinds, transitions),
+        partial(plain_forward, potentials, chunk.kinds, transitions, out),
+    )
+    words, offsets = zipf(TOKENS), np.arange(0, TOKENS + 1, LENGTH)
+    yield compare(
+        "Viterbi",
+        partial(viterbi, offsets, transitions[:, :CLASSES], weights, words),
+        partial(plain_viterbi, transitions, weights, words, out),
+    )
+    tokens = chunk.tokens
+    for name, vectors, plain, arguments in [
+        ("Adding posteriors", chain.add_posteriors, plain_add_posteriors, (out, chunk, features)),
+        ("CRF potentials", passes._exponentiate, plain_exponentiate, (tokens, features, mask, out)),
+        ("Clamping", passes._reconstruct, plain_reconstruct, (tokens, potentials, features, out)),
+    ]:
+        yield compare(name, partial(vectors, *arguments), partial(plain, *arguments))
+
+
+def numpy_softmax(weights, words, _):
+    scores = words.log_emissions
+    np.take(weights, words.attributes[:, 0], 0, scores, "clip")
+    for column in words.attributes.T[1:]:
+        scores += np.take(weights, column, 0, words.emissions, "clip")
+    scores -= scores.max(axis=0)
+    scores -= np.log(np.exp(scores, out=words.emissions).sum(axis=0, dtype=np.float64)).astype("f")
+    np.exp(scores, out=words.emissions)
+
+
+@kernel
+def plain_add_gradients(words, counts, totals, gradient):
+    value = 0.0
+    for word in range(len(counts)):
+        for index in range(words.attributes.shape[1]):
+            row = np.uintp(words.attributes[word, index])
+            for k in range(gradient.shape[1]):
+                gradient[row, k] += words.emissions[word, k] * totals[0, k] - counts[word, k]
+        for k in range(gradient.shape[1]):
+            value += counts[word, k] * words.log_emissions[word, k]
+    return value
+
+
+@kernel
+def plain_dots(a, b, sums):
+    for stripe in range(len(a)):
+        total = np.float32(0)
+        for i in range(a.shape[1]):
+            total += a[stripe, i] * b[stripe, i]
+        sums[stripe, 0] = total
+
+
+def weights(_: Path) -> Iterator[harness.Row]:
+    """The feature HMM's emissions, and the optimiser's sums."""
+    values, totals = table(WORDS), table(1)
+    words = softmaxes._WordTables(
+        attributes=zipf(WORDS, TEMPLATES),
+        is_word=np.ones(WORDS, bool),
+        emissions=table(WORDS),
+        log_emissions=table(WORDS),
+    )
+    stripes = (values.reshape(256, -1), table(WORDS).reshape(256, -1), np.zeros((256, 1)))
+    gradients = (words, values, totals, table(WORDS))
+    for name, vectors, plain, arguments in [
+        ("Softmax, against NumPy", softmaxes._softmax, numpy_softmax, (values, words, table(1))),
+        ("Softmax gradient", softmaxes._add_gradients, plain_add_gradients, gradients),
+        ("L-BFGS dot products", lbfgs._stripe_dots, plain_dots, stripes),
+        ("The same, against BLAS", lbfgs._stripe_dots, lambda a, b, _: np.vecdot(a, b), stripes),
+    ]:
+        yield compare(name, partial(vectors, *arguments), partial(plain, *arguments))
+
+
 if __name__ == "__main__":
-    harness.main(tables=tables)
+    harness.main(tables=tables, chains=chains, weights=weights)
