@@ -21,7 +21,7 @@ import numpy as np
 from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns, padded
 from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.compiled.simd import WIDTH, add_rounded, element, fma, load, splat, store, total
+from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store, total
 from aiparse_hpc.parallel.rows import SlotTables
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.parallel.world import World
@@ -167,12 +167,12 @@ def fixed(value: float) -> int:
 @inner
 def add_posteriors(posteriors: np.ndarray, chunk: Chunk, target: SlotTables) -> None:
     """Add each token's row, in fixed point, to the counts of all its slots."""
+    slots, counts, one = target.slots, target.counts, np.float32(FIXED_ONE)
     for row, token in enumerate(chunk.tokens):
-        if token >= 0:
-            for column in range(0, posteriors.shape[1], WIDTH):
-                lanes = load(posteriors, row, column) * splat(FIXED_ONE)
-                for index in range(target.slots.shape[1]):
-                    add_rounded(target.counts, target.slots[np.uintp(token), index], column, lanes)
+        for index in range(slots.shape[1] if token >= 0 else 0):
+            slot = np.uintp(slots[token, index])
+            for k in range(posteriors.shape[1]):
+                counts[slot, k] += np.int32(np.rint(posteriors[row, k] * one))
 
 
 @inner

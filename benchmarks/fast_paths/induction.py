@@ -1,5 +1,6 @@
 """The inducers' explicit vectors against plain Numba or NumPy, for 45 classes and 20,000 words.
 
+Where the vectors did not pay, they are here and the plain form is in the package.
 Run it from the folder above: `python -m fast_paths.induction`.
 """
 
@@ -11,15 +12,19 @@ from pathlib import Path
 
 import harness
 import numpy as np
-from numba import njit
+from numba import njit, types
+from numba.extending import intrinsic
 
+from aiparse_hpc.compiled import simd
 from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns
-from aiparse_hpc.compiled.simd import WIDTH, load, load_integers, maximum, splat, store
+from aiparse_hpc.compiled.numba_internals import emit
+from aiparse_hpc.compiled.simd import WIDTH, fma, load, maximum, splat, store, total
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.learning import lbfgs
 from aiparse_hpc.models.induction.feature_hmm import softmaxes
 from aiparse_hpc.models.induction.latent_crf import passes
 from aiparse_hpc.parallel.rows import SlotTables
+from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.structures import chain
 from aiparse_hpc.structures.chunks import FIRST, INSIDE, STREAMS, Share
@@ -51,6 +56,25 @@ def compare(name: str, vectors: Callable[[], object], plain: Callable[[], object
             repeat[index] = time.thread_time() - start
     ours, theirs = np.median(seconds, axis=0)
     return name, f"{theirs / ours:.2f}x ({1e6 * ours:.0f} µs against {1e6 * theirs:.0f} µs)"
+
+
+@intrinsic
+def load_integers(typing, array, row, column):
+    def write(call):
+        integers = call.builder.load(simd._cell(call, simd.INTEGERS), align=4)
+        return call.builder.sitofp(integers, simd.FLOATS)
+
+    return simd._REGISTER(array, types.intp, types.intp), emit(write)
+
+
+@intrinsic
+def add_rounded(typing, array, row, column, lanes):
+    def write(call):
+        builder, address = call.builder, simd._cell(call, simd.INTEGERS)
+        rounded = builder.fptosi(simd._lanewise(call, "rint", call.args[3]), simd.INTEGERS)
+        builder.store(builder.add(builder.load(address, align=4), rounded), address, align=4)
+
+    return types.void(array, types.intp, types.intp, simd._REGISTER), emit(write)
 
 
 @kernel
@@ -191,12 +215,13 @@ def plain_viterbi(transitions, emissions, words, best):
 
 
 @kernel
-def plain_add_posteriors(posteriors, chunk, target):
+def add_posteriors(posteriors, chunk, target):
     for row, token in enumerate(chunk.tokens):
-        for index in range(target.slots.shape[1]):
-            slot = np.uintp(target.slots[token, index])
-            for k in range(posteriors.shape[1]):
-                target.counts[slot, k] += np.int32(np.rint(posteriors[row, k] * np.float32(2**22)))
+        if token >= 0:
+            for column in range(0, posteriors.shape[1], WIDTH):
+                lanes = load(posteriors, row, column) * splat(FIXED_ONE)
+                for index in range(target.slots.shape[1]):
+                    add_rounded(target.counts, target.slots[np.uintp(token), index], column, lanes)
 
 
 @kernel
@@ -217,15 +242,20 @@ def plain_exponentiate(tokens, features, mask, potentials):
 
 @kernel
 def plain_reconstruct(tokens, potentials, words, clamped):
+    shift, product = 0.0, 1.0
     for row, token in enumerate(tokens):
-        word, top = np.uintp(words.slots[token, 0]), np.float32(0)
-        for k in range(potentials.shape[1]):
+        word, greatest = np.uintp(words.slots[max(token, 0), 0]), np.float32(0)
+        for k in range(clamped.shape[1]):
             clamped[row, k] = potentials[row, k] * words.table[word, k]
-        for k in range(CLASSES):
-            top = max(top, clamped[row, k])
-        scale = np.float32(1) / top
-        for k in range(potentials.shape[1]):
+        for k in range(clamped.shape[1]):
+            greatest = max(greatest, clamped[row, k])
+        product *= greatest if token >= 0 else 1.0
+        if product < 1e-200:
+            shift, product = shift + math.log(product), 1.0
+        scale = np.float32(1) / greatest
+        for k in range(clamped.shape[1]):
             clamped[row, k] = max(clamped[row, k] * scale, np.float32(1e-16))
+    return shift + math.log(product)
 
 
 def chains(_: Path) -> Iterator[harness.Row]:
@@ -249,7 +279,7 @@ def chains(_: Path) -> Iterator[harness.Row]:
     )
     tokens = chunk.tokens
     for name, vectors, plain, arguments in [
-        ("Adding posteriors", chain.add_posteriors, plain_add_posteriors, (out, chunk, features)),
+        ("Adding posteriors", add_posteriors, chain.add_posteriors, (out, chunk, features)),
         ("CRF potentials", passes._exponentiate, plain_exponentiate, (tokens, features, mask, out)),
         ("Clamping", passes._reconstruct, plain_reconstruct, (tokens, potentials, features, out)),
     ]:
@@ -267,25 +297,29 @@ def numpy_softmax(weights, words, _):
 
 
 @kernel
-def plain_add_gradients(words, counts, totals, gradient):
+def add_gradients(words, counts, totals, gradient):
     value = 0.0
     for word in range(len(counts)):
-        for index in range(words.attributes.shape[1]):
-            row = np.uintp(words.attributes[word, index])
-            for k in range(gradient.shape[1]):
-                gradient[row, k] += words.emissions[word, k] * totals[0, k] - counts[word, k]
-        for k in range(gradient.shape[1]):
-            value += counts[word, k] * words.log_emissions[word, k]
+        if words.is_word[word]:
+            sums = splat(0)
+            for column in range(0, gradient.shape[1], WIDTH):
+                seen = load(counts, word, column)
+                sums = fma(seen, load(words.log_emissions, word, column), sums)
+                lanes = load(words.emissions, word, column) * load(totals, 0, column) - seen
+                for index in range(words.attributes.shape[1]):
+                    row = words.attributes[word, index]
+                    store(gradient, row, column, load(gradient, row, column) + lanes)
+            value += total(sums)
     return value
 
 
 @kernel
 def plain_dots(a, b, sums):
     for stripe in range(len(a)):
-        total = np.float32(0)
+        dot = np.float32(0)
         for i in range(a.shape[1]):
-            total += a[stripe, i] * b[stripe, i]
-        sums[stripe, 0] = total
+            dot += a[stripe, i] * b[stripe, i]
+        sums[stripe, 0] = dot
 
 
 def weights(_: Path) -> Iterator[harness.Row]:
@@ -301,7 +335,7 @@ def weights(_: Path) -> Iterator[harness.Row]:
     gradients = (words, values, totals, table(WORDS))
     for name, vectors, plain, arguments in [
         ("Softmax, against NumPy", softmaxes._softmax, numpy_softmax, (values, words, table(1))),
-        ("Softmax gradient", softmaxes._add_gradients, plain_add_gradients, gradients),
+        ("Softmax gradient", add_gradients, softmaxes._add_gradients, gradients),
         ("L-BFGS dot products", lbfgs._stripe_dots, plain_dots, stripes),
         ("The same, against BLAS", lbfgs._stripe_dots, lambda a, b, _: np.vecdot(a, b), stripes),
     ]:

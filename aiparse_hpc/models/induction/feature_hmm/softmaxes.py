@@ -14,7 +14,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns, padded
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.compiled.simd import WIDTH, exp, fma, load, maximum, splat, store, total
+from aiparse_hpc.compiled.simd import WIDTH, exp, load, maximum, splat, store
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.interfaces.stage import Arrays
@@ -158,13 +158,10 @@ def _add_gradients(
     value = 0.0
     for word in range(len(counts)):
         if words.is_word[word]:
-            sums = splat(0)
-            for column in range(0, gradient.shape[1], WIDTH):
-                seen = load(counts, word, column)
-                sums = fma(seen, load(words.log_emissions, word, column), sums)
-                lanes = load(words.emissions, word, column) * load(totals, 0, column) - seen
-                for index in range(words.attributes.shape[1]):
-                    row = words.attributes[word, index]
-                    store(gradient, row, column, load(gradient, row, column) + lanes)
-            value += total(sums)
+            for index in range(words.attributes.shape[1]):
+                row = np.uintp(words.attributes[word, index])
+                for k in range(gradient.shape[1]):
+                    gradient[row, k] += words.emissions[word, k] * totals[0, k] - counts[word, k]
+            for k in range(gradient.shape[1]):
+                value += counts[word, k] * words.log_emissions[word, k]
     return value
