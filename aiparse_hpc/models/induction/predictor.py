@@ -25,7 +25,7 @@ def _index(names: np.ndarray) -> dict[str, int]:
     return dict(zip(names.tolist(), range(len(names)), strict=True))
 
 
-class _Words:
+class _WordScorer:
     """Scores p(word | class). An unseen word is guessed from rare words that look like it."""
 
     columns: tuple[str, ...] = ()
@@ -76,7 +76,7 @@ class _Words:
         return guess / guess.max(axis=1, keepdims=True) / tokens
 
 
-class _Vectors:
+class _VectorScorer:
     """Scores p(vector | class)."""
 
     def __init__(self, model: Arrays) -> None:
@@ -94,7 +94,7 @@ class ClassTagger(Annotator):
 
     def __init__(self, model: Arrays, features: FeatureSettings, column: str) -> None:
         self.provides = (column,)
-        self._emitter = _Vectors(model) if "means" in model else _Words(model)
+        self._emitter = _VectorScorer(model) if "means" in model else _WordScorer(model)
         self.requires = ("form", *self._emitter.columns)
         self._truecase = Truecaser(model) if "case/words" in model else None
         self._templates = None
@@ -119,7 +119,9 @@ class ClassTagger(Annotator):
     def _classes(self, corpus: Corpus) -> np.ndarray:
         cased = self._truecase(corpus) if self._truecase else corpus
         # Vectors are looked up as in training, by the words as they stand.
-        scores, rows = self._emitter.scores(cased if isinstance(self._emitter, _Words) else corpus)
+        scores, rows = self._emitter.scores(
+            cased if isinstance(self._emitter, _WordScorer) else corpus
+        )
         features: tuple[np.ndarray, ...] = ()
         if self._templates:
             attributes = Attributes(self._templates, cased["form"], corpus.offsets)
