@@ -6,7 +6,7 @@ bracket with the same span and label. Over all sentences, F1 = 2 matched / (gold
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, compress
 from typing import NamedTuple
@@ -153,11 +153,10 @@ def percent(part: float, whole: float) -> float:
     return 100 * part / whole if whole else 0.0
 
 
-def totals(comparisons: Iterable[Comparison]) -> Counter[str]:
-    """Over the valid sentences."""
-    valid = [comparison for comparison in comparisons if comparison.status == VALID]
+def totals(comparisons: Sequence[Comparison]) -> Counter[str]:
+    """A sentence that is not valid has no counts, and so adds nothing."""
     names = ("words", "matched", "gold", "test", "crossing", "correct_tags")
-    return Counter({name: sum(getattr(c, name) for c in valid) for name in names})
+    return Counter({name: sum(getattr(c, name) for c in comparisons) for name in names})
 
 
 def bracket_scores(comparisons: Sequence[Comparison]) -> dict[str, float]:

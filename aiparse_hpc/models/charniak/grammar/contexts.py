@@ -111,8 +111,8 @@ def sibling_context(
 ) -> int:
     """Put in `row` the siblings that were drawn before `child`, and return the outcome.
 
-    That is the child's label, or STOP if `child` is just past either end.
-    The left siblings are drawn first, so only the right ones can see through the head.
+    That is the child's label, or STOP if `child` is just past either end. The left siblings are
+    drawn first, so only the right ones can see through the head.
     """
     inward, last = (1, head) if child < head else (-1, 0)
     for distance in range(1, 4):

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.casts import int32, int64
-from aiparse_hpc.compiled.jit import inlined, inner
+from aiparse_hpc.compiled.jit import inlined, inner, jit
 from aiparse_hpc.corpus.corpus import offsets_of
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.charniak.grammar.counts import default_weights
@@ -150,24 +150,18 @@ class DevEvents(NamedTuple):
     frequencies: np.ndarray
 
 
-def look_up(tables: ContextTables, distribution: int, events: np.ndarray) -> DevEvents:
-    shape = len(events), tables.orders.levels[distribution] + 1
+@jit
+def look_up(tables: ContextTables, number: int, events: np.ndarray, trace: Trace) -> DevEvents:
+    """Find the buckets and frequencies of one distribution's events. Tuning leaves them alone."""
+    shape = len(events), tables.orders.levels[number] + 1
     found = DevEvents(buckets=np.empty(shape, np.int32), frequencies=np.empty(shape))
-    _look_up(tables, distribution, events, new_trace(), found)
-    return found
-
-
-@inner
-def _look_up(
-    tables: ContextTables, distribution: int, events: np.ndarray, trace: Trace, found: DevEvents
-) -> None:
-    """Fill `found` with the events' buckets and frequencies, which tuning does not change."""
     for event in range(len(events)):
-        probability(tables, distribution, events[event], trace)
+        probability(tables, number, events[event], trace)
         for level in range(found.buckets.shape[1]):
             context = trace.contexts[level]
             found.buckets[event, level] = int32(tables.buckets[context]) if context >= 0 else -1
             found.frequencies[event, level] = trace.frequencies[level]
+    return found
 
 
 def expectations(tables: ContextTables, held_out: list[DevEvents]) -> tuple[np.ndarray, int]:
@@ -180,26 +174,20 @@ def expectations(tables: ContextTables, held_out: list[DevEvents]) -> tuple[np.n
     for number, found in enumerate(held_out):
         backoffs = tables.orders.backoffs[number, : found.buckets.shape[1]]
         paths = (np.bincount(backoffs[1:], minlength=len(backoffs)) == 0).astype(float)
-        paths, scratch = paths / paths.sum(), np.empty((2, len(paths)))
-        likelihood += _expect(tables, number, found, paths, scratch, sums[number])
+        likelihood += _expect(tables, number, found, paths / paths.sum(), sums[number])
     return sums, likelihood
 
 
-@inner
+@jit
 def _expect(
-    tables: ContextTables,
-    distribution: int,
-    found: DevEvents,
-    paths: np.ndarray,
-    scratch: np.ndarray,
-    sums: np.ndarray,
+    tables: ContextTables, distribution: int, found: DevEvents, paths: np.ndarray, sums: np.ndarray
 ) -> int:
     """Add to the sums of one distribution, and return its events' log-likelihood.
 
     `paths[k]` is the share of each event that enters at level k.
     """
     weights, backoffs = tables.weights[distribution], tables.orders.backoffs[distribution]
-    smoothed, reached = scratch[0], scratch[1]
+    smoothed, reached = np.empty(len(paths)), np.empty(len(paths))
     smoothed[0], likelihood = tables.uniform[distribution], 0
     for event in range(len(found.buckets)):
         buckets, frequencies = found.buckets[event], found.frequencies[event]

@@ -50,7 +50,7 @@ class GrammarStage(Stage):
 
     @property
     def progress(self) -> float:
-        # Tuning takes about a tenth of the time.
+        # Tuning is quick, so it counts as a tenth of the work.
         return min(self._done, _TUNE) / _TUNE * 0.9 + self._done / self._steps * 0.1
 
     def step(self) -> Record | None:
@@ -121,7 +121,8 @@ class GrammarStage(Stage):
         assert self._dev
         tables = smoothing.build_tables(self._inventory, self._arrays)
         events = tree_events(self._inventory, self._dev, *self._share(self._dev))
-        return tables, [smoothing.look_up(tables, *numbered) for numbered in enumerate(events)]
+        trace = smoothing.new_trace()
+        return tables, [smoothing.look_up(tables, d, rows, trace) for d, rows in enumerate(events)]
 
     def _tune(self) -> Record:
         """The objective is the dev trees' bits per word, before this iteration's update."""

@@ -13,31 +13,18 @@ DISTRIBUTIONS = "uhmlr"
 DRAW_TAG, DRAW_WORD, DRAW_HEAD, DRAW_LEFT, DRAW_RIGHT = range(5)
 
 # A node's context is one row of numbers with these columns. docs/charniak.md explains the names.
+# A model file refers to the columns by number, so their order must not change.
 NAMES = (
     *("t", "l", "c", "v", "b", "m", "w", "i", "j", "E", "mE", "vE", "T"),
     *("u", "h", "s1", "s2", "s3", "Q"),
 )
-(
-    LABEL,
-    PARENT,
-    PARENT_KIND,
-    PARENT_TAG,
-    BEFORE,
-    GRANDPARENT,
-    GRANDPARENT_TAG,
-    PARENT_WORD,
-    GRANDPARENT_WORD,
-    ENDS_CLAUSE,
-    GRANDPARENT_AND_END,
-    PARENT_TAG_AND_END,
-    CONSTANT,
-    TAG,
-    WORD,
-    SIBLING,
-    SECOND_SIBLING,
-    THIRD_SIBLING,
-    IN_QUOTES,
-) = range(len(NAMES))
+LABEL, TAG, WORD = map(NAMES.index, ("t", "u", "h"))
+PARENT, PARENT_TAG, PARENT_WORD = map(NAMES.index, ("l", "v", "i"))
+GRANDPARENT, GRANDPARENT_TAG, GRANDPARENT_WORD = map(NAMES.index, ("m", "w", "j"))
+PARENT_KIND, BEFORE, CONSTANT = map(NAMES.index, ("c", "b", "T"))
+ENDS_CLAUSE, GRANDPARENT_AND_END, PARENT_TAG_AND_END = map(NAMES.index, ("E", "mE", "vE"))
+# The second and the third sibling have the two columns after the first.
+SIBLING, IN_QUOTES = map(NAMES.index, ("s1", "Q"))
 # The columns before TAG describe a node's outside.
 COLUMNS, OUTSIDE_COLUMNS = len(NAMES), TAG
 # The stored weights have room for so many levels.

@@ -136,18 +136,13 @@ class GuideStage(Stage):
         return feature_rows(self._atoms, offsets, tagger.TEMPLATES, len(self._weights))
 
     @cached_property
-    def _span_rows(self) -> np.ndarray:
-        self._atoms[:, -1] = self._tags
-        offsets = self._train.corpus.offsets
-        return feature_rows(self._atoms, offsets, spans.TEMPLATES, len(self._network.ends))
-
-    @cached_property
     def _span_examples(self) -> spans.SpanExamples:
-        trees = self._train.trees
+        self._atoms[:, -1] = self._tags
+        trees, offsets = self._train.trees, self._train.corpus.offsets
         phrases = np.flatnonzero(self._outputs[trees.labels] >= 0)
         return spans.SpanExamples(
-            offsets=self._train.corpus.offsets,
-            rows=self._span_rows,
+            offsets=offsets,
+            rows=feature_rows(self._atoms, offsets, spans.TEMPLATES, len(self._network.ends)),
             tags=self._tags,
             span_offsets=np.searchsorted(phrases, trees.offsets),
             starts=trees.words_before[phrases],

@@ -21,8 +21,7 @@ from aiparse_hpc.models.charniak.guide.stage import Guide
 from aiparse_hpc.models.charniak.search import chart, decoding, rescoring
 from aiparse_hpc.models.charniak.search.forest import grow_forest, new_forest
 
-# The powers of the three models in their product, and each phrase's log bonus. These and the next
-# three constants were chosen on GUM's dev trees.
+# The powers of the three models in their product, and each phrase's log bonus.
 _GRAMMAR, _TAGGER, _SPANS, _PHRASE = 0.45, 0.55, 0.25, 0.25
 # A bracket is worth writing if its posterior exceeds this.
 _BRACKET_COST = 0.45
