@@ -19,7 +19,7 @@ from aiparse_hpc.models.charniak.grammar.events import tree_events
 from aiparse_hpc.models.charniak.grammar.inventory import Inventory
 from aiparse_hpc.models.charniak.guide import spans
 from aiparse_hpc.models.charniak.guide.stage import Guide
-from aiparse_hpc.models.charniak.search.sentence import Search, Tokens
+from aiparse_hpc.models.charniak.search.sentence import Search
 from aiparse_hpc.report.evaluation import evaluate
 
 TINY = """\
@@ -110,9 +110,8 @@ def test_the_search_agrees_with_enumeration(tmp_path, mode):
     logs = np.sort(list(grammar.logs(lines)))[::-1]
     search = Search(model.stages["charniak"], guide, beam=1e-200, guide_weight=0, longest=9)
     numbers = grammar.inventory.vocabulary.encode(words)
-    assert search.parse(
-        Tokens(numbers, *guide.read(Corpus.of(form=[words]), numbers, np.full(3, -1)))
-    )
+    (sentence,) = guide.read(Corpus.of(form=[words]), numbers, np.full(3, -1))
+    assert search.parse(sentence)
     assert search.log_probability() == pytest.approx(np.logaddexp.reduce(logs))
     assert [log for log, _ in search.best_trees(500)] == pytest.approx(logs[:500].tolist())
 

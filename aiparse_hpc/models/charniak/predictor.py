@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -16,8 +15,8 @@ from aiparse_hpc.interfaces.annotator import Annotator, ScoredTree
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.models.charniak.grammar import trigram
 from aiparse_hpc.models.charniak.grammar.labels import COLON, COMMA, FINAL
-from aiparse_hpc.models.charniak.guide.stage import Guide
-from aiparse_hpc.models.charniak.search.sentence import Search, Tokens
+from aiparse_hpc.models.charniak.guide.stage import Guide, GuidedSentence
+from aiparse_hpc.models.charniak.search.sentence import Search
 from aiparse_hpc.models.charniak.settings import SearchSettings
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 
@@ -50,7 +49,7 @@ class _Reader(Annotator):
     def _words(self, corpus: Corpus) -> np.ndarray:
         return self._inventory.vocabulary.encode(corpus["form"].values)[corpus["form"].ids]
 
-    def _sentences(self, corpus: Corpus, words: np.ndarray) -> Iterator[Tokens]:
+    def _sentences(self, corpus: Corpus, words: np.ndarray) -> Iterator[GuidedSentence]:
         given = np.full(corpus.tokens, -1, np.int32)
         if "xpos" in self.requires:
             names = self._inventory.labels.names[: len(self._guide.tag_priors)]
@@ -58,11 +57,9 @@ class _Reader(Annotator):
             column = corpus["xpos"]
             given = Column(list(map(escape, column.values)), column.ids).lookup(numbers)
             self._tally[_NEW_TAGS] += int(np.count_nonzero(given == -1))
-        posteriors, tags, rows = self._guide.read(corpus, words, given)
-        for number, (start, stop) in enumerate(pairwise(corpus.offsets.tolist())):
-            yield Tokens(words, posteriors, tags, rows[number:]).between(start, stop)
+        return self._guide.read(corpus, words, given)
 
-    def _pieces(self, tokens: Tokens) -> Iterator[int]:
+    def _pieces(self, tokens: GuidedSentence) -> Iterator[int]:
         """Prepare the search for each piece in turn, and yield where it starts."""
         pending = [(0, len(tokens.words))]
         while pending:
@@ -75,7 +72,7 @@ class _Reader(Annotator):
                 cut = start + self._best_cut(piece)
                 pending += [(cut, stop), (start, cut)]
 
-    def _best_cut(self, tokens: Tokens) -> int:
+    def _best_cut(self, tokens: GuidedSentence) -> int:
         """After the strongest punctuation, preferring the middle."""
         inventory, size = self._inventory, len(tokens.words)
         labels = inventory.splits[tokens.tags, inventory.groups[tokens.words]]
@@ -92,8 +89,7 @@ class Parser(_Reader):
     ) -> None:
         super().__init__(grammar, guide, settings, weight)
         self.provides = ("nbest" if settings.nbest else "tree",)
-        labels = self._inventory.labels
-        self._names, self._tags = labels.names, labels.tags
+        self._names = self._inventory.labels.names
         # The commonest label below the root holds together what would otherwise be several trees.
         self._clause = self._names[int(grammar["transitions"][-1, -1].argmax())]
 
@@ -109,13 +105,15 @@ class Parser(_Reader):
         values = np.fromiter((parse(*sentence) for sentence in inputs), object)
         return replace(corpus, sentences={self.provides[0]: values})
 
-    def _safest_tree(self, tokens: Tokens, words: list[str], given: list[str]) -> str:
+    def _safest_tree(self, tokens: GuidedSentence, words: list[str], given: list[str]) -> str:
         parts = []
         for start in self._pieces(tokens):
             parts += self._children(self._search.safest_tree(), start, words, given)
         return self._wrapped(parts, pieces=start > 0)
 
-    def _best_trees(self, tokens: Tokens, words: list[str], given: list[str]) -> list[ScoredTree]:
+    def _best_trees(
+        self, tokens: GuidedSentence, words: list[str], given: list[str]
+    ) -> list[ScoredTree]:
         most = self._settings.nbest or 1
         best: list[tuple[float, list[str]]] = [(0.0, [])]
         for start in self._pieces(tokens):
@@ -133,25 +131,17 @@ class Parser(_Reader):
         self, tree: np.ndarray, shift: int, words: list[str], given: list[str]
     ) -> list[str]:
         """The text of each child of the root."""
-        children, parts = [], []
-        ends: list[int] = []
-        for start, end, label in tree[1:].tolist():
-            if label >= self._tags:
-                parts.append(f"({self._names[label]} ")
-                ends.append(end)
-                continue
-            tag = given[shift + start]
-            tag = self._names[label] if tag == MISSING else escape(tag)
-            parts.append(f"({tag} {words[shift + start]})")
-            while ends and ends[-1] == end:
-                parts.append(")")
-                ends.pop()
-            if ends:
-                parts.append(" ")
-            else:
-                children.append("".join(parts))
-                parts = []
-        return children
+        # The start and the text of each subtree that has no parent yet. The leftmost is last.
+        subtrees: list[tuple[int, str]] = []
+        for start, end, label in tree[:0:-1].tolist():
+            name, parts = self._names[label], []
+            while subtrees and subtrees[-1][0] < end:
+                parts.append(subtrees.pop()[1])
+            if not parts:
+                tag, parts = given[shift + start], [words[shift + start]]
+                name = name if tag == MISSING else escape(tag)
+            subtrees.append((start, f"({name} {' '.join(parts)})"))
+        return [text for _, text in reversed(subtrees)]
 
     def _wrapped(self, children: list[str], pieces: bool) -> str:
         text, top = " ".join(children), self._inventory.top
@@ -181,7 +171,7 @@ class LanguageModel(_Reader):
     def results(self, corpus: Corpus, layer: str) -> list[dict[str, float]]:
         return [dict(zip(_MODELS, logs, strict=True)) for logs in super().results(corpus, layer)]
 
-    def _log_probability(self, tokens: Tokens) -> float:
+    def _log_probability(self, tokens: GuidedSentence) -> float:
         return sum(self._search.log_probability() for _ in self._pieces(tokens)) / math.log(2)
 
     def summary(self, tally: Counter[str]) -> Scores:

@@ -1,6 +1,9 @@
 """The guide: a tagger and a span classifier that prune the search and help to choose the tree."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +34,24 @@ def _expanded(weights: np.ndarray) -> np.ndarray:
     return np.multiply(weights, np.float32(1 / _WEIGHT_UNITS), out=aligned_zeros(weights.shape))
 
 
+class GuidedSentence(NamedTuple):
+    """A sentence as the guide has read it."""
+
+    words: np.ndarray
+    posteriors: np.ndarray  # By token and tag.
+    tags: np.ndarray  # The best ones.
+    rows: np.ndarray  # The span features at each token, and after the last.
+
+    def between(self, start: int, stop: int) -> "GuidedSentence":
+        part, rows = slice(start, stop), self.rows[start : stop + 1]
+        return GuidedSentence(
+            words=self.words[part],
+            posteriors=self.posteriors[part],
+            tags=self.tags[part],
+            rows=rows,
+        )
+
+
 class Guide:
     def __init__(self, arrays: Arrays) -> None:
         self.tag_priors, self.outputs = arrays["tag_priors"], arrays["label_outputs"]
@@ -39,8 +60,10 @@ class Guide:
             **{k: _expanded(arrays[k]) for k in spans.SpanNetwork._fields}
         )
 
-    def read(self, corpus: Corpus, words: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Tag posteriors, best tags and span features. A negative tag is one not given."""
+    def read(
+        self, corpus: Corpus, words: np.ndarray, given: np.ndarray
+    ) -> Iterator[GuidedSentence]:
+        """`words` and `given` have each token's word and tag. A negative tag is one not given."""
         atoms, offsets, tags = token_atoms(corpus, words), corpus.offsets, len(self.tag_priors)
         rows = feature_rows(atoms, offsets, tagger.TEMPLATES, len(self._weights))
         best = np.empty(corpus.tokens, np.int32)
@@ -52,12 +75,14 @@ class Guide:
         posteriors[fixed, given[fixed]] = 1
         atoms[:, -1] = best
         rows = feature_rows(atoms, offsets, spans.TEMPLATES, len(self._network.ends))
-        return posteriors, best, rows
+        for number, (start, stop) in enumerate(pairwise(offsets.tolist())):
+            # Each earlier sentence has one more row than it has tokens.
+            rest = GuidedSentence(words=words, posteriors=posteriors, tags=best, rows=rows[number:])
+            yield rest.between(start, stop)
 
-    def span_odds(
-        self, scratch: spans.SpanScratch, rows: np.ndarray, tags: np.ndarray
-    ) -> np.ndarray:
+    def span_odds(self, scratch: spans.SpanScratch, sentence: GuidedSentence) -> np.ndarray:
         """Log odds by start, end and output."""
+        rows, tags = sentence.rows, sentence.tags
         odds = np.empty((len(tags) * len(rows), spans.OUTPUTS), np.float32)
         spans.score_spans(self._network, scratch, rows, tags, odds)
         return odds.reshape(len(tags), len(rows), -1)

@@ -7,7 +7,6 @@ its tags, and the span classifier's log odds of its phrases.
 import math
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from aiparse_hpc.models.charniak.grammar.inventory import Inventory
 from aiparse_hpc.models.charniak.grammar.smoothing import build_tables
 from aiparse_hpc.models.charniak.grammar.variables import relevant_columns
 from aiparse_hpc.models.charniak.guide import spans
-from aiparse_hpc.models.charniak.guide.stage import Guide
+from aiparse_hpc.models.charniak.guide.stage import Guide, GuidedSentence
 from aiparse_hpc.models.charniak.search import chart, decoding, rescoring
 from aiparse_hpc.models.charniak.search.forest import grow_forest, new_forest
 
@@ -31,20 +30,6 @@ _TAG_BEAM, _SPAN_BEAM = 5.0, 3.0
 _FIRST_SIZE = 1 << 15
 # The coarse score of a sentence must stay this far from underflow and overflow.
 _LEAST_SCORE, _MOST_SCORE = 1e-280, 1e280
-
-
-class Tokens(NamedTuple):
-    """A sentence as the guide has read it. `rows` has one more entry than the others."""
-
-    words: np.ndarray
-    posteriors: np.ndarray
-    tags: np.ndarray
-    rows: np.ndarray
-
-    def between(self, start: int, stop: int) -> "Tokens":
-        part = slice(start, stop)
-        rows = self.rows[start : stop + 1]
-        return Tokens(self.words[part], self.posteriors[part], self.tags[part], rows)
 
 
 class Search:
@@ -66,14 +51,14 @@ class Search:
         self._scratch = spans.new_scratch(longest)
         self._forest, self._graph = new_forest(_FIRST_SIZE), rescoring.new_graph(_FIRST_SIZE)
 
-    def parse(self, tokens: Tokens) -> bool:
+    def parse(self, sentence: GuidedSentence) -> bool:
         """Returns False if the coarse scores left the range of floating point."""
         guide, beam = self._guide, self._beam
         self._items = items = chart.allowed_items(
-            tokens.posteriors,
+            sentence.posteriors,
             guide.tag_priors,
-            self._tag_labels[self.inventory.groups[tokens.words]],
-            guide.span_odds(self._scratch, tokens.rows, tokens.tags),
+            self._tag_labels[self.inventory.groups[sentence.words]],
+            guide.span_odds(self._scratch, sentence),
             guide.outputs,
             # The best tag has at least an even share, so it always passes.
             min(_TAG_BEAM * beam, 0.5 / len(guide.tag_priors)),
@@ -89,7 +74,7 @@ class Search:
             scorer=self._scorer,
             relevant=self._relevant,
             spans=items.spans,
-            words=tokens.words,
+            words=sentence.words,
             beam=beam,
         )
         while not rescoring.unfold(task, self._forest, self._graph):
