@@ -24,7 +24,7 @@ UNIVERSAL_TAGS = OLDER_TAGS | {
 # A bracketed tree, a list of the best trees, and the log probabilities of a language model.
 SENTENCE_LAYERS = ("tree", "nbest", "probabilities")
 # Models that look no further than a word's neighbours cut a longer sentence into pieces.
-_LONGEST_UNCUT, _PIECE_WORDS = 100_000, 1000
+LONGEST_UNCUT, PIECE_WORDS = 100_000, 1000
 
 
 def strings(values: Iterable[str]) -> np.ndarray:
@@ -198,8 +198,8 @@ class Corpus:
 
     def in_pieces(self) -> "Corpus":
         """The same tokens, with each overlong sentence cut up: a whole corpus may be one line."""
-        long = np.flatnonzero(self.lengths > _LONGEST_UNCUT)
-        cuts = [np.arange(self.offsets[s], self.offsets[s + 1], _PIECE_WORDS) for s in long]
+        long = np.flatnonzero(self.lengths > LONGEST_UNCUT)
+        cuts = [np.arange(self.offsets[s], self.offsets[s + 1], PIECE_WORDS) for s in long]
         return replace(self, offsets=np.union1d(self.offsets, np.hstack(cuts))) if cuts else self
 
     def with_columns(self, **columns: Column) -> "Corpus":
