@@ -85,30 +85,12 @@ def describe(
 
 
 @inlined
-def write_slots(
-    features: Features,
-    sentence: SentenceSpace,
-    kind: int,
-    words: Words,
-    flips: tuple[int, ...],
-    slots: np.ndarray,
-    at: int,
-) -> int:
-    """Write a part's slots from column `at` on, and return how many there are.
-
-    Row r of `slots` gets them XORed with `flips[r]`. `sentence.pair` must describe the arc.
-    """
+def find_slots(features: Features, sentence: SentenceSpace, kind: int, words: Words) -> int:
+    """Put a part's slots in `sentence.slots[0]`, and count them. `sentence.pair` must be filled."""
     first, stop = int64(features.bounds[kind]), int64(features.bounds[kind + 1])
-    shares, pair, pairs = sentence.shares, sentence.pair, sentence.pair_of_template
-    t, at = first, int64(at)
+    t = first
     while t < stop:
-        keys = hash_keys(shares, words, pair, pairs, t)
-        store_slots(keys, features.shift, flips, slots, at + t - first)
+        keys = hash_keys(sentence.shares, words, sentence.pair, sentence.pair_of_template, t)
+        store_slots(keys, features.shift, (0,), sentence.slots, t - first)
         t += LANES
     return stop - first
-
-
-@inlined
-def find_slots(features: Features, sentence: SentenceSpace, kind: int, words: Words) -> int:
-    """Put a part's slots in `sentence.slots[0]`, and count them."""
-    return write_slots(features, sentence, kind, words, (0,), sentence.slots, 0)

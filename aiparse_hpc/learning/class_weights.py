@@ -11,7 +11,7 @@ A feature's weights lie side by side in the hashed table, one for each class, so
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros, padded
-from aiparse_hpc.compiled.casts import float32, uint64
+from aiparse_hpc.compiled.casts import uint64
 from aiparse_hpc.compiled.jit import inner
 
 # So many sentences are scored at a time, which bounds the memory.
@@ -21,7 +21,7 @@ PIECE = 256
 def class_scores(table: np.ndarray, slots: np.ndarray, classes: int) -> np.ndarray:
     """Scores by token and class. Rows are padded, and what the padding holds means nothing."""
     scores = aligned_zeros((len(slots), padded(classes)))
-    _add_weights(table, slots, scores)
+    _sum_weights(table, slots, np.empty(scores.shape[1], np.int32), scores)
     return scores
 
 
@@ -34,11 +34,17 @@ def class_updates(slots: np.ndarray, gold: np.ndarray, found: np.ndarray) -> np.
 
 
 @inner
-def _add_weights(table: np.ndarray, slots: np.ndarray, scores: np.ndarray) -> None:
-    """Add each token's weights to its scores. Float32 holds a sum of 512 int16 weights exactly."""
+def _sum_weights(
+    table: np.ndarray, slots: np.ndarray, sums: np.ndarray, scores: np.ndarray
+) -> None:
+    """Add up each token's weights in `sums`, as integers, and copy the result to `scores`."""
     for token in range(len(slots)):
+        for k in range(len(sums)):
+            sums[k] = 0
         for slot in slots[token]:
             if slot >= 0:
                 # An unsigned index needs no test for wrapping round, so this loop is vectorised.
-                for k in range(uint64(scores.shape[1])):
-                    scores[token, k] += float32(table[uint64(slot) + k])
+                for k in range(uint64(len(sums))):
+                    sums[k] += table[uint64(slot) + k]
+        for k in range(len(sums)):
+            scores[token, k] = sums[k]

@@ -1,4 +1,4 @@
-"""Explicit vectors in hashing features and summing their weights, against plain Numba.
+"""Explicit vectors in the taggers and the labeller, against plain Numba.
 
 Run it from the folder above: `python -m fast_paths.features`.
 """
@@ -10,16 +10,14 @@ from pathlib import Path
 
 import harness
 import numpy as np
-from numba import njit, uint32, uint64
+from numba import njit, uint64
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.compiled.windows import WINDOW, add_window
-from aiparse_hpc.features.keys import find_slots, space_for
-from aiparse_hpc.features.templates import ARC, compile_templates
 from aiparse_hpc.learning.class_weights import class_scores
 from aiparse_hpc.models.charniak.guide import tagger
 
-TOKENS, CLASSES, LENGTH = 20_000, 48, 25
+TOKENS, CLASSES = 20_000, 48
 RANDOM = np.random.default_rng(0)
 kernel = njit(error_model="numpy", _nrt=False)
 
@@ -39,37 +37,6 @@ def compare(name: str, vectors: Callable[[], object], plain: Callable[[], object
 def zipf_slots(rows: int, templates: int, size: int) -> np.ndarray:
     """Features are as unequally frequent as words, and hashing scatters them."""
     return (RANDOM.zipf(1.2, (rows, templates)) * 2654435761 % size).astype(np.int32)
-
-
-@kernel
-def hash_arcs(features, space):
-    for _ in range(100):
-        for head in range(LENGTH):
-            for child in range(LENGTH):
-                find_slots(features, space, ARC, (head, child, 0, 0))
-
-
-@kernel
-def plain_hash_arcs(features, space):
-    shares, slots, shift = space.shares, space.slots, uint32(features.shift)
-    for _ in range(100):
-        for head in range(uint64(LENGTH)):
-            for child in range(uint64(LENGTH)):
-                for t in range(features.bounds[ARC], features.bounds[ARC + 1]):
-                    key = space.pair[space.pair_of_template[t]] * uint32(0x9E3779B1)
-                    key += shares[head, 0, t] + shares[child, 1, t]
-                    slots[0, t] = uint32(key + shares[0, 2, t] + shares[0, 3, t]) >> shift
-
-
-def hashing(_: Path) -> Iterator[harness.Row]:
-    for templates in (12, 57):
-        features = compile_templates(["h.tag c.tag distance"] * templates, 10, False)
-        given = features, space_for(features, LENGTH)
-        yield compare(
-            f"Hashing {templates} templates for each arc",
-            lambda given=given: hash_arcs(*given),
-            lambda given=given: plain_hash_arcs(*given),
-        )
 
 
 @kernel
@@ -131,4 +98,4 @@ def guide(_: Path) -> Iterator[harness.Row]:
 
 
 if __name__ == "__main__":
-    harness.main(hashing=hashing, windows=windows, guide=guide)
+    harness.main(windows=windows, guide=guide)
