@@ -19,7 +19,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.casts import int64, uint64
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.compiled.windows import WINDOW, add_window
+from aiparse_hpc.compiled.windows import WINDOW
 from aiparse_hpc.features.context import SAME_BEFORE
 from aiparse_hpc.features.keys import SentenceSpace, Words, find_slots
 from aiparse_hpc.features.pairs import LENGTHS, fill_offsets, fill_pair, length_class, neighbours
@@ -119,7 +119,10 @@ def best_label(scorer: PartScorer, head: int, child: int, gold: np.ndarray) -> t
     for label in range(WINDOW):
         sums[label] = 0
     for slot in space.slots[0, : find_slots(scorer.features, space, LABELLED, (head, child, 0, 0))]:
-        add_window(sums, 0, scorer.table, slot + label_offset(head, child))
+        first = uint64(slot + label_offset(head, child))
+        # This loop is vectorised only if its length is no constant, and its index unsigned.
+        for k in range(uint64(len(sums))):
+            sums[k] += scorer.table[first + k]
     if scorer.margin and gold[child - 1, HEAD] == head:
         sums[gold[child - 1, LABEL]] -= scorer.margin // 2
     # With the label in the low bits of its score, one maximum finds both.
