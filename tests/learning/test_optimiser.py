@@ -7,6 +7,7 @@ from aiparse_hpc.parallel.rows import Shards
 from aiparse_hpc.parallel.world import World
 
 
+@pytest.mark.lanes
 @pytest.mark.parametrize(
     ("l1", "l2", "peer"),
     [

@@ -195,6 +195,7 @@ def test_the_trigram_is_modified_kneser_ney_and_sums_to_one_under_weights():
         assert trigram.probabilities(weighted, every, symbols).sum() == pytest.approx(1)
 
 
+@pytest.mark.lanes
 def test_the_span_classifier_follows_the_gradient_of_its_likelihood():
     """Spans of up to three words are never left out of learning."""
     random, rate, step = np.random.default_rng(0), 1e-5, 1e-4

@@ -58,6 +58,7 @@ def test_baum_welch_matches_enumeration(sentences, classes, seed):
     np.testing.assert_allclose(chain.shards.gather(table)[:, :classes], counts, atol=1e-4)
 
 
+@pytest.mark.lanes
 @pytest.mark.parametrize("classes", [17, 45, 70])
 def test_wide_tables_and_long_sentences_match_the_textbook_recursion(classes):
     random = np.random.default_rng(classes)
@@ -132,6 +133,7 @@ class SmallCrf:
         )
 
 
+@pytest.mark.lanes
 @pytest.mark.parametrize("kind", ["class", "pair", "gaussian"])
 def test_crf_loss_gradient_and_viterbi(kind):
     small = SmallCrf(kind)
@@ -186,6 +188,7 @@ def test_the_gaussian_step_gives_weighted_means():
         np.testing.assert_allclose(gaussian.arrays()["variances"][k], variance, rtol=0.01)
 
 
+@pytest.mark.lanes
 @pytest.mark.parametrize("objective", ["marginal", "complete"])
 def test_feature_hmm_gradients(objective):
     model = Softmaxes(World(), TEXT, 3, FeatureHmmSettings(features=["word", "capital"]))

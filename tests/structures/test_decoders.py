@@ -47,6 +47,7 @@ def test_the_best_tree_with_any_number_of_roots_is_found(projective, n):
         assert is_tree(heads, several_roots=True)
 
 
+@pytest.mark.lanes
 @pytest.mark.parametrize("n", [15, 16, 17, 33, 70])
 def test_a_planted_tree_is_recovered_across_register_boundaries(n):
     rng = np.random.default_rng(n)

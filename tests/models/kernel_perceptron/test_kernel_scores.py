@@ -95,12 +95,14 @@ def test_each_part_with_each_kernel_and_transform(part, kernel, transform):
     check(encoder, [1, 12, 3], count=30, precision=1e-4 if cancels else 3e-6)
 
 
+@pytest.mark.lanes
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("pattern", [EVERYTHING, EVERYTHING.replace("between_", "")])
 def test_many_tiles_and_long_sentences(pattern, kernel):
     check(set_up(pattern, KERNELS[kernel]), [7, 1, 43, 2, 30, 5, 31, 11, 9], count=600)
 
 
+@pytest.mark.lanes
 @pytest.mark.parametrize("transform", ["quadratic", "cubic"])
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_all_parts_under_a_transform(kernel, transform):
