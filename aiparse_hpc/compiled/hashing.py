@@ -13,6 +13,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from aiparse_hpc.compiled.numba_internals import Call, emit, vector_type
+from aiparse_hpc.compiled.simd import WIDTH
 
 LANES = 16
 # A prime near 2**32 over the golden ratio, which spreads small values over the top bits.
@@ -35,11 +36,17 @@ def hash_keys(typing: Any, shares: Any, words: Any, values: Any, choices: Any, f
 
     def write(call: Call) -> ir.Value:
         builder, first = call.builder, call.args[4]
-        options = builder.load(call.address(2, of=_WORDS), align=4)
         chosen, picked = builder.load(call.address(3, first, of=_WORDS), align=4), _WORDS(None)
-        for lane in map(_WORD, range(LANES)):  # LLVM makes one permutation of this.
-            value = builder.extract_element(options, builder.extract_element(chosen, lane))
-            picked = builder.insert_element(picked, value, lane)
+        within = builder.and_(chosen, _WORDS([WIDTH - 1] * LANES))
+        # LLVM turns the inner loop into permutations only if `options` fits in one register.
+        for start in range(0, LANES, WIDTH):
+            address = call.address(2, first.type(start), of=ir.VectorType(_WORD, WIDTH))
+            options, found = builder.load(address, align=4), _WORDS(None)
+            for lane in map(_WORD, range(LANES)):
+                value = builder.extract_element(options, builder.extract_element(within, lane))
+                found = builder.insert_element(found, value, lane)
+            is_here = builder.icmp_unsigned(">=", chosen, _WORDS([start] * LANES))
+            picked = builder.select(is_here, found, picked)
         keys = builder.mul(picked, _WORDS([_SALT] * LANES))
         for role, word in enumerate(call.members(1)):
             address = call.address(0, word, role, first, of=_WORDS)
@@ -52,21 +59,14 @@ def hash_keys(typing: Any, shares: Any, words: Any, values: Any, choices: Any, f
 
 
 @intrinsic
-def store_slots(typing: Any, keys: Any, shift: Any, flips: Any, slots: Any, at: Any) -> Any:
-    """`slots[row, at : at + LANES] = keys >> shift ^ flips[row]`, for each of the tuple `flips`."""
+def store_slots(typing: Any, keys: Any, shift: Any, slots: Any, at: Any) -> Any:
+    """`slots[at : at + LANES] = keys >> shift`."""
 
     def write(call: Call) -> None:
-        builder, (keys, shift, _, _, at) = call.builder, call.args
-
-        def splat(number: ir.Value) -> ir.Value:
-            one = builder.insert_element(_WORDS(None), builder.trunc(number, _WORD), _WORD(0))
-            return builder.shuffle_vector(one, one, _WORDS(None))
-
-        found = builder.lshr(keys, splat(shift))
-        for row, flip in enumerate(call.members(2)):
-            address = call.address(3, row, at, of=_WORDS)
-            builder.store(builder.xor(found, splat(flip)), address, align=4)
+        builder, (keys, shift, _, at) = call.builder, call.args
+        one = builder.insert_element(_WORDS(None), builder.trunc(shift, _WORD), _WORD(0))
+        found = builder.lshr(keys, builder.shuffle_vector(one, one, _WORDS(None)))
+        builder.store(found, call.address(2, at, of=_WORDS), align=4)
 
     if _hold_words(slots):
-        flips = types.UniTuple(types.intp, len(flips))
-        return types.void(_KEYS, types.intp, flips, slots, types.intp), emit(write)
+        return types.void(_KEYS, types.intp, slots, types.intp), emit(write)

@@ -18,26 +18,6 @@ def whole_windows(classes: int) -> int:
 
 
 @intrinsic
-def add_window(typing: Any, sums: Any, at: Any, table: Any, slot: Any) -> Any:
-    """`sums.flat[at:][:WINDOW] += table.flat[slot:][:WINDOW]`, in int32 and int16, unchecked."""
-
-    def write(call: Call) -> None:
-        builder = call.builder
-
-        def window(argument: int, bits: int) -> ir.Value:
-            first = builder.gep(call.address(argument), [call.args[argument + 1]])
-            return builder.bitcast(first, ir.VectorType(ir.IntType(bits), WINDOW).as_pointer())
-
-        target = window(0, 32)
-        total = builder.load(target, align=4)
-        weights = builder.sext(builder.load(window(2, 16), align=2), total.type)
-        builder.store(builder.add(total, weights), target, align=4)
-
-    if (sums.dtype, sums.layout, table.dtype, table.layout) == (types.int32, "C", types.int16, "C"):
-        return types.void(sums, types.intp, table, types.intp), emit(write)
-
-
-@intrinsic
 def prefetch(typing: Any, array: Any, row: Any) -> Any:
     """Start to fetch `array[row]` from memory, without waiting for it."""
 

@@ -55,7 +55,7 @@ def space_for(features: Features, longest: int) -> SentenceSpace:
         shares=np.zeros((longest + 2 + LANES // _ROLES, _ROLES, templates), np.uint32),
         pair=np.zeros(LANES, np.uint32),
         pair_of_template=pairs,
-        slots=np.zeros((1, templates + LANES), np.uint32),
+        slots=np.zeros(templates + LANES, np.uint32),
         by_label=np.zeros(WINDOW, np.int32),
     )
 
@@ -86,11 +86,11 @@ def describe(
 
 @inlined
 def find_slots(features: Features, sentence: SentenceSpace, kind: int, words: Words) -> int:
-    """Put a part's slots in `sentence.slots[0]`, and count them. `sentence.pair` must be filled."""
+    """Put a part's slots in `sentence.slots`, and count them. `sentence.pair` must describe it."""
     first, stop = int64(features.bounds[kind]), int64(features.bounds[kind + 1])
     t = first
     while t < stop:
         keys = hash_keys(sentence.shares, words, sentence.pair, sentence.pair_of_template, t)
-        store_slots(keys, features.shift, (0,), sentence.slots, t - first)
+        store_slots(keys, features.shift, sentence.slots, t - first)
         t += LANES
     return stop - first

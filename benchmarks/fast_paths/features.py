@@ -10,10 +10,11 @@ from pathlib import Path
 
 import harness
 import numpy as np
+from fast_paths.sparse_perceptron import add_window
 from numba import njit, uint64
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
-from aiparse_hpc.compiled.windows import WINDOW, add_window
+from aiparse_hpc.compiled.windows import WINDOW
 from aiparse_hpc.learning.class_weights import class_scores
 from aiparse_hpc.models.charniak.guide import tagger
 

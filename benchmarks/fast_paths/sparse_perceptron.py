@@ -10,12 +10,15 @@ from pathlib import Path
 
 import harness
 import numpy as np
-from numba import njit, uint32, uint64
+from llvmlite import ir
+from numba import njit, types, uint32, uint64
+from numba.extending import intrinsic
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.compiled.hashing import LANES, hash_keys, store_slots
+from aiparse_hpc.compiled.numba_internals import Call, emit
 from aiparse_hpc.compiled.simd import WIDTH
-from aiparse_hpc.compiled.windows import WINDOW, add_window, prefetch
+from aiparse_hpc.compiled.windows import WINDOW, prefetch
 from aiparse_hpc.structures.eisner import fill_width
 
 BITS, WORDS, PARTS = 22, 20, 20_000
@@ -50,7 +53,7 @@ def hash_vectors(parts, shares, pair, choices, templates, slots):
     for part in parts:
         for t in range(0, templates, LANES):
             keys = hash_keys(shares, (part[0], part[1], part[2], part[3]), pair, choices, t)
-            store_slots(keys, 32 - BITS, (0,), slots, t)
+            store_slots(keys, 32 - BITS, slots, t)
 
 
 @kernel
@@ -59,7 +62,7 @@ def hash_plainly(parts, shares, pair, choices, templates, slots):
         h, c, s, g = uint64(part[0]), uint64(part[1]), uint64(part[2]), uint64(part[3])
         for t in range(uint64(templates)):
             key = shares[h, 0, t] + shares[c, 1, t] + shares[s, 2, t] + shares[g, 3, t]
-            slots[0, t] = uint32(key + pair[choices[t]] * uint32(0x9E3779B1)) >> uint32(32 - BITS)
+            slots[t] = uint32(key + pair[choices[t]] * uint32(0x9E3779B1)) >> uint32(32 - BITS)
 
 
 def hashing(_: Path) -> Iterator[harness.Row]:
@@ -67,9 +70,29 @@ def hashing(_: Path) -> Iterator[harness.Row]:
     shares = RANDOM.integers(1 << 32, size=(WORDS, 4, 80), dtype=np.uint32)
     pair, choices = RANDOM.integers(LANES, size=(2, 80), dtype=np.uint32)
     for templates in (12, 74):  # The filter's, and the first-order parser's.
-        given = parts, shares, pair, choices, templates, np.zeros((1, 80), np.uint32)
+        given = parts, shares, pair, choices, templates, np.zeros(80, np.uint32)
         tasks = partial(hash_vectors, *given), partial(hash_plainly, *given)
         yield compare(f"Hashing {templates} templates in vectors", *tasks)
+
+
+@intrinsic
+def add_window(typing, sums, at, table, slot):
+    """`sums.flat[at:][:WINDOW] += table.flat[slot:][:WINDOW]`, in int32 and int16, unchecked."""
+
+    def write(call: Call) -> None:
+        builder = call.builder
+
+        def window(argument: int, bits: int) -> ir.Value:
+            first = builder.gep(call.address(argument), [call.args[argument + 1]])
+            return builder.bitcast(first, ir.VectorType(ir.IntType(bits), WINDOW).as_pointer())
+
+        target = window(0, 32)
+        total = builder.load(target, align=4)
+        weights = builder.sext(builder.load(window(2, 16), align=2), total.type)
+        builder.store(builder.add(total, weights), target, align=4)
+
+    if (sums.dtype, sums.layout, table.dtype, table.layout) == (types.int32, "C", types.int16, "C"):
+        return types.void(sums, types.intp, table, types.intp), emit(write)
 
 
 @kernel

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from aiparse_hpc.compiled import hashing, shuffles, simd, windows
+from aiparse_hpc.compiled import hashing, shuffles, simd
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.simd import WIDTH, load, store
 
@@ -51,28 +51,15 @@ def test_transposition(random):
 
 
 @inner
-def add_window(sums, table):
-    windows.prefetch(table, 5)
-    windows.add_window(sums, 1, table, 5)
-
-
-def test_windows(random):
-    table = random.integers(-30000, 30000, 5 + windows.WINDOW, np.int16)
-    sums = np.full(1 + windows.WINDOW, 30000, np.int32)
-    add_window(sums, table)
-    assert (sums - 30000).tolist() == [0, *table[5:]]
-
-
-@inner
 def hash_two_words(shares, values, choices, slots):
-    hashing.store_slots(hashing.hash_keys(shares, (2, 0), values, choices, 1), 12, (0, 5), slots, 0)
+    hashing.store_slots(hashing.hash_keys(shares, (2, 0), values, choices, 1), 12, slots, 0)
 
 
 def test_hashing(random):
     lanes = hashing.LANES
     shares = random.integers(2**32, size=(3, 2, lanes + 1), dtype=np.uint32)
     values, choices = random.integers(lanes, size=(2, lanes + 1), dtype=np.uint32)
-    slots = np.zeros((2, lanes), np.uint32)
+    slots = np.zeros(lanes, np.uint32)
     hash_two_words(shares, values, choices, slots)
     keys = (shares[2, 0] + shares[0, 1] + values[choices] * np.uint32(0x9E3779B1))[1:]
-    np.testing.assert_array_equal(slots, [keys >> 12, keys >> 12 ^ 5])
+    np.testing.assert_array_equal(slots, keys >> 12)

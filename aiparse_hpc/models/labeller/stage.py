@@ -178,5 +178,5 @@ def _fill_slots(
             fill_pair(space.atoms, space.places, head, child, True, space.pair)
             inside, outside = neighbours(space.places, n, head, child)
             for template in range(find_slots(features, space, ARC, (head, child, inside, outside))):
-                slots[row, template] = space.slots[0, template]
+                slots[row, template] = space.slots[template]
             row += 1

@@ -118,7 +118,7 @@ def list_updates(
             words, by_direction, by_length = prepare(scorer, n, kind, words, part.side)
             part.third, part.grandparent, part.by_length = words[2], words[3], by_length
             lowered, label = part.lowered, part.label + label_offset(part.head, part.child)
-            for slot in space.slots[0, : find_slots(features, space, kind, words)]:
+            for slot in space.slots[: find_slots(features, space, kind, words)]:
                 if kind != LABELLED and features.by_length:
                     updates[uint64(used)] = 2 * (slot ^ by_length) + lowered
                     used += 1

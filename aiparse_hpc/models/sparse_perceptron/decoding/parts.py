@@ -79,9 +79,9 @@ def part_score(scorer: PartScorer, n: int, kind: int, words: Words, side: int) -
     table, slots, total = scorer.table, scorer.space.slots, 0
     words, by_direction, by_length = prepare(scorer, n, kind, words, side)
     for template in range(uint64(find_slots(scorer.features, scorer.space, kind, words))):
-        total += table[slots[0, template] ^ uint64(by_direction)]
+        total += table[slots[template] ^ uint64(by_direction)]
         if scorer.features.by_length:
-            total += table[slots[0, template] ^ uint64(by_length)]
+            total += table[slots[template] ^ uint64(by_length)]
     return total
 
 
@@ -118,7 +118,7 @@ def best_label(scorer: PartScorer, head: int, child: int, gold: np.ndarray) -> t
     space, sums = scorer.space, scorer.space.by_label
     for label in range(WINDOW):
         sums[label] = 0
-    for slot in space.slots[0, : find_slots(scorer.features, space, LABELLED, (head, child, 0, 0))]:
+    for slot in space.slots[: find_slots(scorer.features, space, LABELLED, (head, child, 0, 0))]:
         first = uint64(slot + label_offset(head, child))
         # This loop is vectorised only if its length is no constant, and its index unsigned.
         for k in range(uint64(len(sums))):
