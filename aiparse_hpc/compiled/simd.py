@@ -99,17 +99,6 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
-def load_integers(typing: Any, array: Any, row: Any, column: Any) -> Any:
-    """`load` from an int32 array, converted to float."""
-
-    def write(call: Call) -> ir.Value:
-        return call.builder.sitofp(call.builder.load(_cell(call, INTEGERS), align=4), FLOATS)
-
-    if _is_matrix(array, types.int32):
-        return _REGISTER(array, types.intp, types.intp), emit(write)
-
-
-@intrinsic
 def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     """`array[row, column : column + WIDTH] = lanes`."""
 
@@ -122,19 +111,6 @@ def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
         builder.store(value, _cell(call, value.type), align=array.dtype.bitwidth // 8)
 
     if _is_matrix(array, types.float32, types.uint16):
-        return types.void(array, types.intp, types.intp, _REGISTER), emit(write)
-
-
-@intrinsic
-def add_rounded(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
-    """`array[row, column : column + WIDTH] += round(lanes)`, for an int32 array."""
-
-    def write(call: Call) -> None:
-        builder, address = call.builder, _cell(call, INTEGERS)
-        rounded = builder.fptosi(_lanewise(call, "rint", call.args[3]), INTEGERS)
-        builder.store(builder.add(builder.load(address, align=4), rounded), address, align=4)
-
-    if _is_matrix(array, types.int32):
         return types.void(array, types.intp, types.intp, _REGISTER), emit(write)
 
 

@@ -207,7 +207,7 @@ def test_convert_to_text(tmp_path, text, options, tags):
     run("aiparse", "convert", write(tmp_path, "in", text), "-o", tmp_path / "out.eng", *options)
     assert (tmp_path / "out.pos").read_text() == tags
     words = (tmp_path / "out.eng").read_text().splitlines()
-    assert [len(line.split()) for line in words] == [len(t.split()) for t in tags.splitlines()]
+    assert [len(line.split(" ")) for line in words] == [len(t.split()) for t in tags.splitlines()]
 
 
 def heads(text):
