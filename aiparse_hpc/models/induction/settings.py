@@ -83,7 +83,7 @@ class CrfSettings(FeatureSettings):
     """Optimiser iterations for `handover: posteriors`."""
     smoothing: float = Field(0.01, ge=0, le=1e6)
     """A pseudo-count for every word in every class of the reconstruction."""
-    theta_spread: float = Field(1.0, gt=0, le=1000)
+    theta_spread: float = Field(10.0, gt=0, le=1000)
     """For `start: random`: reconstruction entries start as exp(-abs(g)), g of this deviation."""
     weight_spread: float = Field(0.01, ge=0, le=1000)
     """For `start: random`: the standard deviation of the first weights."""
