@@ -131,23 +131,17 @@ def read_source(
     room = reading.limit or np.iinfo(int).max
     for number, path in enumerate(paths):
         try:
-            for block in read_blocks(path, reading) if room else ():
-                parsed = block.parse(columns, whole)
-                part, faults = _select(block, parsed, number, replace(reading, limit=room))
+            left = replace(reading, limit=room)
+            for part, faults in read_parts(path, number, columns, left, whole) if room else ():
                 parts.append(part)
                 problems += faults
-                if not (room := room - len(part.corpus)) or (faults and parsed.is_hopeless):
-                    break
+                room -= len(part.corpus)
         except InputError as error:
             problems += error.problems
     kinds = {part.is_conll: part.files[0] for part in parts if len(part.corpus)}
-    if len(kinds) > 1:
-        problems.append(f"{kinds[True]} is CoNLL, but {kinds[False]} is plain text; use one format")
-    refuse(problems)
     skipped = [fault for part in parts for fault in part.skipped]
     names = [name_of(path.path if isinstance(path, File) else path) for path in paths]
-    if not kinds:
-        refuse([*skipped, f"{', '.join(names[:3])}: no sentences found"])
+    refuse_unusable(names, kinds, problems, skipped)
     return Source(
         Corpus.join([part.corpus for part in parts]),
         True in kinds,
@@ -156,6 +150,31 @@ def read_source(
         np.concatenate([part.lines for part in parts]),
         skipped,
     )
+
+
+def read_parts(
+    path: Path | File, number: int, columns: Sequence[str], reading: Reading, whole: bool = False
+) -> Iterator[tuple[Source, list[str]]]:
+    """Each block's sentences and faults, from the file that has this number in its corpus."""
+    room = reading.limit or np.iinfo(int).max
+    for block in read_blocks(path, reading):
+        parsed = block.parse(columns, whole)
+        part, faults = _select(block, parsed, number, replace(reading, limit=room))
+        yield part, faults
+        if not (room := room - len(part.corpus)) or (faults and parsed.is_hopeless):
+            break
+
+
+def refuse_unusable(
+    names: list[str], kinds: dict[bool, str], problems: list[str], skipped: list[str]
+) -> None:
+    """`kinds` names a file with sentences for each value that `Source.is_conll` has taken."""
+    if len(kinds) > 1:
+        mixed = f"{kinds[True]} is CoNLL, but {kinds[False]} is plain text; use one format"
+        problems = [*problems, mixed]
+    refuse(problems)
+    if not kinds:
+        refuse([*skipped, f"{', '.join(names[:3])}: no sentences found"])
 
 
 def _select(

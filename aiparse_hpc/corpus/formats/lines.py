@@ -118,8 +118,12 @@ def _decoded_bytes(text: str, source: str, first_line: int, encoding: str) -> np
         if b"\0" not in (data := text.encode()):
             return np.frombuffer(data, np.uint8)
     line = first_line + _NOT_TEXT.split(text, maxsplit=1)[0].count("\n")
-    raise InputError(
-        f"{source}:{line}: this is not {encoding} text. Name the file's encoding with "
+    raise InputError(not_text(f"{source}:{line}", encoding))
+
+
+def not_text(where: str, encoding: str) -> str:
+    return (
+        f"{where}: this is not {encoding} text. Name the file's encoding with "
         "data.encoding in a run, or --encoding in a command (latin-1 or utf-16, for example)"
     )
 

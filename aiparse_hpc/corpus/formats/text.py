@@ -7,13 +7,13 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, NO_HEAD, UNIVERSAL_TAGS, Column, Corpus, OtherLines
 from aiparse_hpc.corpus.formats.lines import Block, Parsed
+from aiparse_hpc.corpus.formats.splitting import Vocabulary
 from aiparse_hpc.errors import InputError
 
 
 def split_tokens(line: str) -> list[str]:
     # Not split(): a non-breaking space belongs to its token.
-    tokens = line.replace("\t", " ").split(" ")
-    return list(filter(None, tokens)) if "" in tokens else tokens
+    return list(filter(None, line.replace("\t", " ").split(" ")))
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,10 @@ class TextBlock(Block):
             raise InputError(
                 f"{self.source} is plain text, but CoNLL with {', '.join(absent)} is needed here"
             )
-        corpus = Corpus.of(form=[split_tokens(line) for line in self.lines if line])
-        lines, faults = np.flatnonzero([bool(line) for line in self.lines]), []
+        vocabulary, faults = Vocabulary(), []
+        split = vocabulary.split(self.text.encode())
+        offsets, lines = np.append(split.starts, len(split.ids)), split.lines
+        corpus = Corpus(offsets, {"form": Column(vocabulary.words, split.ids)})
         found = dict(corpus.columns)
         if self.mark:
             tokens = corpus["form"]
@@ -50,7 +52,7 @@ class TextBlock(Block):
         heads = np.full(corpus.tokens, NO_HEAD, np.int32) if read.pop("head", None) else None
         corpus = Corpus(corpus.offsets, found | read if whole else read, heads)
         if whole:
-            empty = np.setdiff1d(np.arange(len(self.lines)), lines, assume_unique=True)
+            empty = np.setdiff1d(np.arange(split.newlines), lines, assume_unique=True)
             places = 2 * corpus.offsets[np.searchsorted(lines, empty)]
             corpus = replace(
                 corpus, other_lines=OtherLines(places, np.full(len(empty), "", object))

@@ -1,15 +1,36 @@
-"""Reading a text into the shares of all ranks."""
+"""Reading a text into the shares of all ranks, none of which reads or holds all of it.
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+`jobs` says who reads what. A rank keeps the blocks that it gets in a `holding`, with a vocabulary
+of its own. `stitching` then places each block in the whole text, and `assembly` merges the
+vocabularies and evens out the shares. The result is that of `read_source`, whatever the ranks.
+"""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.corpus.reading import DEFAULT, Reading, read_source
-from aiparse_hpc.corpus.shares.origins import origins_of
-from aiparse_hpc.corpus.shares.share import TextShare
+from aiparse_hpc.corpus.formats.lines import name_of
+from aiparse_hpc.corpus.reading import DEFAULT, Reading, refuse_unusable
+from aiparse_hpc.corpus.shares.assembly import assemble
+from aiparse_hpc.corpus.shares.holding import Holding
+from aiparse_hpc.corpus.shares.jobs import Delivery, deliveries, plan
+from aiparse_hpc.corpus.shares.share import TextShare, count_values
+from aiparse_hpc.corpus.shares.stitching import Stitching
+from aiparse_hpc.errors import InputError, Stopped
 from aiparse_hpc.parallel.world import World
+
+log = logging.getLogger(__name__)
+
+# The ranks meet after each has read so much, or for so long.
+_ROUND_BYTES, _ROUND_SECONDS = 1 << 23, 0.25
+_LOG_SECONDS = 5.0
+# A short read is finished even after a signal, so that the run gets as far as a checkpoint.
+_PATIENCE_SECONDS = 2.0
 
 
 def read_share(
@@ -24,14 +45,60 @@ def read_share(
     `columns` include "form". `stop` is asked now and then whether the rank has a reason to give
     up, such as a signal. If any has, all raise Stopped.
     """
+    holding, names = Holding(columns), [name_of(path) for path in files]
+    blocks = deliveries(world.rank, plan(world, files, reading), columns, reading)
+    _read_in_rounds(world, blocks, holding, stop)
+    outlines = list(chain(*world.gather_everywhere(holding.outlines)))
+    stitching = Stitching(outlines, names, reading.encoding)
+    try:
+        refuse_unusable(names, stitching.kinds, stitching.problems, stitching.skipped)
+    except InputError as error:
+        error.on_all_ranks = True
+        raise
+    mine = assemble(world, holding, stitching)
+    return TextShare(
+        corpus=mine.corpus,
+        word_counts=world.sum(count_values(mine.corpus["form"])),
+        first_token=int(mine.token_bounds[world.rank]),
+        first_sentence=int(mine.sentence_bounds[world.rank]),
+        tokens=stitching.tokens,
+        sentences=int(mine.sentence_bounds[-1]),
+        files=names,
+        origins=mine.origins,
+        is_conll=True in stitching.kinds,
+        skipped=stitching.skipped,
+    ).with_fingerprint(world)
 
-    def read() -> TextShare:
-        source = read_source(files, columns, reading)
-        share = TextShare.of(source.corpus)
-        lines = np.searchsorted(source.corpus.offsets, share.corpus.offsets[:-1], "right") - 1
-        breaks = np.diff(lines, prepend=-1) * (1 + source.empty_lines()[lines])
-        origins = origins_of(source.file_numbers[lines], source.lines[lines], breaks)
-        found = {"files": source.files, "is_conll": source.is_conll, "skipped": source.skipped}
-        return replace(share, origins=origins, **found)
 
-    return world.on_root(read).part(world)
+def _read_in_rounds(
+    world: World, blocks: Iterator[tuple[int, Delivery]], holding: Holding, stop: Callable[[], str]
+) -> None:
+    started = logged = time.monotonic()
+    while True:
+        outgoing = _read_a_round(blocks)
+        for delivery in chain(*world.send_each(outgoing).values()):
+            holding.add(delivery)
+        now = time.monotonic()
+        reason = stop() if now - started >= _PATIENCE_SECONDS else ""
+        news = np.array([len(outgoing), len(reason), holding.tokens])
+        is_unfinished, has_reason, tokens = world.sum(news).tolist()
+        if not is_unfinished:
+            return
+        if has_reason:
+            reason = max(world.gather_everywhere(reason))
+            raise Stopped(f"stopped by {reason} while reading; run the same command again")
+        if world.is_root and now - logged >= _LOG_SECONDS:
+            log.info(f"reading: {tokens:,} tokens after {now - started:.0f} s")
+            logged = now
+
+
+def _read_a_round(blocks: Iterator[tuple[int, Delivery]]) -> dict[int, list[Delivery]]:
+    """The next blocks, by the rank that is to hold them."""
+    outgoing: dict[int, list[Delivery]] = defaultdict(list)
+    size, deadline = 0, time.monotonic() + _ROUND_SECONDS
+    for rank, delivery in blocks:
+        outgoing[rank].append(delivery)
+        size += len(delivery.content) if isinstance(delivery.content, bytes) else 0
+        if size >= _ROUND_BYTES or time.monotonic() > deadline:
+            break
+    return outgoing

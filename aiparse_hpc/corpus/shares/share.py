@@ -157,8 +157,7 @@ class TextShare:
             if initial:
                 starts = stretch.offsets[:-1][self.line_breaks(start, start + len(stretch)) > 0]
                 new[starts] = merged.ids[len(spellings) + stretch[column].ids[starts]]
-                unseen = np.flatnonzero(first.take(new) == self.tokens)
-                np.minimum.at(first, new[unseen], self.first_token + at + unseen)
+                note_first(first, new, self.first_token + at)
             ids[at : at + len(new)] = new
         values = merged.values
         if initial:  # Otherwise the order of first appearance has been kept.
@@ -166,8 +165,7 @@ class TextShare:
             order = np.argsort(first)[: np.count_nonzero(first < self.tokens)]
             numbers = np.zeros(len(values), np.int32)
             numbers[order] = np.arange(len(order))
-            for part in _stretches_of(ids):
-                part[:] = numbers.take(part)
+            renumber(ids, numbers)
             values = [values[number] for number in order.tolist()]
         corpus = self.corpus.with_columns(**{column: Column(values, ids)})
         counts = world.sum(count_values(corpus["form"]))
@@ -226,6 +224,17 @@ def count_values(column: Column) -> np.ndarray:
     for part in _stretches_of(column.ids):
         np.add.at(counts, part, 1)
     return counts
+
+
+def note_first(first: np.ndarray, ids: np.ndarray, position: int) -> None:
+    """Lower each value's first position by these tokens, which begin at `position`."""
+    earlier = np.flatnonzero(first.take(ids) > position)
+    np.minimum.at(first, ids[earlier], position + earlier)
+
+
+def renumber(ids: np.ndarray, numbers: np.ndarray) -> None:
+    for part in _stretches_of(ids):
+        part[:] = numbers.take(part)
 
 
 def _stretches_of(array: np.ndarray) -> Iterator[np.ndarray]:

@@ -1,0 +1,147 @@
+"""Splitting plain text into numbered words, with NumPy's whole-array operations.
+
+A dictionary of strings numbers the words, and a hash table in front of it answers for nearly all
+tokens without making a string. The table's keys are 64 bits. Up to eight bytes of text, a limb,
+are their own key. A longer word is a chain: the slot of the word so far and the slot of its next
+limb together form the next key. A slot thus stands for exactly one string, and no collision can
+join two words. A token that finds no slot goes to the dictionary.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+# So much text is split at a time, so that the intermediate arrays stay in the cache.
+_STRETCH_BYTES = 1 << 17
+_SEPARATOR = re.compile(rb"[ \t\n]|\Z")
+_SPACE, _TAB, _NEWLINE = b" \t\n"
+_LIMB_BYTES = 8
+# An odd number near 2**64 over the golden ratio, for multiply-shift hashing.
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_PROBES = 4
+# Two slots fit below the top byte of a key, which in a limb is never zero.
+_SLOT_BITS = 27
+_NO_SLOT = -1
+# The dictionary is faster than another round of array operations for so few tokens.
+_FEW_TOKENS = 128
+
+
+class Split(NamedTuple):
+    """Each token's number, and the text's sentences: the lines that hold a token."""
+
+    ids: np.ndarray
+    starts: np.ndarray  # Each sentence's first token.
+    lines: np.ndarray  # How many newlines stand before each sentence.
+    newlines: int
+
+
+class Vocabulary:
+    """Numbers words in order of first appearance."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+        self._clear_table(bits=1)
+
+    @property
+    def words(self) -> list[str]:
+        return list(self._numbers)
+
+    def number(self, words: Iterable[str]) -> np.ndarray:
+        numbers = self._numbers
+        return np.array([numbers.setdefault(word, len(numbers)) for word in words], np.int32)
+
+    def split(self, text: bytes) -> Split:
+        """`text` is UTF-8 without NULs. Spaces, tabs and newlines separate its tokens."""
+        ids, bounds = [np.zeros(0, np.int32)], [np.zeros(1, np.int64)]
+        start = tokens = 0
+        while start < len(text):
+            stop = next(_SEPARATOR.finditer(text, start + _STRETCH_BYTES)).end()
+            stretch = text[start:stop]
+            starts, lengths, line_ends = _find_tokens(stretch)
+            ids.append(self._look_up(stretch, starts, lengths))
+            bounds.append(line_ends + tokens)
+            start, tokens = stop, tokens + len(starts)
+        line_starts = np.concatenate(bounds)
+        lines = np.flatnonzero(np.diff(line_starts, append=tokens))
+        return Split(np.concatenate(ids), line_starts[lines], lines, len(line_starts) - 1)
+
+    def _clear_table(self, bits: int) -> None:
+        self._bits, self._keys = bits, np.zeros(1 << bits, np.uint64)
+        # The number of each slot's word, or a negative one. The last entry is that of _NO_SLOT.
+        self._ids = np.full((1 << bits) + 1, -1, np.int32)
+
+    def _look_up(self, text: bytes, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        bits = min((4 * len(self._numbers) + 4 * len(starts)).bit_length(), _SLOT_BITS)
+        if bits > self._bits:
+            self._clear_table(min(bits + 1, _SLOT_BITS))
+        slots = self._word_slots(text, starts, lengths)
+        ids = self._ids.take(slots)
+        unknown = np.flatnonzero(ids < 0)
+        slots = slots[unknown]
+        # The dictionary is asked once for each slot, and for each token that has none.
+        self._ids[slots[::-1]] = unknown[::-1]
+        is_asked = (self._ids[slots] == unknown) | (slots == _NO_SLOT)
+        asked = unknown[is_asked]
+        answers = self.number(_strings(text, starts[asked], lengths[asked]))
+        self._ids[slots[is_asked]] = answers
+        self._ids[_NO_SLOT] = -1
+        ids[unknown] = self._ids[slots]
+        ids[asked] = answers
+        return ids
+
+    def _word_slots(self, text: bytes, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """The slot at the end of each token's chain."""
+        windows = np.ndarray(len(text), "<u8", text + bytes(_LIMB_BYTES), strides=1)
+        slots = self._slots(_limbs(windows, starts, lengths))
+        longer, done = np.flatnonzero(lengths > _LIMB_BYTES), _LIMB_BYTES
+        while len(longer) > _FEW_TOKENS:
+            left, before = lengths[longer] - done, slots[longer]
+            limb = self._slots(_limbs(windows, starts[longer] + done, left))
+            is_broken = (before == _NO_SLOT) | (limb == _NO_SLOT)
+            keys = np.where(is_broken, 1, (before + 1) << _SLOT_BITS | limb)
+            slots[longer] = np.where(is_broken, _NO_SLOT, self._slots(keys.view(np.uint64)))
+            longer, done = longer[left > _LIMB_BYTES], done + _LIMB_BYTES
+        slots[longer] = _NO_SLOT
+        return slots
+
+    def _slots(self, keys: np.ndarray) -> np.ndarray:
+        """Where each key stands, after the new ones have taken empty slots. No key is zero."""
+        table, shift = self._keys, np.uint64(64 - self._bits)
+        slots = (keys * _MULTIPLIER >> shift).view(np.int64)
+        missing = np.flatnonzero(table.take(slots) != keys)
+        keys, tried = keys[missing], slots[missing]
+        for _ in range(_PROBES):
+            is_empty = table.take(tried) == 0
+            table[tried[is_empty]] = keys[is_empty]  # Of several keys, one wins.
+            slots[missing] = tried
+            lost = np.flatnonzero(table.take(tried) != keys)
+            missing, keys, tried = missing[lost], keys[lost], (tried[lost] + 1) % len(table)
+            if not len(lost):
+                break
+        slots[missing] = _NO_SLOT
+        return slots
+
+
+def _find_tokens(text: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each token's first byte and length, and how many tokens stand before each newline."""
+    codes = np.frombuffer(text if text[-1] in b" \t\n" else text + b" ", np.uint8)
+    ends = np.flatnonzero((codes == _SPACE) | (codes == _NEWLINE) | (codes == _TAB))
+    line_ends = np.flatnonzero(codes.take(ends) == _NEWLINE) + 1
+    starts = np.concatenate([[0], ends[:-1] + 1])
+    lengths = ends - starts
+    if len(empty := np.flatnonzero(lengths == 0)):
+        line_ends -= np.searchsorted(empty, line_ends)
+        starts, lengths = np.delete(starts, empty), np.delete(lengths, empty)
+    return starts, lengths, line_ends
+
+
+def _limbs(windows: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Up to eight bytes from each start. The shift pushes out those beyond the length."""
+    return windows[starts] << np.maximum(64 - 8 * lengths, 0).view(np.uint64)
+
+
+def _strings(text: bytes, starts: np.ndarray, lengths: np.ndarray) -> list[str]:
+    spans = zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
+    return [text[start:stop].decode() for start, stop in spans]
