@@ -90,6 +90,10 @@ class Recipe(ABC, Generic[S]):
         """Text files for a finished run's folder, by name. Runs on every rank; the root's count."""
         return {}
 
+    def computed_arrays(self, stored: Arrays) -> dict[str, Callable[[], Any]]:
+        """How to compute, on request, the arrays that follow from those that a stage stores."""
+        return {}
+
     def is_free(self, key: str) -> bool:
         """Whether a setting cannot change the trained arrays, so that it may differ on resuming."""
         is_unused = key.partition(".")[0] in self.unused_sections()

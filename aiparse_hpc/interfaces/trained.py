@@ -1,7 +1,8 @@
 """A trained model, as its report sees it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,15 @@ class TrainedModel:
 
     @property
     def arrays(self) -> Arrays:
-        """Every array of the model, as `stage/name`."""
+        """Every stored array of the model, as `stage/name`."""
         return {f"{s}/{name}": a for s, arrays in self.stages.items() for name, a in arrays.items()}
 
-    def _by_any_name(self) -> Arrays:
-        return reduce(dict.__or__, self.stages.values(), self.arrays)
+    def _by_any_name(self) -> dict[str, np.ndarray | Callable[[], np.ndarray]]:
+        named: dict[str, np.ndarray | Callable[[], np.ndarray]] = {}
+        for stage, stored in self.stages.items():
+            for name, array in (self.recipe.computed_arrays(stored) | stored).items():
+                named[name] = named[f"{stage}/{name}"] = array
+        return named
 
     def __contains__(self, name: str) -> bool:
         return name in self._by_any_name()
@@ -39,7 +44,8 @@ class TrainedModel:
         named = self._by_any_name()
         if name not in named:
             raise KeyError(f"no array {name!r}; did you mean {nearest(name, named)!r}?")
-        return named[name]
+        found = named[name]
+        return found if isinstance(found, np.ndarray) else found()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "pipeline"}

@@ -29,9 +29,11 @@ HISTORY = "history.csv"
 LOG = "train.log"
 LABELS = "train.labels"
 SNAPSHOTS = "snapshots"
-# A run is cleared in this order: the labels while their checksum is still on record, and then
+# These bear no mark, so a run knows them by their checksums.
+_UNMARKED = (LABELS, "classes.tsv", "paths.tsv")
+# A run is cleared in this order: those while their checksums are still on record, and then
 # metrics.json, so that a half-cleared run never counts as done.
-_FILES = (LABELS, METRICS, MODEL, PREVIOUS, CHECKPOINT, HISTORY, LOG)
+_FILES = (*_UNMARKED, METRICS, MODEL, PREVIOUS, CHECKPOINT, HISTORY, LOG)
 _SNAPSHOT = re.compile(r"[-a-z0-9]+-[0-9]{3,}\.h5")
 
 
@@ -129,9 +131,9 @@ class RunFolder:
             path.unlink()
 
     def vouch_for_labels(self, saved: Saved) -> None:
-        """Keep on record that the labels of an earlier finish are ours."""
-        labels = self.path / LABELS
-        saved.progress["checksums"] = [checksum(labels)] if labels.exists() else []
+        """Keep on record that the labels and the tables of an earlier finish are ours."""
+        paths = (self.path / name for name in _UNMARKED)
+        saved.progress["checksums"] = [checksum(path) for path in paths if path.exists()]
 
     def latest(self) -> Saved | None:
         saved = read_latest(self.path)

@@ -8,17 +8,20 @@ import numpy as np
 import pytest
 from scipy import integrate
 
+import aiparse_hpc
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.reading import Reading, read_source
+from aiparse_hpc.models.induction import predictor
 from aiparse_hpc.models.induction.clusters import exchange
 from aiparse_hpc.models.induction.clusters.regrouping import merging_costs
+from aiparse_hpc.models.induction.clusters.settings import ClusterSettings
 from aiparse_hpc.models.induction.clusters.stage import Clusters
-from aiparse_hpc.models.induction.clusters.voting import vote
+from aiparse_hpc.models.induction.clusters.voting import Votes, vote
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.pitman_yor.hyperparameters import Seating
 from aiparse_hpc.models.induction.pitman_yor.stage import PitmanYorHmm
 from aiparse_hpc.models.induction.pitman_yor.type_sampler import sweep
-from aiparse_hpc.models.induction.settings import ClusterSettings, PypSettings
+from aiparse_hpc.models.induction.settings import PypSettings
 from aiparse_hpc.parallel.world import World
 
 A, B = 0.5, 1.0
@@ -157,3 +160,42 @@ def test_voting_sees_through_renamed_classes():
     for number, run in enumerate(runs):
         run[5 * number] = (run[5 * number] + 1) % 3
     assert vote(runs, np.ones(15), 3).tolist() == truth.tolist()
+
+
+def test_votes_elect_whom_a_full_table_does():
+    random, votes, table = np.random.default_rng(0), Votes(200, 7), np.zeros((200, 7))
+    for ballot in random.integers(7, size=(6, 200)):
+        votes.add(ballot)
+        table[np.arange(200), ballot] += 1
+        assert votes.winners().tolist() == table.argmax(axis=1).tolist()
+
+
+@pytest.fixture(scope="module", params=["clusters", "pyp-hmm"])
+def model(request, sample, tmp_path_factory):
+    settings = {"model": request.param, "classes": 12, "truecase": False}
+    changes = [f"data.train={sample}/synthetic.eng", f"output={tmp_path_factory.mktemp('run')}"]
+    changes += ["pyp.iterations=3"] * (request.param == "pyp-hmm")
+    return aiparse_hpc.train(settings, changes, quiet=True)
+
+
+def test_the_table_of_classes_agrees_with_the_text_and_its_labels(model, sample):
+    words = (sample / "synthetic.eng").read_text().split()
+    pairs = Counter(zip(words, (model.path / "train.labels").read_text().split(), strict=True))
+    rows = [line.split("\t") for line in (model.path / "classes.tsv").read_text().splitlines()]
+    assert sorted(rows) == sorted([word, label, str(n)] for (word, label), n in pairs.items())
+    assert rows == sorted(rows, key=lambda row: (int(row[1]), -int(row[2])))
+
+    assert not any(array.shape == (len(rows), 12) for array in model.arrays.values())
+    expected, number = np.zeros((len(rows), 12)), model["words"].tolist().index
+    for (word, label), count in pairs.items():
+        expected[number(word), int(label)] = count
+    np.testing.assert_allclose(model["emissions"], expected / expected.sum(axis=0), rtol=1e-6)
+
+
+def test_unseen_words_are_placed_as_by_the_whole_hmm(model, sample, monkeypatch):
+    monkeypatch.setattr(predictor, "_PIECE_CELLS", 100)
+    random, lines = np.random.default_rng(0), (sample / "synthetic.eng").read_text().splitlines()
+    text = [[random.choice(["", "zq"]) + word for word in line.split()] for line in lines[:50]]
+    arrays = model.stages[model.settings["model"]] | {"emissions": model["emissions"]}
+    whole = predictor.ClassTagger(arrays, model.recipe.settings.crf, "xpos")
+    assert model.predict(text) == whole.results(whole(Corpus.of(form=text)), "xpos")

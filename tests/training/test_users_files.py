@@ -27,7 +27,7 @@ def contents(folder):
 @pytest.mark.parametrize("after_a_run", [False, True])
 @pytest.mark.parametrize("overwrite", [False, True])
 @pytest.mark.parametrize(
-    "name", ["model.h5", "metrics.json", "history.csv", "train.log", "train.labels"]
+    "name", ["model.h5", "metrics.json", "history.csv", "train.log", "train.labels", "classes.tsv"]
 )
 def test_a_strangers_file_stops_the_run(train, tmp_path, name, overwrite, after_a_run):
     folder = tmp_path / "run"

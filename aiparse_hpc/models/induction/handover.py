@@ -54,14 +54,15 @@ def transition_arrays(transitions: np.ndarray) -> Arrays:
 
 def word_classes_of(model: Arrays, corpus: Corpus, classes: int) -> np.ndarray:
     """Each word's most frequent class."""
+    if "word_classes" in model:
+        return model["word_classes"]
     counts = label_counts(corpus["form"].ids, model["labels"], classes)
     return counts.argmax(axis=1).astype(np.int32)
 
 
 def hard_model(corpus: Corpus, word_classes: np.ndarray, classes: int) -> Arrays:
-    """One class per word, with the HMM that it implies, which tags new text."""
+    """One class per word, with the class bigrams, which help to place unseen words."""
     words = corpus["form"].ids
     labels = word_classes[words]
-    emissions = emissions_of(words, labels, classes)
-    model = {"word_classes": word_classes.copy(), "labels": labels, "emissions": emissions}
+    model = {"word_classes": word_classes.copy(), "labels": labels}
     return model | transition_arrays(smoothed_transitions(corpus, labels, classes))

@@ -1,6 +1,7 @@
 """The recipe of the tag inducers."""
 
 import logging
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
@@ -15,6 +16,7 @@ from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
+from aiparse_hpc.models.induction.clusters import word_classes
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.run_settings import SECTIONS, InductionRun
 from aiparse_hpc.models.induction.truecasing import Truecaser, case_counts
@@ -143,13 +145,19 @@ class InductionRecipe(Recipe[InductionRun]):
         if not (model := last.model()):
             return {}
         labelled = self._lines.with_columns(label=Column.numbers(model["labels"]))
-        return {"train.labels": write(labelled, "label").decode()}
+        return {"train.labels": write(labelled, "label").decode()} | word_classes.files(model)
+
+    def computed_arrays(self, stored: Arrays) -> dict[str, Callable[[], np.ndarray]]:
+        is_hard = "word_classes" in stored
+        return {"emissions": partial(word_classes.emissions, stored)} if is_hard else {}
 
     def annotator(self, trained: Trained) -> Annotator:
-        from aiparse_hpc.models.induction.predictor import ClassTagger
+        from aiparse_hpc.models.induction.predictor import ClassTagger, WordClassTagger
 
-        model = list(trained.values())[-1]
-        return ClassTagger(model, self.settings.crf, self.settings.data.tags or "xpos")
+        model, column = list(trained.values())[-1], self.settings.data.tags or "xpos"
+        if "word_classes" in model:
+            return WordClassTagger(model, column)
+        return ClassTagger(model, self.settings.crf, column)
 
     def input_check(self, trained: Trained) -> InputCheck:
         model = list(trained.values())[-1]

@@ -11,6 +11,7 @@ from aiparse_hpc.interfaces.report import Report, View
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.interfaces.tables import Table, largest
 from aiparse_hpc.interfaces.trained import TrainedModel
+from aiparse_hpc.models.induction.clusters import word_classes
 from aiparse_hpc.models.induction.recipe import InductionRecipe
 from aiparse_hpc.scoring import clustering as scores
 
@@ -29,11 +30,15 @@ def _word_table(arrays: Arrays) -> np.ndarray:
 
 
 def _class_sizes(arrays: Arrays) -> np.ndarray:
+    if "word_classes" in arrays:
+        return word_classes.class_sizes(arrays)
     return np.bincount(arrays["labels"], minlength=_word_table(arrays).shape[1])
 
 
 def top_words(arrays: Arrays, top: int) -> list[list[str]]:
     """Each class's likeliest words, without those that smoothing alone has put there."""
+    if "word_classes" in arrays:
+        return [arrays["words"][words[:top]].tolist() for words in word_classes.members(arrays)]
     lists = []
     for column in _word_table(arrays).T:
         best = largest(column, top)

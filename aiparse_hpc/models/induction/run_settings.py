@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from aiparse_hpc.interfaces.settings import DataSettings, Paths, RunSettings
+from aiparse_hpc.models.induction.clusters.settings import ClusterSettings
 from aiparse_hpc.models.induction.settings import (
-    ClusterSettings,
     CrfSettings,
     FeatureHmmSettings,
     HmmSettings,
@@ -26,6 +26,8 @@ SECTIONS = {
 _FROM_CLUSTERS = ("latent-crf", "feature-hmm", "pyp-hmm")
 # The sampler keeps a count for every class trigram.
 _MOST_PYP_CLASSES = 255
+# A token's class is held in 16 bits.
+_MOST_CLASSES = 32_767
 
 
 def _stage_names(value: Any) -> Any:
@@ -49,7 +51,7 @@ class VectorSettings(Section):
 
 class InductionRun(RunSettings):
     data: InductionData
-    classes: int = Field(45, ge=1, le=1024)
+    classes: int = Field(45, ge=1, le=_MOST_CLASSES)
     """The number of classes to induce."""
     start: Annotated[list[AnyCase[InducerName]], BeforeValidator(_stage_names)] | None = None
     """The models to train first, each starting the next, or `random`. By default `hmm` and

@@ -9,11 +9,11 @@ from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.clusters import exchange
 from aiparse_hpc.models.induction.clusters.regrouping import PASSES, regrouped
+from aiparse_hpc.models.induction.clusters.settings import ClusterSettings
 from aiparse_hpc.models.induction.clusters.voting import vote
 from aiparse_hpc.models.induction.handover import hard_model, word_classes_of
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.restarts import Restart, Restarts
-from aiparse_hpc.models.induction.settings import ClusterSettings
 from aiparse_hpc.parallel.world import World
 
 _SPELLING = Templates(("suffix", "coarse_shape", "capital", "digit"), affix_lengths=(1, 2))

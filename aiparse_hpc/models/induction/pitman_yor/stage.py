@@ -6,6 +6,7 @@ Each word has one class. A class draws its words from a character trigram model 
 import numpy as np
 
 from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.models.induction.clusters.voting import Votes
 from aiparse_hpc.models.induction.handover import hard_model, word_classes_of
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.pitman_yor import type_sampler
@@ -54,16 +55,16 @@ class MarkovChain(Restart):
             types=np.zeros(task.classes, np.int64),
             prior=np.array(FIRST_PRIOR),
         )
-        self._votes = np.zeros((len(word_classes), task.classes), np.float32)
+        self._votes = Votes(len(word_classes), task.classes)
         draws = _seeded(task.random("pyp-seating", number))
         type_sampler.seat_everyone(self.context, self.spelling, self.lexicon, draws)
 
     def advance(self, iteration: int) -> tuple[float, int]:
         random = self._task.random("pyp-hmm", self._number, iteration)
-        order = random.permutation(len(self._votes))
+        order = random.permutation(len(self.lexicon.frequency))
         type_sampler.sweep(self.context, self.spelling, self.lexicon, order, _seeded(random))
-        self._votes *= _MEMORY
-        self._votes[order, self.lexicon.classes[order]] += 1
+        self._votes.weights *= _MEMORY
+        self._votes.add(self.lexicon.classes[:-1])
         levels = self._levels()
         for seating, prior in levels:
             prior[:] = seating.resample(prior[0], prior[1], random)
@@ -88,7 +89,7 @@ class MarkovChain(Restart):
         return self._loss(self._levels())
 
     def model(self) -> Arrays:
-        word_classes = self._votes.argmax(axis=1).astype(np.int32)
+        word_classes = self._votes.winners()
         return hard_model(self._task.corpus, word_classes, self._task.classes) | {
             "word_prior": self.lexicon.prior.copy(),
             "context_priors": self.context.franchise.priors.copy(),
@@ -96,18 +97,19 @@ class MarkovChain(Restart):
         }
 
     def _variables(self) -> Arrays:
-        variables = {"votes": self._votes, **self.lexicon._asdict()}
+        variables = self.lexicon._asdict()
         for name, process in (("context", self.context), ("spelling", self.spelling)):
             arrays = process.franchise._asdict() | {"seats": process.seats}
             variables |= {f"{name}/{key}": arrays[key] for key in arrays if key != "base"}
         return variables
 
     def state(self) -> Arrays:
-        state = self._variables()
+        state = self._variables() | self._votes.state()
         for name in ("context", "spelling"):
             state[f"{name}/tables"] = state[f"{name}/tables"][: state[f"{name}/pool"][USED] + 1]
         return state
 
     def restore(self, state: Arrays) -> None:
+        self._votes.restore(state)
         for name, array in self._variables().items():
             array[: len(state[name])] = state[name]
