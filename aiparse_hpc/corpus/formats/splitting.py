@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 # So much text is split at a time, so that the intermediate arrays stay in the cache.
-_STRETCH_BYTES = 1 << 17
+_STRETCH_BYTES = 1 << 18
 _SEPARATOR = re.compile(rb"[ \t\n]|\Z")
 _SPACE, _TAB, _NEWLINE = b" \t\n"
 _LIMB_BYTES = 8
@@ -143,5 +143,9 @@ def _limbs(windows: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.n
 
 
 def _strings(text: bytes, starts: np.ndarray, lengths: np.ndarray) -> list[str]:
-    spans = zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
-    return [text[start:stop].decode() for start, stop in spans]
+    """These tokens, which are decoded together with a newline after each."""
+    ends = np.cumsum(lengths + 1)
+    places = np.repeat(starts + lengths + 1 - ends, lengths + 1)
+    codes = np.frombuffer(text, np.uint8).take(places + np.arange(len(places)), mode="clip")
+    codes[ends - 1] = _NEWLINE
+    return codes.tobytes().decode().split("\n")[:-1]
