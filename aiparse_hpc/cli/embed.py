@@ -1,3 +1,4 @@
+import contextlib
 from pathlib import Path
 
 import click
@@ -32,19 +33,27 @@ def command(
 
     INPUT is CoNLL or text with a sentence a line, or a folder of such files. The output has a word
     a line, then its numbers, between tabs. It serves as data.vectors, and for `aiparse enrich`.
+    Start it with `mpirun -np N` to use N cores.
     """
-    from aiparse_hpc.corpus.normal_forms import canonical
-    from aiparse_hpc.corpus.reading import Reading, read_source
+    from aiparse_hpc.corpus.reading import Reading
+    from aiparse_hpc.corpus.shares.reading import read_share
     from aiparse_hpc.corpus.splits import corpus_files
     from aiparse_hpc.corpus.vectors.embedding import compute_vectors
-    from aiparse_hpc.corpus.vectors.files import format_vectors
+    from aiparse_hpc.corpus.vectors.files import format_together
     from aiparse_hpc.corpus.vectors.word_vectors import COMPUTED_DIMENSIONS
     from aiparse_hpc.files import output_stream
+    from aiparse_hpc.parallel.current import current_world
 
-    files = corpus_files(sources, encoding=encoding)
-    with output_stream(output, files) as stream:
-        source = read_source(files, reading=Reading(encoding, given))
-        corpus = canonical(source.corpus, spaces=False).in_pieces()
-        vectors = compute_vectors(corpus, dimensions or COMPUTED_DIMENSIONS, min_count)
-        stream.writelines(map(str.encode, format_vectors(vectors)))
-    options.say("{:,} vectors of {} numbers".format(*vectors.values.shape))
+    world = current_world()
+    with world.ending_together(), contextlib.ExitStack() as stack:
+        files = world.on_root(lambda: corpus_files(sources, encoding=encoding))
+        stream = world.on_each(
+            lambda: stack.enter_context(output_stream(output, files)) if world.is_root else None
+        )
+        share = read_share(world, files, Reading(encoding, given)).normalised(world)
+        vectors = compute_vectors(share.corpus, dimensions or COMPUTED_DIMENSIONS, min_count, world)
+        for lines in format_together(world, vectors):
+            if stream:
+                stream.write(lines)
+    if world.is_root:
+        options.say("{:,} vectors of {} numbers".format(*vectors.values.shape))

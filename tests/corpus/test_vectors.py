@@ -10,7 +10,7 @@ import aiparse_hpc
 from aiparse_hpc import InputError
 from aiparse_hpc.corpus.corpus import Column
 from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.corpus.vectors.embedding import _truncated_svd, compute_vectors
+from aiparse_hpc.corpus.vectors.embedding import _projection, compute_vectors
 from aiparse_hpc.corpus.vectors.files import describe_vectors, read_vectors
 from aiparse_hpc.corpus.vectors.word_vectors import Vectors
 
@@ -131,12 +131,12 @@ def test_a_missing_word_takes_its_first_stand_in():
     assert found.values[found.rows].ravel().tolist() == [1, 1, 0, 0, 0]
 
 
-def test_the_truncated_svd_is_numpys():
+def test_the_projection_is_numpys():
     from scipy import sparse
 
     matrix = np.random.default_rng(0).random((30, 12))
     left, values, _ = np.linalg.svd(matrix, full_matrices=False)
-    found = _truncated_svd(sparse.csr_array(matrix), 4)
+    found = matrix @ _projection(sparse.csr_array(matrix), 4)
     np.testing.assert_allclose(np.abs(found), np.abs(left * values**0.5)[:, :4], atol=1e-9)
 
 
@@ -152,6 +152,20 @@ def test_computed_vectors_group_words_by_tag_and_survive_a_file(sample, tmp_path
     again = read_vectors([tmp_path / "v.tsv.gz"])
     assert again.words == vectors.words
     np.testing.assert_array_equal(again.values, vectors.values)
+
+
+def test_embed_writes_the_same_vectors_on_any_ranks(sample):
+    command = "aiparse", "embed", sample / "synthetic.eng", "-d", 8, "--min-count", 1
+    alone, together = run(*command), run(*command, ranks=3)
+    assert (together.stdout, together.stderr) == (alone.stdout, alone.stderr)
+
+
+def test_vectors_do_not_depend_on_how_much_is_counted_at_a_time(sample, monkeypatch):
+    corpus = read_source([sample / "synthetic.eng"]).corpus
+    whole = compute_vectors(corpus, 8)
+    monkeypatch.setattr("aiparse_hpc.corpus.vectors.embedding._COUNTED_TOKENS", 500)
+    monkeypatch.setattr("aiparse_hpc.corpus.vectors.embedding._PROJECTED_WORDS", 50)
+    np.testing.assert_array_equal(compute_vectors(corpus, 8).values, whole.values)
 
 
 def test_a_tiny_text_still_has_vectors(tmp_path):

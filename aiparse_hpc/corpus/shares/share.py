@@ -83,10 +83,7 @@ class TextShare:
 
     def stretches(self) -> Iterator[tuple[int, Corpus]]:
         """Runs of about STRETCH_TOKENS, each with its first sentence. Their ids are views."""
-        corpus = self.corpus
-        cuts = np.searchsorted(corpus.offsets, np.arange(0, corpus.tokens, STRETCH_TOKENS))
-        for start, stop in pairwise(np.unique(np.append(cuts, len(corpus))).tolist()):
-            yield start, sentences_between(corpus, start, stop)
+        return runs_of_sentences(self.corpus, STRETCH_TOKENS)
 
     def initial_counts(self, world: World) -> np.ndarray:
         """How often each word begins a line, in the whole text."""
@@ -119,12 +116,10 @@ class TextShare:
 
     def only(self, world: World, *names: str) -> "TextShare":
         """Without the other columns."""
+        if {*names} == self.corpus.columns.keys():
+            return self
         corpus = Corpus(self.corpus.offsets, {name: self.corpus[name] for name in names})
-        return (
-            self
-            if corpus.columns.keys() == self.corpus.columns.keys()
-            else (replace(self, corpus=corpus).with_fingerprint(world))
-        )
+        return replace(self, corpus=corpus).with_fingerprint(world)
 
     def normalised(self, world: World) -> "TextShare":
         """In NFC. This overwrites the ids, so the share from before must not be used again."""
@@ -208,6 +203,13 @@ class TextShare:
 def share_marks(tokens: int, ranks: int) -> np.ndarray:
     """Rank r's share begins with the first sentence at or after token `marks[r]`."""
     return np.minimum(even_bounds(-(-tokens // CHUNK_TOKENS), ranks) * CHUNK_TOKENS, tokens)
+
+
+def runs_of_sentences(corpus: Corpus, tokens: int) -> Iterator[tuple[int, Corpus]]:
+    """Runs of about so many tokens, each with the number of its first sentence."""
+    cuts = np.searchsorted(corpus.offsets, np.arange(0, corpus.tokens, tokens))
+    for start, stop in pairwise(np.unique(np.append(cuts, len(corpus))).tolist()):
+        yield start, sentences_between(corpus, start, stop)
 
 
 def sentences_between(corpus: Corpus, start: int, stop: int) -> Corpus:

@@ -5,6 +5,7 @@ rather than by topic. Context counts are smoothed as in Levy, Goldberg and Dagan
 """
 
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,31 +13,53 @@ from scipy import linalg, sparse
 from threadpoolctl import threadpool_limits
 
 from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.shares.share import count_values, runs_of_sentences
 from aiparse_hpc.corpus.vectors.word_vectors import UNKNOWN, Vectors, unit_length, word_classes
+from aiparse_hpc.parallel.world import World
 
 # The commonest words serve as contexts; all others are one context.
 _CONTEXT_WORDS = 400
 _SMOOTHING = 0.75
 _FEWEST_IN_A_CLASS = 8
+# So many tokens are counted, and so many words projected, at a time. That bounds the memory.
+_COUNTED_TOKENS, _PROJECTED_WORDS = 1 << 21, 1 << 14
 
 
-def compute_vectors(corpus: Corpus, dimensions: int, min_count: int = 2) -> Vectors:
-    """Unit vectors for the words seen `min_count` times, and for classes of the rarer words."""
-    forms = corpus["form"]
-    words, members = _vocabulary(forms, min_count)
-    association = _positive_pmi(
-        members @ _neighbour_counts(corpus, max(dimensions, _CONTEXT_WORDS))
+def compute_vectors(
+    corpus: Corpus, dimensions: int, min_count: int = 2, world: World | None = None
+) -> Vectors:
+    """Unit vectors for the words seen `min_count` times, and for classes of the rarer words.
+
+    In a `world`, each rank gives the corpus of its TextShare, and only the root gets the vectors.
+    The ranks add up integers, so their number makes no difference.
+    """
+    world, forms = world or World(), corpus["form"]
+    counts = world.sum(count_values(forms))
+    neighbours = _sum_on_root(
+        world, _neighbour_counts(corpus, counts, max(dimensions, _CONTEXT_WORDS))
     )
-    return Vectors(words, unit_length(_truncated_svd(association, dimensions)))
+    classes = _classes_on_root(world, forms, np.flatnonzero(counts < min_count))
+    if not world.is_root:
+        return Vectors([], np.zeros((0, dimensions), np.float32))
+    words, members = _vocabulary(forms, counts, classes, min_count)
+    association = _positive_pmi(members @ neighbours)
+    return Vectors(words, _unit_rows(association, _projection(association, dimensions)))
 
 
-def _vocabulary(forms: Column, min_count: int) -> tuple[list[str], Any]:
+def _classes_on_root(world: World, forms: Column, rare: np.ndarray) -> list[tuple[str, int]]:
+    """Each class of each of these word types, with the type."""
+    mine = np.array_split(rare, world.size)[world.rank].tolist()
+    classes = [(key, word) for word in mine for key in word_classes(forms.values[word])]
+    return list(chain(*world.gather(classes)))
+
+
+def _vocabulary(
+    forms: Column, counts: np.ndarray, classes: list[tuple[str, int]], min_count: int
+) -> tuple[list[str], Any]:
     """The keys, and a 0/1 matrix of the word types whose counts each key pools."""
-    counts = np.bincount(forms.ids)
     order = np.argsort(-counts, kind="stable")
     pairs = [(forms.values[word], word) for word in order[counts[order] >= min_count].tolist()]
     rare = np.flatnonzero(counts < min_count).tolist()
-    classes = [(key, word) for word in rare for key in word_classes(forms.values[word])]
     sizes = Counter(key for key, _ in classes)
     pairs += [pair for pair in classes if sizes[pair[0]] >= _FEWEST_IN_A_CLASS]
     pairs += [(UNKNOWN, word) for word in rare or order[-1:].tolist()]
@@ -45,17 +68,33 @@ def _vocabulary(forms: Column, min_count: int) -> tuple[list[str], Any]:
     return keys.values, sparse.csr_array(entries, (len(keys.values), len(counts)))
 
 
-def _neighbour_counts(corpus: Corpus, context_words: int) -> Any:
+def _neighbour_counts(corpus: Corpus, counts: np.ndarray, context_words: int) -> Any:
     """[word type, context]: left contexts first, then right ones."""
-    ids = corpus["form"].ids
-    ranks = np.argsort(np.argsort(-np.bincount(ids), kind="stable"))
-    other = min(context_words, len(ranks))
+    other = min(context_words, len(counts))
     edge, width = other + 1, other + 2
-    contexts = np.minimum(ranks, other)[ids]
-    left, right = np.roll(contexts, 1), np.roll(contexts, -1)
-    left[corpus.offsets[:-1]] = right[corpus.offsets[1:] - 1] = edge
-    places = (np.tile(ids, 2), np.concatenate([left, right + width]))
-    return sparse.csr_array((np.ones(2 * len(ids)), places), (len(ranks), 2 * width))
+    total = sparse.csr_array((len(counts), 2 * width))
+    # Narrow integers sort faster.
+    cell_type = np.int32 if len(counts) * 2 * width < 1 << 31 else np.int64
+    contexts = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), other).astype(cell_type)
+    for _, run in runs_of_sentences(corpus, _COUNTED_TOKENS):
+        own, rows = contexts[run["form"].ids], run["form"].ids.astype(cell_type) * (2 * width)
+        left, right = np.roll(own, 1), np.roll(own, -1)
+        left[run.offsets[:-1]] = right[run.offsets[1:] - 1] = edge
+        cells, seen = np.unique(
+            np.concatenate([rows + left, rows + width + right]), return_counts=True
+        )
+        total += sparse.csr_array((seen, np.divmod(cells, 2 * width)), total.shape)
+    return total
+
+
+def _sum_on_root(world: World, matrix: Any) -> Any:
+    """The ranks add in pairs, so the root receives only log2(ranks) matrices."""
+    for level in range((world.size - 1).bit_length()):
+        step = 1 << level
+        is_sending = world.rank % (2 * step) == step
+        for other in world.send_each({world.rank - step: matrix} if is_sending else {}).values():
+            matrix += other
+    return matrix
 
 
 def _positive_pmi(counts: Any) -> Any:
@@ -63,11 +102,15 @@ def _positive_pmi(counts: Any) -> Any:
     contexts = counts.sum(axis=0) ** _SMOOTHING
     expected = counts.sum(axis=1)[counts.row] * contexts[counts.col] / contexts.sum()
     counts.data = np.maximum(np.log(counts.data / expected), 0)
+    counts.eliminate_zeros()
     return counts.tocsr()
 
 
-def _truncated_svd(matrix: Any, rank: int) -> np.ndarray:
-    """U times the square root of S, from the eigenvectors of the small side."""
+def _projection(matrix: Any, rank: int) -> np.ndarray:
+    """The matrix times this is U times the square root of S in its truncated SVD, U S V^T.
+
+    V holds the eigenvectors of the small side. Columns beyond the matrix's width are zeros.
+    """
     width = matrix.shape[1]
     kept = min(rank, width)
     # One thread, since LAPACK's rounding follows its thread count.
@@ -77,4 +120,12 @@ def _truncated_svd(matrix: Any, rank: int) -> np.ndarray:
         )
     right *= np.sign(right[np.abs(right).argmax(axis=0), np.arange(kept)])
     scale = np.where(squares > 1e-9 * squares[-1], np.maximum(squares, 1e-30) ** -0.25, 0)
-    return np.pad((matrix @ (right * scale))[:, ::-1], ((0, 0), (0, rank - kept)))
+    return np.pad((right * scale)[:, ::-1], ((0, 0), (0, rank - kept)))
+
+
+def _unit_rows(matrix: Any, projection: np.ndarray) -> np.ndarray:
+    values = np.empty((matrix.shape[0], projection.shape[1]), np.float32)
+    for start in range(0, len(values), _PROJECTED_WORDS):
+        rows = slice(start, start + _PROJECTED_WORDS)
+        values[rows] = unit_length(matrix[rows] @ projection)
+    return values

@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +19,8 @@ from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.corpus.vectors.word2vec import binary_sizes, read_binary
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors, Vectors
 from aiparse_hpc.errors import InputError, SentenceError, attempt_all, refuse
+from aiparse_hpc.parallel.sharding import even_bounds
+from aiparse_hpc.parallel.world import World
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,8 @@ _OTHER_FORMATS = {
 # So many rows at the start of a file tell its layout.
 _OPENING_ROWS = 20
 _OPENING_BYTES = 1 << 16
+# A rank turns so many vectors into text at a time.
+_FORMATTED_WORDS = 2048
 
 
 @dataclass(frozen=True)
@@ -350,3 +354,12 @@ def format_vectors(vectors: Vectors) -> Iterator[str]:
     layout = "\t".join(["%s", *["%.9g"] * vectors.values.shape[1]]) + "\n"
     for word, row in zip(vectors.words, vectors.values, strict=True):
         yield layout % (word, *row.tolist())
+
+
+def format_together(world: World, vectors: Vectors) -> Iterator[bytes]:
+    """The lines of the root's vectors, on the root. Every rank must run through the result."""
+    count, step = world.broadcast(len(vectors.words)), _FORMATTED_WORDS * world.size
+    for first in range(0, count, step):
+        bounds = first + even_bounds(min(step, count - first), world.size)
+        parts = [Vectors(vectors.words[a:b], vectors.values[a:b]) for a, b in pairwise(bounds)]
+        yield from world.gather("".join(format_vectors(world.scatter(parts))).encode())
