@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -71,6 +72,19 @@ def timed(task: Callable[[], object]) -> float:
     start = time.perf_counter()
     task()
     return time.perf_counter() - start
+
+
+def compare(name: str, fast: Callable[[], object], plain: Callable[[], object]) -> Row:
+    """The ratio of the median CPU times, over interleaved repeats."""
+
+    def seconds(task: Callable[[], object]) -> float:
+        start = time.thread_time()
+        task()
+        return time.thread_time() - start
+
+    repeats = [(seconds(fast), seconds(plain)) for _ in range(15)]
+    ours, theirs = map(statistics.median, zip(*repeats, strict=True))
+    return name, f"{theirs / ours:.2f}x ({1000 * ours:.3g} ms against {1000 * theirs:.3g} ms)"
 
 
 def main(**parts: Callable[[Path], Iterable[Row]]) -> None:

@@ -4,8 +4,7 @@ Run it from the folder above: `python -m fast_paths.charniak`.
 """
 
 import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import harness
@@ -21,18 +20,6 @@ from aiparse_hpc.models.charniak.guide.spans import HIDDEN, OUTPUTS
 SENTENCES, LENGTH, TAGS, FEATURES = 200, 25, 46, 1 << 14
 RANDOM = np.random.default_rng(0)
 kernel = njit(error_model="numpy", _nrt=False, forceinline=True)
-
-
-def compare(name: str, ours: Callable[[], object], plain: Callable[[], object]) -> harness.Row:
-    """The ratio of the median CPU times, over interleaved repeats."""
-    seconds = np.zeros((15, 2))
-    for repeat in seconds:
-        for index, task in enumerate((ours, plain)):
-            start = time.thread_time()
-            task()
-            repeat[index] = time.thread_time() - start
-    fast, slow = np.median(seconds, axis=0)
-    return name, f"{slow / fast:.2f}x ({1000 * fast:.1f} ms against {1000 * slow:.1f} ms)"
 
 
 @kernel
@@ -157,14 +144,14 @@ def classifier(_: Path) -> Iterator[harness.Row]:
     sentences = list(zip(rows.astype(np.int32), tags, strict=True))
     ours, plain = (spans.new_network(FEATURES, TAGS, np.random.default_rng(1)) for _ in range(2))
     scratch, odds = spans.new_scratch(), aligned_zeros((2, LENGTH * (LENGTH + 1), OUTPUTS))
-    yield compare(
+    yield harness.compare(
         "Scoring the spans of 200 sentences",
         lambda: [spans.score_spans(ours, scratch, *each, odds[0]) for each in sentences],
         lambda: [plain_score(plain, scratch, *each, odds[1]) for each in sentences],
     )
     np.testing.assert_allclose(odds[0], odds[1], atol=1e-4)
     scratch.truth[:] = (RANDOM.random(scratch.truth.shape) < 0.06) << RANDOM.integers(4, size=201)
-    yield compare(
+    yield harness.compare(
         "Learning from the spans of 200 sentences",
         lambda: [spans._learn_sentence(ours, scratch, *each, 0.01) for each in sentences],
         lambda: [plain_learn(plain, scratch, *each, 0.01) for each in sentences],
@@ -173,7 +160,7 @@ def classifier(_: Path) -> Iterator[harness.Row]:
 
 def numbering(_: Path) -> Iterator[harness.Row]:
     keys = RANDOM.zipf(1.2, 200_000) * 2654435761 % (1 << 30)
-    yield compare(
+    yield harness.compare(
         "Numbering 200,000 keys, against `np.unique`",
         lambda: number_keys(keys),
         lambda: np.unique(keys, return_index=True, return_inverse=True),

@@ -4,8 +4,7 @@ Run it from the folder above: `python -m fast_paths.features`.
 """
 
 import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import harness
@@ -21,18 +20,6 @@ from aiparse_hpc.models.charniak.guide import tagger
 TOKENS, CLASSES = 20_000, 48
 RANDOM = np.random.default_rng(0)
 kernel = njit(error_model="numpy", _nrt=False)
-
-
-def compare(name: str, vectors: Callable[[], object], plain: Callable[[], object]) -> harness.Row:
-    """The ratio of the median CPU times, over interleaved repeats."""
-    seconds = np.zeros((25, 2))
-    for repeat in seconds:
-        for index, task in enumerate((vectors, plain)):
-            start = time.thread_time()
-            task()
-            repeat[index] = time.thread_time() - start
-    ours, theirs = np.median(seconds, axis=0)
-    return name, f"{theirs / ours:.2f}x ({1000 * ours:.2f} ms against {1000 * theirs:.2f} ms)"
 
 
 def zipf_slots(rows: int, templates: int, size: int) -> np.ndarray:
@@ -55,7 +42,7 @@ def sum_windows(table, slots, sums, scores):
 def windows(_: Path) -> Iterator[harness.Row]:
     table = RANDOM.integers(-100, 100, (1 << 22) + 64, np.int16)
     slots, sums = zipf_slots(TOKENS, 42, 1 << 22), np.zeros(64, np.int32)
-    yield compare(
+    yield harness.compare(
         f"Summing the tagger's or the labeller's weights for {CLASSES} classes",
         lambda: sum_windows(table, slots, sums, aligned_zeros((TOKENS, CLASSES))),
         lambda: class_scores(table, slots, CLASSES),
@@ -91,7 +78,7 @@ def guide(_: Path) -> Iterator[harness.Row]:
         best=np.zeros(TOKENS, np.int32),
         posteriors=aligned_zeros((TOKENS, CLASSES)),
     )
-    yield compare(
+    yield harness.compare(
         f"The guide's posteriors over {CLASSES} tags",
         lambda: tagger.tag(weights, CLASSES, text),
         lambda: plain_tag(weights, text.rows, text.best, text.posteriors),

@@ -5,8 +5,7 @@ Run it from the folder above: `python -m fast_paths.induction`.
 """
 
 import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -44,18 +43,6 @@ def table(rows: int) -> np.ndarray:
 
 def zipf(*shape: int) -> np.ndarray:
     return (RANDOM.zipf(1.2, shape) % WORDS).astype(np.int32)
-
-
-def compare(name: str, vectors: Callable[[], object], plain: Callable[[], object]) -> harness.Row:
-    """The ratio of the median CPU times, over interleaved repeats."""
-    seconds = np.zeros((41, 2))
-    for repeat in seconds:
-        for index, task in enumerate((vectors, plain)):
-            start = time.thread_time()
-            task()
-            repeat[index] = time.thread_time() - start
-    ours, theirs = np.median(seconds, axis=0)
-    return name, f"{theirs / ours:.2f}x ({1e6 * ours:.0f} µs against {1e6 * theirs:.0f} µs)"
 
 
 @intrinsic
@@ -158,12 +145,12 @@ def plain_subtract(a, b):
 def tables(_: Path) -> Iterator[harness.Row]:
     """Loops that treat all columns alike. The package has the plain form of each."""
     a, b, rows, sums = table(WORDS), table(WORDS), np.arange(WORDS), table(256)
-    yield compare(
+    yield harness.compare(
         "Copying rows, against np.take",
         partial(copy_rows, a, rows, b),
         partial(np.take, a, rows, 0, b, "clip"),
     )
-    yield compare(
+    yield harness.compare(
         "Column sums by stripe, against NumPy",
         partial(sum_stripes, a, sums),
         partial(np.einsum, "sdk->sk", a.reshape(256, -1, a.shape[1])),
@@ -176,7 +163,7 @@ def tables(_: Path) -> Iterator[harness.Row]:
         ("Counts to floats", convert, plain_convert, (counts, b)),
         ("Subtracting posteriors", subtract, plain_subtract, (table(512), table(512))),
     ]:
-        yield compare(name, partial(vectors, *arguments), partial(plain, *arguments))
+        yield harness.compare(name, partial(vectors, *arguments), partial(plain, *arguments))
 
 
 @kernel
@@ -266,13 +253,13 @@ def chains(_: Path) -> Iterator[harness.Row]:
     potentials[:] = table(TOKENS)
     counts, mask = aligned_zeros(weights.shape, np.int32), aligned_zeros((1, weights.shape[1]))
     features = SlotTables(slots=zipf(TOKENS, TEMPLATES), table=weights, counts=counts)
-    yield compare(
+    yield harness.compare(
         "Forward pass",
         partial(chain._forward, trellis, chunk.kinds, transitions),
         partial(plain_forward, potentials, chunk.kinds, transitions, out),
     )
     words, offsets = zipf(TOKENS), np.arange(0, TOKENS + 1, LENGTH)
-    yield compare(
+    yield harness.compare(
         "Viterbi",
         partial(viterbi, offsets, transitions[:, :CLASSES], weights, words),
         partial(plain_viterbi, transitions, weights, words, out),
@@ -283,7 +270,7 @@ def chains(_: Path) -> Iterator[harness.Row]:
         ("CRF potentials", passes._exponentiate, plain_exponentiate, (tokens, features, mask, out)),
         ("Clamping", passes._reconstruct, plain_reconstruct, (tokens, potentials, features, out)),
     ]:
-        yield compare(name, partial(vectors, *arguments), partial(plain, *arguments))
+        yield harness.compare(name, partial(vectors, *arguments), partial(plain, *arguments))
 
 
 def numpy_softmax(weights, words, _):
@@ -339,7 +326,7 @@ def weights(_: Path) -> Iterator[harness.Row]:
         ("L-BFGS dot products", lbfgs._stripe_dots, plain_dots, stripes),
         ("The same, against BLAS", lbfgs._stripe_dots, lambda a, b, _: np.vecdot(a, b), stripes),
     ]:
-        yield compare(name, partial(vectors, *arguments), partial(plain, *arguments))
+        yield harness.compare(name, partial(vectors, *arguments), partial(plain, *arguments))
 
 
 if __name__ == "__main__":

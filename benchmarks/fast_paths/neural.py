@@ -4,7 +4,6 @@ Sizes are those of the defaults. Run it from the folder above: `python -m fast_p
 """
 
 import gzip
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -26,18 +25,6 @@ RANDOM = np.random.default_rng(0)
 WEIGHTS = 3_700_000
 
 
-def compare(name: str, ours: Callable[[], object], plain: Callable[[], object]) -> harness.Row:
-    """The ratio of the median CPU times, over interleaved repeats."""
-    seconds = np.zeros((7, 2))
-    for repeat in seconds:
-        for index, task in enumerate((ours, plain)):
-            start = time.thread_time()
-            task()
-            repeat[index] = time.thread_time() - start
-    fast, slow = np.median(seconds, axis=0)
-    return name, f"{slow / fast:.2f}x ({1000 * fast:.1f} ms against {1000 * slow:.1f} ms)"
-
-
 def compare_layers(name: str, lengths: np.ndarray, units: int, inputs: int) -> list[harness.Row]:
     packing, library = Packing.of(lengths), torch.nn.LSTM(inputs, units, bidirectional=True)
     x = torch.randn(len(packing.items), inputs, requires_grad=True)
@@ -55,7 +42,10 @@ def compare_layers(name: str, lengths: np.ndarray, units: int, inputs: int) -> l
 
     training = [partial(learn, layer, [x, *leaves]) for layer, leaves in layers]
     parsing = [torch.no_grad()(layer) for layer, _ in layers]
-    return [compare(f"{name}, training", *training), compare(f"{name}, parsing", *parsing)]
+    return [
+        harness.compare(f"{name}, training", *training),
+        harness.compare(f"{name}, parsing", *parsing),
+    ]
 
 
 def lstm(_: Path) -> Iterator[harness.Row]:
@@ -90,7 +80,7 @@ def optimiser(_: Path) -> Iterator[harness.Row]:
         library.add_gradients([gradient])
         library.step(100, epoch=0)
 
-    yield compare("AdamW with clipping and averaging", by_hand, by_library)
+    yield harness.compare("AdamW with clipping and averaging", by_hand, by_library)
 
 
 def products(_: Path) -> Iterator[harness.Row]:
@@ -101,7 +91,7 @@ def products(_: Path) -> Iterator[harness.Row]:
         return x @ weights.T, gradients @ weights, gradients.T @ x
 
     by_numpy = partial(multiply, *(tensor.numpy() for tensor in tensors))
-    yield compare("Matrix products", by_numpy, partial(multiply, *tensors))
+    yield harness.compare("Matrix products", by_numpy, partial(multiply, *tensors))
 
 
 def scanner(_: Path) -> Iterator[harness.Row]:
@@ -119,7 +109,9 @@ def scanner(_: Path) -> Iterator[harness.Row]:
         return [Column.of(cells[field::10]) for field in wanted]
 
     for wanted in ([0, 1], [0, 1, 3, 4, 6, 7], list(range(10))):
-        yield compare(f"{len(wanted)} CoNLL columns", partial(scan, wanted), partial(split, wanted))
+        yield harness.compare(
+            f"{len(wanted)} CoNLL columns", partial(scan, wanted), partial(split, wanted)
+        )
 
 
 if __name__ == "__main__":

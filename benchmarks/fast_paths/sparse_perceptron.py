@@ -3,8 +3,7 @@
 Run it from the folder above: `python -m fast_paths.sparse_perceptron`.
 """
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -24,18 +23,6 @@ from aiparse_hpc.structures.eisner import fill_width
 BITS, WORDS, PARTS = 22, 20, 20_000
 RANDOM = np.random.default_rng(0)
 kernel = njit(error_model="numpy", _nrt=False)
-
-
-def compare(name: str, fast: Callable[[], object], plain: Callable[[], object]) -> harness.Row:
-    """The ratio of the median CPU times, over interleaved repeats."""
-    seconds = np.zeros((15, 2))
-    for repeat in seconds:
-        for index, task in enumerate((fast, plain)):
-            start = time.thread_time()
-            task()
-            repeat[index] = time.thread_time() - start
-    ours, theirs = np.median(seconds, axis=0)
-    return name, f"{theirs / ours:.2f}x ({1000 * ours:.2f} ms against {1000 * theirs:.2f} ms)"
 
 
 def some_slots(*shape: int) -> np.ndarray:
@@ -72,7 +59,7 @@ def hashing(_: Path) -> Iterator[harness.Row]:
     for templates in (12, 74):  # The filter's, and the first-order parser's.
         given = parts, shares, pair, choices, templates, np.zeros(80, np.uint32)
         tasks = partial(hash_vectors, *given), partial(hash_plainly, *given)
-        yield compare(f"Hashing {templates} templates in vectors", *tasks)
+        yield harness.compare(f"Hashing {templates} templates in vectors", *tasks)
 
 
 @intrinsic
@@ -115,7 +102,7 @@ def windows(_: Path) -> Iterator[harness.Row]:
     for classes in (WINDOW, 2 * WINDOW):
         given = weights(), some_slots(PARTS // 4, 58), np.zeros(classes, np.int32)
         tasks = partial(add_windows, *given), partial(add_plainly, *given)
-        yield compare(f"Adding the weights of {classes} classes in vectors", *tasks)
+        yield harness.compare(f"Adding the weights of {classes} classes in vectors", *tasks)
 
 
 @njit
@@ -148,7 +135,7 @@ def eisner_plainly(lengths):
 def eisner(_: Path) -> Iterator[harness.Row]:
     lengths = np.ceil(RANDOM.gamma(1.7, 9.6, 2000)).astype(np.int64)  # The mean is 17 words.
     tasks = partial(eisner_vectors, lengths), partial(eisner_plainly, lengths)
-    yield compare("Eisner's chart in vectors", *tasks)
+    yield harness.compare("Eisner's chart in vectors", *tasks)
 
 
 @kernel
@@ -173,7 +160,7 @@ def score_directly(table, slots, scores):
 def lookups(_: Path) -> Iterator[harness.Row]:
     given = weights(), some_slots(PARTS, 64), np.zeros(PARTS, np.float32)
     queued = partial(score_queued, *given, np.zeros((16, 64), np.uint32))
-    yield compare("A queue of prefetched look-ups", queued, partial(score_directly, *given))
+    yield harness.compare("A queue of prefetched look-ups", queued, partial(score_directly, *given))
 
 
 @kernel
@@ -205,9 +192,9 @@ def count_and_sort(updates, scale, ends, ordered):
 
 def updates(_: Path) -> Iterator[harness.Row]:
     step = partial(take_steps, aligned_zeros((1 << BITS, 4)), some_slots(10, 100_000))
-    yield compare("Prefetching in the AdaGrad step", partial(step, 48), partial(step, 0))
+    yield harness.compare("Prefetching in the AdaGrad step", partial(step, 48), partial(step, 0))
     batch, ranks = some_slots(50_000).astype(np.int32), 2
-    yield compare(
+    yield harness.compare(
         "A counting sort of updates by owner",
         lambda: count_and_sort(
             batch, ranks / (1 << BITS), np.zeros(ranks + 1, np.uint64), np.empty_like(batch)
