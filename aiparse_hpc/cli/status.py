@@ -22,9 +22,8 @@ def command(folders: tuple[Path, ...], as_json: bool) -> None:
     for status in found:
         metrics = read_metrics(status.folder)
         progress = metrics.get("stage") and f"{metrics['stage']} {metrics['stage_progress']:.0%}"
-        reason = metrics.get("reason") if status.state in ("stopped", "failed") else None
         job = status.job or metrics.get("job_id")
-        rows.append((str(status.folder), status.state, job, progress, reason))
+        rows.append((str(status.folder), status.state, job, progress, status.reason))
     table = Table("", ("run", "status", "job", "progress", "reason"), rows)
     click.echo(json.dumps(table.records(), indent=1) if as_json else table)
     if have_jobs([status.folder for status in found if not status.is_live]):

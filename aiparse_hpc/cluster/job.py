@@ -158,8 +158,8 @@ class _BatchJob:
             self._record.write(self._folder)
         try:
             return self._take_turn()
-        except AiparseError:
-            self._withdraw_continuations()
+        except AiparseError as error:
+            self._end_run(has_failed=not isinstance(error, Stopped))
             raise
 
     def _take_turn(self) -> int:
@@ -178,7 +178,7 @@ class _BatchJob:
             # PBS ends a job in this way also to run it again, so its continuations must stay.
             return self._conclude()
         if training.stop_reason not in _REASONS_TO_GO_ON:
-            self._withdraw_continuations()
+            self._end_run(has_failed=not (training.has_finished or training.stop_reason))
             return self._conclude()
         if not training.has_advanced:
             raise AiparseError("the run made no progress, so the job is not resubmitted")
@@ -204,12 +204,18 @@ class _BatchJob:
         try:
             self._scheduler.go_on(self._script, after, record)
         except (AiparseError, OSError) as error:
-            raise AiparseError(
+            raise Stopped(
                 f"{why}, but {error}\nNothing is lost. `aiparse submit` continues the run, also "
                 "where compute nodes may not submit jobs"
             ) from None
         self._withdraw_continuations()
         return Stopped.exit_status
+
+    def _end_run(self, has_failed: bool) -> None:
+        recorded = tracking.read_record(self._folder)
+        if recorded and recorded.jobs == self._record.jobs:  # Else the folder is another job's.
+            replace(self._record, has_failed=has_failed).write(self._folder)
+        self._withdraw_continuations()
 
     def _withdraw_continuations(self) -> None:
         """If this node may not delete jobs, the next one starts only to end the chain."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from aiparse_hpc.cluster.scheduler import scheduler_named
 from aiparse_hpc.errors import AiparseError, InputError, Stopped
 from aiparse_hpc.files import make_folder, write_text
-from aiparse_hpc.training.folder import read_metrics
+from aiparse_hpc.training.folder import METRICS, read_metrics
 from aiparse_hpc.training.lease import is_in_use, request_stop
 from aiparse_hpc.training.stopping import CANCELLED
 
@@ -29,6 +29,8 @@ class Record:
     jobs: list[str]
     # Whether an earlier job of this submission has trained, so that --overwrite is spent.
     has_trained: bool = False
+    # A job that fails on bad input leaves metrics.json as it was, perhaps saying `finished`.
+    has_failed: bool = False
 
     def write(self, folder: Path) -> None:
         make_folder(folder)
@@ -41,7 +43,9 @@ class Status:
     # queued, running, finished, stopped, failed, killed, or "not started".
     state: str
     # The job that trains the run now or next.
-    job: str | None
+    job: str | None = None
+    # Why it stopped or failed.
+    reason: str | None = None
 
     @property
     def is_live(self) -> bool:
@@ -113,11 +117,20 @@ def statuses(folders: Sequence[Path]) -> list[Status]:
         if record and (state := live.get(record.scheduler, {}).get(record.jobs[0])):
             found.append(Status(folder, state, record.jobs[0]))
         elif is_in_use(folder):
-            found.append(Status(folder, "running", None))
+            found.append(Status(folder, "running"))
         else:
-            state = read_metrics(folder).get("status", "not started")
-            found.append(Status(folder, "killed" if state == "running" else state, None))
+            found.append(_last_status(folder, record))
     return found
+
+
+def _last_status(folder: Path, record: Record | None) -> Status:
+    metrics = read_metrics(folder)
+    state = metrics.get("status", "not started")
+    if record and record.has_failed and state != "failed":
+        failed_at = (folder / _RECORD).stat().st_mtime
+        if not metrics or (folder / METRICS).stat().st_mtime <= failed_at:
+            return Status(folder, "failed", reason=f"see the output of job {record.jobs[0]}")
+    return Status(folder, "killed" if state == "running" else state, reason=metrics.get("reason"))
 
 
 def have_jobs(folders: Sequence[Path]) -> bool:
@@ -133,7 +146,7 @@ def jobs_to_await(runs: Sequence[Path]) -> list[str]:
             jobs.append(record.jobs[-1])
         elif status.state == "running":
             raise InputError(f"--after: {status.folder} is training, but not as a job")
-        elif read_metrics(status.folder).get("status") != "finished":
+        elif status.state != "finished":
             raise InputError(f"--after: {status.folder} has not finished ({status.state})")
     return jobs
 
@@ -173,10 +186,6 @@ def wait(folders: Sequence[Path]) -> None:
             break
     withdraw([folder for folder in folders if not is_awaited(folder)], slice(1, None))
     if unfinished := [status for status in found if status.state != "finished"]:
-        lines = (
-            f"{s.folder} has not finished ({s.state}): "
-            + read_metrics(s.folder).get("reason", "see the job's output")
-            for s in unfinished
-        )
+        lines = (f"{s.folder} has not finished ({s.reason or s.state})" for s in unfinished)
         only_stopped = all(status.state == "stopped" for status in unfinished)
         raise (Stopped if only_stopped else AiparseError)("\n".join(lines))

@@ -56,13 +56,14 @@ def test_a_requeue_does_not_overwrite_again_and_cancel_checkpoints(cluster):
 
 
 def test_a_failure_ends_the_run_and_those_after_it(cluster):
-    cluster.run("aiparse-train", *HURRIED, "output=first", status=75)
-    submit(cluster, *HURRIED, "output=first", "classes=9", *held(cluster))
+    cluster.run("aiparse-train", *QUICK, "output=first")
+    submit(cluster, *QUICK, "output=first", "classes=9", *held(cluster))
     submit(cluster, *QUICK, "output=second", "--after", "first")
     cluster.run(*cluster.release, status(cluster, "first")[0]["job"])
     cluster.drain()
     assert logs().count("classes was 8") == 1
     assert "first has not finished" in logs()
+    assert [row["status"] for row in status(cluster, "first", "second")] == ["failed"] * 2
     assert not Path("second/metrics.json").exists()
 
 
