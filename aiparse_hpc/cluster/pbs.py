@@ -90,6 +90,8 @@ class OpenPbs(Scheduler):
         jobs = [hand_in(self, script, [*options, *self._dependency("afterany", after), "-h"])]
         try:
             marked = _FIRST_COMMAND.sub(_CONTINUATION, script, count=1)
+            # By default PBS would send a mail about each job of the chain that it deletes.
+            marked = marked.replace("\n", "\n#PBS -m n\n", 1)
             for _ in range(continuations):
                 waiting = self._dependency("afternotok", jobs[-1:])
                 try:
@@ -184,11 +186,10 @@ def _state_letters(jobs: Iterable[str]) -> dict[str, str]:
 def _options_for(report: dict[str, str]) -> list[str]:
     """The options of qsub that ask again for what qstat reports."""
     attributes = report | {"queue": os.environ.get("PBS_O_QUEUE") or report["queue"]}
+    # PBS names a file after the job unless told otherwise, and then only the folder carries.
+    named_by_pbs = re.compile(rf"[^/]*\.[oe]{_sequence(str(job_id()))}\b[^/]*$")
     for name in ("Output_Path", "Error_Path"):
-        # PBS names a file after the job unless told otherwise, and then only the folder carries.
-        attributes[name] = re.sub(
-            rf"[^/]*\.[oe]{_sequence(str(job_id()))}\b[^/]*$", "", report.get(name, "")
-        )
+        attributes[name] = named_by_pbs.sub("", report.get(name, ""))
     options = [(flag, attributes.get(name)) for name, flag in _FLAGS.items()]
     options += [("-r", "n" if report.get("Rerunable") == "False" else None)]
     options += [("-W", f"{name}={report[name]}") for name in _FURTHER_ATTRIBUTES if name in report]

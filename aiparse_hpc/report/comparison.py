@@ -38,9 +38,9 @@ class Group:
         return f"dev {figure}" if self.is_scored_on_dev and figure not in _NO_SCORES else figure
 
 
-def has_dev_set(settings: Mapping[str, Any]) -> bool:
-    data = settings.get("data", {})
-    return bool(data.get("dev") or data.get("dev_sections"))
+def are_dev_scores(scores: Mapping[str, float], settings: Mapping[str, Any]) -> bool:
+    """A model that takes a dev set scores nothing else, whether it was named or found."""
+    return bool(scores) and "dev" in settings.get("data", {})
 
 
 def figures_of(scores: Mapping[str, float], history: Sequence[Mapping[str, Any]]) -> Figures:
@@ -59,7 +59,8 @@ def groups_of(
         figures = figures_of(metrics["scores"], [*metrics["stages"].values()]) if metrics else None
         group = groups.setdefault((name, *varied.values()), Group(name, varied))
         group.runs.append(figures)
-        group.is_scored_on_dev |= has_dev_set(metrics.get("settings", {}))
+        if metrics:
+            group.is_scored_on_dev = are_dev_scores(metrics["scores"], metrics.get("settings", {}))
     return list(groups.values())
 
 
