@@ -83,6 +83,25 @@ def test_an_upgrade_never_runs_the_old_cache(install, tmp_path):
     assert call(install, **cache) == ["2", "1"]
 
 
+def test_waiting_for_anothers_compilation_is_not_compute(install, tmp_path):
+    """The clock stands still, but for a minute that passes while the kernel's lock is awaited."""
+    program = """
+import fcntl, time
+now = [0]
+time.perf_counter = lambda: now[0]
+fcntl.flock = lambda *_: now.insert(0, now[0] + 60)
+from aiparse_hpc.callee import inner
+from aiparse_hpc.parallel.meter import Meter
+meter = Meter()
+inner()
+taken = meter.take()
+print(taken["compute_seconds"], taken["waiting_seconds"])
+"""
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    booked = run(sys.executable, "-Bc", program, cwd=install.parent, env=cache).stdout
+    assert list(map(float, booked.split())) == [0, 60]
+
+
 def test_neither_the_install_nor_the_home_folder_need_be_writable(install, tmp_path):
     # Root ignores permissions, but no one can make a folder where a file stands.
     (install / "__pycache__").touch()

@@ -1,7 +1,6 @@
 """The `kernel` decorator: Numba with a cache that survives upgrades and many ranks at once."""
 
 import contextlib
-import fcntl
 import functools
 import hashlib
 import re
@@ -13,6 +12,7 @@ import numba
 from llvmlite.binding import get_host_cpu_name
 
 from aiparse_hpc.compiled.cache import cache_root
+from aiparse_hpc.locks import exclusive
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -62,10 +62,8 @@ def _compile_in_turn(compile_: Callable[[Any], Any], stem: Path, signature: Any)
     done = stem.with_suffix(f".{key}.done")
     if done.exists():
         return compile_(signature)
-    with contextlib.ExitStack() as stack:
-        # Without file locks every rank compiles for itself, which is only slower.
-        with contextlib.suppress(OSError):
-            fcntl.flock(stack.enter_context(stem.with_suffix(".lock").open("a")), fcntl.LOCK_EX)
+    # Without file locks every rank compiles for itself, which is only slower.
+    with exclusive(stem.with_suffix(".lock")):
         if not done.exists():
             compiled = compile_(signature)
             with contextlib.suppress(OSError):

@@ -5,6 +5,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 
+from aiparse_hpc.locks import seconds_waited
+
 
 class Meter:
     """Seconds of wall and CPU time by activity, with the bytes and messages sent."""
@@ -15,10 +17,14 @@ class Meter:
         self._totals: defaultdict[str, float] = defaultdict(int)
         self._activity = "compute"
         self._wall, self._cpu = time.perf_counter(), time.thread_time()
+        self._locked_out = seconds_waited()
 
     def _switch(self, activity: str) -> None:
         wall, cpu = time.perf_counter(), time.thread_time()
-        self._totals[f"{self._activity}_seconds"] += wall - self._wall
+        # Any activity may call a kernel, and then sleep until another rank has compiled it.
+        asleep, self._locked_out = seconds_waited() - self._locked_out, seconds_waited()
+        self._totals["waiting_seconds"] += asleep
+        self._totals[f"{self._activity}_seconds"] += wall - self._wall - asleep
         self._totals[f"{self._activity}_cpu_seconds"] += cpu - self._cpu
         self._activity, self._wall, self._cpu = activity, wall, cpu
 
