@@ -1,39 +1,74 @@
-"""From flat arc scores to heads."""
+"""From arc scores to heads, and to the perceptron's corrections (Collins 2002).
 
+In training, each gold arc first loses the margin. Then, for each word whose best head is wrong, the
+predicted arc's weight falls by 1 and the gold arc's rises by 1.
+"""
+
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.jit import jit
+from aiparse_hpc.models.kernel_perceptron.arcs.vectors import Arc
 from aiparse_hpc.structures.spanning import best_tree
 
+# So many tokens are parsed at once: enough to repay listing a tile, few enough to stay in cache.
+_BATCH_TOKENS = 1024
 
-class Shape(NamedTuple):
+
+class TreeShape(NamedTuple):
     """The trees that the parser may write."""
 
     projective: bool
     several_roots: bool
 
 
-class Rule(NamedTuple):
+class LearningRule(NamedTuple):
     """How a sentence is learnt from."""
 
+    # The gold head of each training token.
     gold: np.ndarray
-    shape: Shape
+    shape: TreeShape
     margin: float
+    # The most hypothesis vectors, and whether random ones go or else the least useful.
     budget: int
     at_random: bool
 
 
-@jit
-def decode(
-    scores: np.ndarray, shape: Shape, gold: np.ndarray, margin: float, heads: np.ndarray
-) -> None:
-    """The best tree for a sentence's flat [head, child] scores, once each gold arc loses `margin`.
+def batches(
+    order: np.ndarray, lengths: np.ndarray, tokens: int = _BATCH_TOKENS
+) -> list[np.ndarray]:
+    """The sentences in this `order`, in runs of about so many tokens."""
+    run = (np.cumsum(lengths[order]) - lengths[order]) // tokens
+    return np.split(order, np.flatnonzero(np.diff(run)) + 1)
 
-    `gold` may be empty. The scores are changed.
+
+def parse(matrices: Iterable[np.ndarray], shape: TreeShape) -> np.ndarray:
+    """The heads of all words, given each sentence's [head, child] scores."""
+    trees = []
+    for scores in matrices:
+        trees.append(np.empty(len(scores) - 1, np.int32))
+        best_tree(scores, shape.projective, shape.several_roots, trees[-1])
+    return np.concatenate(trees)
+
+
+@jit
+def corrections(
+    scores: np.ndarray, rule: LearningRule, offsets: np.ndarray, sentence: int
+) -> list[tuple[Arc, float]]:
+    """Parse a training sentence, and list two changes of an arc's weight for each wrong head.
+
+    The margin is taken from the [head, child] `scores` in place.
     """
-    size = len(heads) + 1
+    gold = rule.gold[offsets[sentence] : offsets[sentence + 1]]
+    for word, head in enumerate(gold):
+        scores[head, word + 1] -= rule.margin
+    heads, changes = np.empty_like(gold), []
+    best_tree(scores, rule.shape.projective, rule.shape.several_roots, heads)
     for word in range(len(gold)):
-        scores[gold[word] * size + word + 1] -= margin
-    best_tree(scores.reshape(size, size), shape.projective, shape.several_roots, heads)
+        if heads[word] != gold[word]:
+            for head, change in ((heads[word], -1.0), (gold[word], 1.0)):
+                changes.append((Arc(sentence=sentence, head=int64(head), child=word + 1), change))
+    return changes

@@ -1,79 +1,100 @@
 """The averaged perceptron in the dual (Freund and Schapire 1999; Collins 2002).
 
+    score(x) = sum over the hypothesis vectors z[s] of weight[s] * K(x, z[s])
+
 All ranks score a block of sentences against the model as it stood before the block. Each then
 walks the block in order, adding the block's own updates, which gives the online perceptron itself.
 A block's scores are kept, so the next pass scores it only against the changes since.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.jit import jit
 from aiparse_hpc.interfaces.stage import Arrays, Scores
-from aiparse_hpc.models.kernel_perceptron.arcs.layout import Function, Layout
-from aiparse_hpc.models.kernel_perceptron.decoding import Rule, decode
-from aiparse_hpc.models.kernel_perceptron.hypotheses import (
-    COUNT,
-    LOGGED,
-    MOVED,
-    REMOVED,
-    TIME,
-    Hypotheses,
-    averaged,
-    correct,
-    in_use,
-    keep_budget,
-    no_hypotheses,
-    with_room,
-)
-from aiparse_hpc.models.kernel_perceptron.tiles.batch import Strip
+from aiparse_hpc.models.kernel_perceptron import hypotheses
+from aiparse_hpc.models.kernel_perceptron.arcs.layout import ArcKernel
+from aiparse_hpc.models.kernel_perceptron.arcs.tokens import TokenTable
+from aiparse_hpc.models.kernel_perceptron.arcs.vectors import Arc
+from aiparse_hpc.models.kernel_perceptron.decoding import LearningRule, corrections
+from aiparse_hpc.models.kernel_perceptron.hypotheses import COUNT, LOGGED, TIME, Hypotheses
+from aiparse_hpc.models.kernel_perceptron.tiles.batch import SentenceBatch, TileJob
 from aiparse_hpc.models.kernel_perceptron.tiles.factored import add_factored
-from aiparse_hpc.models.kernel_perceptron.tiles.power_sums import PowerTile, add_powers
-from aiparse_hpc.models.kernel_perceptron.tiles.scoring import Scorer
+from aiparse_hpc.models.kernel_perceptron.tiles.power_sums import PowerTile, add_power_sums
+from aiparse_hpc.models.kernel_perceptron.tiles.scoring import TileScorer
 from aiparse_hpc.models.kernel_perceptron.tiles.tile import Tile
-from aiparse_hpc.parallel.world import World
 
 # So many updates are scored against the whole rest of the block, which is cheaper per sentence.
 _WORTH_SCORING_AHEAD = 80
+# A word makes at most two updates, and the budget removes as many vectors.
+_CHANGES_PER_WORD = 4
+# A score's bound is raised by this factor, so that partial sums of kept scores fit it too.
+_HEADROOM = 4.0
+
+
+def arcs_of(weights: Arrays) -> np.ndarray:
+    """[hypothesis, (sentence, head, child)]"""
+    return np.stack([weights[f"hypotheses/{name}"] for name in Arc._fields], 1)
+
+
+class DualModel:
+    """Fixed weights, which score sentences."""
+
+    def __init__(self, scorer: TileScorer, weights: Arrays) -> None:
+        averaged = weights["hypotheses/averaged"]
+        self._scorer = scorer
+        self._arcs, self._weights = arcs_of(weights)[averaged != 0], averaged[averaged != 0]
+        self._total = 1 + np.abs(averaged).sum(dtype=np.float64)
+
+    def scores(self, tokens: TokenTable, runs: list[np.ndarray]) -> Iterator[np.ndarray]:
+        """Each sentence's [head, child] matrix. All ranks of the scorer take part."""
+        bounds = self._scorer.bounds(tokens) * self._total
+        for sentences in runs:
+            batch = self._scorer.batch(tokens, sentences, bounds[sentences])
+            flat = self._scorer.score(batch, self._arcs, self._weights, known=None)
+            for i, n in enumerate(batch.lengths):
+                yield flat[batch.arcs[i] : batch.arcs[i + 1]].reshape(n + 1, n + 1)
 
 
 class DualLearner:
     def __init__(
-        self, scorer: Scorer, rule: Rule, blocks: list[np.ndarray], seed: int, world: World
+        self, scorer: TileScorer, rule: LearningRule, blocks: list[np.ndarray], seed: int
     ) -> None:
-        self._scorer, self._rule, self._blocks, self._world = scorer, rule, blocks, world
-        self._bounds = scorer.bounds(scorer.training)
-        self._store = no_hypotheses(len(rule.gold), seed)
+        self._scorer, self._rule, self._blocks, self._world = scorer, rule, blocks, scorer.world
+        self._bounds = scorer.bounds(scorer.kernel.training)
+        self._store = hypotheses.no_hypotheses(len(rule.gold), seed)
         # Block b's scores, held by rank b modulo the ranks, include the log up to `_scored[b]`.
         self._kept: dict[int, np.ndarray] = {}
         self._scored = np.zeros(len(blocks), np.int64)
 
     def learn(self, block: int) -> int:
         """Returns the number of wrong heads."""
-        scorer, sentences = self._scorer, self._blocks[block]
+        kernel, sentences = self._scorer.kernel, self._blocks[block]
         if block == 0:
             self._drop_old_log()
-        offsets = scorer.training.offsets
-        words = int((offsets[sentences + 1] - offsets[sentences]).sum())
-        # Two updates a word, as many removals, and the rest of the last word removed.
-        store = self._store = with_room(self._store, 4 * words + len(scorer.layout.buckets))
-        weight = store.counters[MOVED] + 4 * words
-        strip = scorer.strip(scorer.training, sentences, 4.0 * weight * self._bounds[sentences])
-        scores = self._score(block, strip)
+        offsets = kernel.training.offsets
+        changes = _CHANGES_PER_WORD * int((offsets[sentences + 1] - offsets[sentences]).sum())
+        # The last word to be removed takes all its vectors along: one for each head, at most.
+        store = self._store = hypotheses.with_room(self._store, changes + len(kernel.layout.shares))
+        weight = _HEADROOM * (store.counters[hypotheses.MOVED] + changes)
+        batch = self._scorer.batch(kernel.training, sentences, weight * self._bounds[sentences])
+        scores, tile = self._score(block, batch), self._scorer.tiles[0]
         with self._world.meter.during("serial"):
-            sums = np.zeros(len(scores), np.int64)
-            space = (*scorer.tiles[0], sums)
-            return _walk(scorer.function, scorer.layout, self._rule, store, strip, scores, *space)
+            if isinstance(tile, Tile):
+                return _walk(kernel, self._rule, store, batch, scores, tile, None)
+            return _walk(kernel, self._rule, store, batch, scores, None, tile)
 
-    def _score(self, block: int, strip: Strip) -> np.ndarray:
+    def _score(self, block: int, batch: SentenceBatch) -> np.ndarray:
         store, known = self._store, self._kept.pop(block, None)
         count, logged = store.counters[COUNT], store.counters[LOGGED]
         changes = slice(self._scored[block], logged)
         if logged - changes.start <= count:
-            scores = self._scorer.score(
-                strip, store.log_arcs[changes], store.log_weights[changes], known
-            )
+            arcs, weights = store.log_arcs[changes], store.log_weights[changes]
         else:  # A budget can make the changes outnumber the vectors.
-            scores = self._scorer.score(strip, store.arcs[:count], store.raw[:count])
+            arcs, weights, known = store.arcs[:count], store.raw[:count], None
+        scores = self._scorer.score(batch, arcs, weights, known)
         self._scored[block] = logged
         if block % self._world.size == self._world.rank:
             self._kept[block] = scores.copy()
@@ -90,24 +111,27 @@ class DualLearner:
     @property
     def is_full(self) -> bool:
         """Further passes would trade vectors that count in the average for ones that do not."""
-        return bool(self._store.counters[REMOVED]) and not self._rule.at_random
+        return bool(self._store.counters[hypotheses.REMOVED]) and not self._rule.at_random
 
     def sizes(self) -> Scores:
         return {"hypotheses": int(self._store.counters[COUNT])}
 
     def weights(self) -> Arrays:
-        store = in_use(self._store)
+        store = hypotheses.in_use(self._store)
         sentence, head, child = store.arcs.T
         order = np.lexsort((head, child, sentence))
         columns = {"sentence": sentence, "head": head, "child": child}
-        columns |= {"raw": store.raw, "averaged": averaged(store)}
+        columns |= {"raw": store.raw, "averaged": hypotheses.averaged(store)}
         return {f"hypotheses/{name}": values[order] for name, values in columns.items()}
+
+    def model(self, weights: Arrays) -> DualModel:
+        return DualModel(self._scorer, weights)
 
     def state(self) -> Arrays:
         kept = {b: v for part in self._world.gather(self._kept) for b, v in part.items()}
         scores = [kept[block] for block in sorted(kept)]
-        return in_use(self._store)._asdict() | {
-            "averaged": averaged(self._store),
+        return hypotheses.in_use(self._store)._asdict() | {
+            "averaged": hypotheses.averaged(self._store),
             "scored": self._scored,
             "kept_scores": np.concatenate([np.zeros(0, np.float32), *scores]),
             "kept_ends": np.cumsum([len(part) for part in scores], dtype=np.int64),
@@ -120,42 +144,52 @@ class DualLearner:
             shares = [{b: v.copy() for b, v in kept[r :: world.size]} for r in range(world.size)]
         self._kept = world.scatter(shares)
         names = (*Hypotheses._fields, "scored")
-        *fields, self._scored = world.broadcast([np.array(state.get(name)) for name in names])
-        self._store = Hypotheses(*fields)
+        fields = world.broadcast({name: np.array(state.get(name)) for name in names})
+        self._scored, self._store = fields.pop("scored"), Hypotheses(**fields)
 
 
 @jit
 def _walk(
-    function: Function,
-    layout: Layout,
-    rule: Rule,
+    kernel: ArcKernel,
+    rule: LearningRule,
     store: Hypotheses,
-    strip: Strip,
+    batch: SentenceBatch,
     scores: np.ndarray,
-    tile: Tile,
+    tile: Tile | None,
     power_tile: PowerTile | None,
-    sums: np.ndarray,
 ) -> int:
-    tokens, mistakes, before = strip.tokens, 0, store.counters[LOGGED]
-    every_tile = np.int64(0), np.int64(1)
-    for i, sentence in enumerate(strip.sentences):
-        arcs = store.log_arcs[before : store.counters[LOGGED]]
-        task = function, layout, tokens, arcs, store.log_weights[before:], every_tile, strip
-        span = i, i + 1
-        if len(arcs) >= _WORTH_SCORING_AHEAD:
-            span, before = (i, len(strip.sentences)), before + len(arcs)
-        if power_tile is None:
-            add_factored(*task, span, tile, sums)
-        else:
-            add_powers(*task, span, power_tile, sums)
-        unit = 1 / strip.scales[i]
-        for arc in range(np.uint64(strip.arcs[i]), np.uint64(strip.arcs[i + 1])):
-            scores[arc] += sums[arc] * unit
-        gold = rule.gold[tokens.offsets[sentence] : tokens.offsets[sentence + 1]]
-        heads = np.empty_like(gold)
-        decode(scores[strip.arcs[i] : strip.arcs[i + 1]], rule.shape, gold, rule.margin, heads)
-        mistakes += correct(store, tokens.offsets, sentence, gold, heads)
-        keep_budget(store, tokens.offsets, rule.budget, rule.at_random)
+    """Learn from each sentence in turn, and return the number of wrong heads.
+
+    `scores` are those of the model before the block. One kind of tile is None, so that Numba
+    compiles only the other's branch.
+    """
+    offsets, mistakes, scored = batch.tokens.offsets, 0, store.counters[LOGGED]
+    sums = np.zeros(len(scores), np.int64)
+    for i, sentence in enumerate(batch.sentences):
+        logged = store.counters[LOGGED]
+        ahead = logged - scored >= _WORTH_SCORING_AHEAD
+        job = TileJob(
+            arcs=store.log_arcs[scored:logged],
+            weights=store.log_weights[scored:logged],
+            first_tile=int64(0),
+            tile_step=int64(1),
+            start=i,
+            stop=len(batch.sentences) if ahead else i + 1,
+        )
+        scored = logged if ahead else scored
+        if tile is not None:
+            add_factored(kernel, job, batch, tile, sums)
+        if power_tile is not None:
+            add_power_sums(kernel, job, batch, power_tile, sums)
+        start, stop, size = batch.arcs[i], batch.arcs[i + 1], batch.lengths[i] + 1
+        unit = 1 / batch.scales[start]
+        for at in range(np.uint64(start), np.uint64(stop)):
+            scores[at] += sums[at] * unit
+        matrix = scores[start:stop].reshape(size, size)
+        for arc, change in corrections(matrix, rule, offsets, sentence):
+            hypotheses.update(store, offsets, arc, change)
+            mistakes += change < 0
+        hypotheses.keep_budget(store, offsets, rule.budget, rule.at_random)
         # As time ran on, the average of a full model would decay to its old vectors' raw weights.
-        store.counters[TIME] += rule.at_random or store.counters[REMOVED] == 0
+        store.counters[TIME] += rule.at_random or store.counters[hypotheses.REMOVED] == 0
     return mistakes

@@ -1,22 +1,28 @@
-"""The hypothesis vectors during training, the log of changes to their weights, and the budget."""
+"""The hypothesis vectors during training, the log of changes to their weights, and the budget.
+
+A hypothesis vector is stored as its arc, a row of (training sentence, head, child). With t counting
+sentences, a change d to its weight does `raw += d` and `timed += d * t`. The weight averaged over
+all sentences is then `raw - timed / t` (Daumé 2006). The random budget is that of Cavallanti,
+Cesa-Bianchi and Gentile (2007).
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.models.kernel_perceptron.arcs.vectors import Arc
 
-# Entries of `Hypotheses.counters`.
+# The entries of `Hypotheses.counters`: the vectors stored, the length of the log, the sum of all
+# changes without their signs, the time t, the random generator's state, and the vectors removed.
 COUNT, LOGGED, MOVED, TIME, RANDOM, REMOVED = range(6)
 _NONE = -1
+# The least useful word is sought among so many, which keeps a removal's cost constant.
 _CANDIDATES = 32
 
 
 class Hypotheses(NamedTuple):
-    """The first COUNT rows are in use, and the first LOGGED of the log.
-
-    The averaged weight is `raw - timed / TIME`, where `timed` sums each change times its TIME.
-    """
+    """The first COUNT rows are in use, and the first LOGGED of the log."""
 
     arcs: np.ndarray
     raw: np.ndarray
@@ -31,28 +37,28 @@ class Hypotheses(NamedTuple):
 
 def no_hypotheses(tokens: int, seed: int) -> Hypotheses:
     arcs, weights = np.zeros((0, 3), np.int32), np.zeros(0, np.float32)
+    counters = np.zeros(REMOVED + 1, np.int64)
+    counters[TIME], counters[RANDOM] = 1, seed
     return Hypotheses(
-        arcs,
-        weights,
-        np.zeros(0),
-        np.zeros(0, np.int64),
-        np.full(tokens, _NONE, np.int64),
-        arcs,
-        weights,
-        np.array([0, 0, 0, 1, seed, 0], np.int64),
+        arcs=arcs,
+        raw=weights,
+        timed=np.zeros(0),
+        nexts=np.zeros(0, np.int64),
+        firsts=np.full(tokens, _NONE, np.int64),
+        log_arcs=arcs,
+        log_weights=weights,
+        counters=counters,
     )
 
 
-_LENGTH_OF = dict.fromkeys(("arcs", "raw", "timed", "nexts"), COUNT) | dict.fromkeys(
-    ("log_arcs", "log_weights"), LOGGED
-)
+_LENGTH_OF = dict.fromkeys(("arcs", "raw", "timed", "nexts"), COUNT)
+_LENGTH_OF |= dict.fromkeys(("log_arcs", "log_weights"), LOGGED)
 
 
 def in_use(store: Hypotheses) -> Hypotheses:
     """Without the spare rows."""
-    return store._replace(
-        **{name: getattr(store, name)[: store.counters[n]] for name, n in _LENGTH_OF.items()}
-    )
+    used = {name: getattr(store, name)[: store.counters[n]] for name, n in _LENGTH_OF.items()}
+    return store._replace(**used)
 
 
 def with_room(store: Hypotheses, rows: int) -> Hypotheses:
@@ -72,32 +78,16 @@ def averaged(store: Hypotheses) -> np.ndarray:
 
 
 @inner
-def correct(
-    store: Hypotheses, offsets: np.ndarray, sentence: int, gold: np.ndarray, heads: np.ndarray
-) -> int:
-    """Lower each wrong arc and raise its gold one. Returns the number of wrong heads."""
-    mistakes = 0
-    for word in range(len(gold)):
-        if heads[word] != gold[word]:
-            _update(store, offsets, sentence, heads[word], word + 1, -1.0)
-            _update(store, offsets, sentence, gold[word], word + 1, 1.0)
-            mistakes += 1
-    return mistakes
-
-
-@inner
-def _update(
-    store: Hypotheses, offsets: np.ndarray, sentence: int, head: int, child: int, change: float
-) -> None:
+def update(store: Hypotheses, offsets: np.ndarray, arc: Arc, change: float) -> None:
     """Change an arc's weight, first storing the arc if it is new."""
-    token = offsets[sentence] + child - 1
+    token = offsets[arc.sentence] + arc.child - 1
     at = store.firsts[token]
-    while at != _NONE and store.arcs[at, 1] != head:
+    while at != _NONE and store.arcs[at, 1] != arc.head:
         at = store.nexts[at]
     if at == _NONE:
         at = store.counters[COUNT]
         store.counters[COUNT] += 1
-        store.arcs[at, 0], store.arcs[at, 1], store.arcs[at, 2] = sentence, head, child
+        store.arcs[at, 0], store.arcs[at, 1], store.arcs[at, 2] = arc
         store.raw[at] = store.timed[at] = 0
         store.nexts[at], store.firsts[token] = store.firsts[token], at
     store.raw[at] += change
@@ -107,6 +97,7 @@ def _update(
 
 @inner
 def _log(store: Hypotheses, at: int, change: float) -> None:
+    """Note a change to the weight of hypothesis `at`, so that kept scores can catch up."""
     entry = store.counters[LOGGED]
     for k in range(3):
         store.log_arcs[entry, k] = store.arcs[at, k]
@@ -117,6 +108,7 @@ def _log(store: Hypotheses, at: int, change: float) -> None:
 
 @inner
 def keep_budget(store: Hypotheses, offsets: np.ndarray, size: int, at_random: bool) -> None:
+    """Remove random vectors, or all those of the least useful word, until `size` are left."""
     while store.counters[COUNT] > size:
         if at_random:
             _remove(store, offsets, _draw(store))
@@ -134,7 +126,7 @@ def keep_budget(store: Hypotheses, offsets: np.ndarray, size: int, at_random: bo
 
 @inner
 def _averaged_weight(store: Hypotheses, token: int) -> float:
-    """Summed, without signs, over the hypotheses that have this child."""
+    """Sum the averaged weights, without signs, of the hypotheses that have this child."""
     weight, at = 0.0, store.firsts[token]
     while at != _NONE:
         weight += abs(store.raw[at] - store.timed[at] / store.counters[TIME])
@@ -144,12 +136,13 @@ def _averaged_weight(store: Hypotheses, token: int) -> float:
 
 @inner
 def _token(store: Hypotheses, offsets: np.ndarray, at: int) -> int:
+    """Find the position in the training corpus of a hypothesis's child."""
     return offsets[store.arcs[at, 0]] + store.arcs[at, 2] - 1
 
 
 @inner
 def _draw(store: Hypotheses) -> int:
-    """A hypothesis, by Knuth's 64-bit linear congruential generator."""
+    """Draw a hypothesis, by Knuth's 64-bit linear congruential generator."""
     state = store.counters[RANDOM] * 6364136223846793005 + 1442695040888963407
     store.counters[RANDOM] = state
     return ((state >> 33) & 0x7FFFFFFF) * store.counters[COUNT] >> 31
@@ -157,7 +150,7 @@ def _draw(store: Hypotheses) -> int:
 
 @inner
 def _remove(store: Hypotheses, offsets: np.ndarray, at: int) -> None:
-    """With its share of the average. The last hypothesis fills the hole."""
+    """Remove a hypothesis, with its share of the average. The last one fills the hole."""
     if store.raw[at] != 0:
         _log(store, at, -np.float64(store.raw[at]))
     _relink(store, offsets, at, store.nexts[at])

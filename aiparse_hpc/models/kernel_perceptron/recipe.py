@@ -1,35 +1,16 @@
 """The kernel-perceptron parser: its vectors, its labeller, then the parser itself."""
 
 from collections.abc import Sequence
-from typing import Self
-
-from pydantic import model_validator
 
 from aiparse_hpc.corpus.profile import profile_of
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.interfaces.annotator import Annotator
-from aiparse_hpc.interfaces.parsing import (
-    LabelledSettings,
-    ParsingRecipe,
-    VectorTreebankSettings,
-)
+from aiparse_hpc.interfaces.parsing import ParsingRecipe
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Stage
 from aiparse_hpc.interfaces.vectors import Embedded, find_vectors
-from aiparse_hpc.models.kernel_perceptron.settings import REMEDY, LearningSettings
+from aiparse_hpc.models.kernel_perceptron.settings import REMEDY, KernelPerceptronSettings
 from aiparse_hpc.parallel.world import World
-
-
-class KernelPerceptronSettings(LearningSettings, LabelledSettings):
-    data: VectorTreebankSettings
-    labels: bool = True
-    """Also learn relation labels."""
-
-    @model_validator(mode="after")
-    def _check_budget(self) -> Self:
-        if self.budget.type != "none" and self.kernel.type == "linear":
-            raise ValueError("a budget needs a kernel: a linear model has no hypothesis vectors")
-        return self
 
 
 class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
@@ -51,20 +32,18 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
         dimensions = self.settings.vectors.dimensions
         embedded, self._lookup = find_vectors(sources, data.vectors, dimensions, data.encoding)
         self._refuse_excess(sources, embedded)
-        treebanks: Data = {
-            key: source.corpus.without(["vector"]) for key, source in sources.items()
-        }
-        return treebanks | {"data.vectors": embedded}
+        corpora: Data = {key: source.corpus.without(["vector"]) for key, source in sources.items()}
+        return corpora | {"data.vectors": embedded}
 
     def _refuse_excess(self, sources: dict[str, Source], embedded: Embedded) -> None:
         """Too many weights, or kernel values too large, should show before anything is trained."""
-        from aiparse_hpc.models.kernel_perceptron.arcs.encoder import Encoder
-        from aiparse_hpc.models.kernel_perceptron.tiles.scoring import Scorer
+        from aiparse_hpc.models.kernel_perceptron.arcs.encoder import ArcEncoder
+        from aiparse_hpc.models.kernel_perceptron.tiles.scoring import TileScorer
 
         size = embedded.vectors["data.train"].values.shape[1]
-        encoder = Encoder.fit(self.settings, sources["data.train"].corpus, size)
+        encoder = ArcEncoder.fit(self.settings, sources["data.train"].corpus, size)
         tokens = [encoder.tokens(s.corpus, embedded.vectors[key]) for key, s in sources.items()]
-        scorer = Scorer(encoder.function(), encoder.layout(), tokens[0], World())
+        scorer = TileScorer(encoder.kernel(tokens[0]), World())
         for own in tokens:
             scorer.bounds(own)
 
@@ -72,18 +51,13 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
         return [StagePlan(self.settings.model, self._build, limits=("epochs", "patience"))]
 
     def _build(self, world: World, data: Data, trained: Trained) -> Stage:
-        from aiparse_hpc.models.kernel_perceptron.arcs.encoder import Encoder
-        from aiparse_hpc.models.kernel_perceptron.stage import KernelStage, Treebank
+        from aiparse_hpc.models.kernel_perceptron.stage import KernelStage
 
-        settings, banks = self.settings, self.treebanks(world, data, trained)
-        vectors = data["data.vectors"].vectors
-        train = Treebank(banks.train, vectors["data.train"])
-        dev = Treebank(banks.dev, vectors["data.dev"]) if banks.dev else None
-        encoder = Encoder.fit(settings, train.corpus, train.vectors.values.shape[1])
+        banks, vectors = self.treebanks(world, data, trained), data["data.vectors"].vectors
         labels = trained.get("labeller")
         labeller = self.part("labeller").annotator(labels) if labels else None
         extras = profile_of(banks.train, banks.sources) | (self._lookup or {})
-        return KernelStage(world, encoder, train, dev, settings.seed, labeller, extras)
+        return KernelStage(world, self.settings, banks, vectors, labeller, extras)
 
     def annotator(self, trained: Trained) -> Annotator:
         from aiparse_hpc.models.kernel_perceptron.predictor import KernelParser

@@ -12,6 +12,7 @@ from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.models.kernel_perceptron.arcs.pattern import FIXED_WIDTHS
 from aiparse_hpc.models.kernel_perceptron.settings import ORDERS
 
+# An arc is shown with so many words around each end, and a longer gap between them is cut.
 _CONTEXT = 2
 _LONGEST_GAP = 6
 

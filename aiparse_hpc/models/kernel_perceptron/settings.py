@@ -1,9 +1,10 @@
 """The kernel perceptron's settings."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
+from aiparse_hpc.interfaces.parsing import LabelledSettings, VectorTreebankSettings
 from aiparse_hpc.models.kernel_perceptron.arcs.pattern import check_pattern
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
@@ -31,7 +32,7 @@ class BudgetSettings(Section):
     """The most hypothesis vectors that a model with a budget holds."""
 
 
-class VectorSettings(Section):
+class WordVectorSettings(Section):
     dimensions: int | None = Field(default=None, ge=1, le=4096)
     """Given vectors must have this length. Computed ones get it; by default 64."""
     normalise: bool = True
@@ -60,7 +61,7 @@ class LearningSettings(Section):
     """Replace the arc's vector by its monomials up to this order."""
     kernel: KernelSettings = Field(default_factory=KernelSettings)
     budget: BudgetSettings = Field(default_factory=BudgetSettings)
-    vectors: VectorSettings = Field(default_factory=VectorSettings)
+    vectors: WordVectorSettings = Field(default_factory=WordVectorSettings)
     scales: ScaleSettings = Field(default_factory=ScaleSettings)
     margin: float = Field(default=0.7, ge=0)
     """How far a gold arc must lead, in units of a typical gold arc's kernel value with itself."""
@@ -72,3 +73,15 @@ class LearningSettings(Section):
     """The most passes over the training data."""
     patience: int = Field(default=3, ge=1)
     """Stop after this many epochs without a better dev UAS (punctuation excluded)."""
+
+
+class KernelPerceptronSettings(LearningSettings, LabelledSettings):
+    data: VectorTreebankSettings
+    labels: bool = True
+    """Also learn relation labels."""
+
+    @model_validator(mode="after")
+    def _check_budget(self) -> Self:
+        if self.budget.type != "none" and self.kernel.type == "linear":
+            raise ValueError("a budget needs a kernel: a linear model has no hypothesis vectors")
+        return self

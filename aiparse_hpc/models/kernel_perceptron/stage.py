@@ -4,23 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus, strings
+from aiparse_hpc.corpus.corpus import strings
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.interfaces.annotator import Annotator
+from aiparse_hpc.interfaces.parsing import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
-from aiparse_hpc.models.kernel_perceptron.arcs.encoder import Encoder
+from aiparse_hpc.models.kernel_perceptron import decoding
+from aiparse_hpc.models.kernel_perceptron.arcs.encoder import ArcEncoder
+from aiparse_hpc.models.kernel_perceptron.arcs.norms import monomial_norm
+from aiparse_hpc.models.kernel_perceptron.arcs.tokens import STORED_FIELDS
 from aiparse_hpc.models.kernel_perceptron.arcs.vectors import arc_vectors
-from aiparse_hpc.models.kernel_perceptron.decoding import Rule, Shape
-from aiparse_hpc.models.kernel_perceptron.dual import DualLearner
-from aiparse_hpc.models.kernel_perceptron.models import (
-    BATCH_TOKENS,
-    DualModel,
-    PrimalModel,
-    batches,
-    parse,
-)
-from aiparse_hpc.models.kernel_perceptron.primal import PrimalLearner
-from aiparse_hpc.models.kernel_perceptron.tiles.scoring import Scorer
+from aiparse_hpc.models.kernel_perceptron.dual import DualLearner, DualModel
+from aiparse_hpc.models.kernel_perceptron.primal import PrimalLearner, PrimalModel
+from aiparse_hpc.models.kernel_perceptron.settings import KernelPerceptronSettings
+from aiparse_hpc.models.kernel_perceptron.tiles.scoring import TileScorer
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.scoring.attachment import attachment_scores
 from aiparse_hpc.structures.projectivity import choose_decoder
@@ -28,16 +25,13 @@ from aiparse_hpc.structures.roots import has_several_roots
 
 # A larger block has more updates of its own, which every rank scores; a smaller one, more messages.
 _BLOCK_TOKENS = 768
+# The loop can stop only between steps, so a step is a small share of a pass, and a few blocks.
+_LEAST_STEPS_PER_PASS = 16
 _MOST_BLOCKS_PER_STEP = 2
+# The margin's unit is a median over about so many gold arcs.
 _MARGIN_SAMPLE = 512
 _CRITERION = "uas_no_punct"
 _RECORDED = ("uas", "uas_no_punct")
-
-
-@dataclass(frozen=True)
-class Treebank:
-    corpus: Corpus
-    vectors: TokenVectors
 
 
 @dataclass
@@ -57,59 +51,60 @@ class KernelStage(Stage):
     def __init__(
         self,
         world: World,
-        encoder: Encoder,
-        train: Treebank,
-        dev: Treebank | None,
-        seed: int,
+        settings: KernelPerceptronSettings,
+        banks: Treebanks,
+        vectors: dict[str, TokenVectors],
         labeller: Annotator | None,
         extras: Arrays,
     ) -> None:
         """Only the root needs a `labeller`, for the final LAS, and `extras`, for the model."""
-        self._labeller = labeller
-        self._world, self._encoder, self._settings = world, encoder, encoder.settings
-        self._train, self._dev = train.corpus, dev.corpus if dev else None
-        decoder = world.on_root(lambda: choose_decoder(self._settings.decoder, train.corpus))
-        self._shape = Shape(decoder == "eisner", has_several_roots(train.corpus))
-        self._layout, self._extras = encoder.layout(), extras
-        self._tokens = encoder.tokens(train.corpus, train.vectors)
-        self._scorer = Scorer(encoder.function(), self._layout, self._tokens, world)
-        order = np.arange(len(train.corpus))
-        if self._settings.shuffle:
-            order = np.random.default_rng(seed).permutation(order)
-        self._blocks = batches(order, train.corpus.lengths, _BLOCK_TOKENS)
+        self._world, self._settings = world, settings
+        self._labeller, self._extras = labeller, extras
+        self._train, self._dev = train, dev = banks.train, banks.dev
+        size = vectors["data.train"].values.shape[1]
+        self._encoder = encoder = ArcEncoder.fit(settings, train, size)
+        decoder = world.on_root(lambda: choose_decoder(settings.decoder, train))
+        self._shape = decoding.TreeShape(
+            decoder == "eisner", several_roots=has_several_roots(train)
+        )
+        self._kernel = encoder.kernel(encoder.tokens(train, vectors["data.train"]))
+        order = np.arange(len(train))
+        if settings.shuffle:
+            order = np.random.default_rng(settings.seed).permutation(order)
+        self._blocks = decoding.batches(order, train.lengths, _BLOCK_TOKENS)
         self._batches: list[np.ndarray] = []
         if dev:
-            self._dev_tokens = encoder.tokens(dev.corpus, dev.vectors)
-            self._batches = batches(np.arange(len(dev.corpus)), dev.corpus.lengths, BATCH_TOKENS)
-        self._learner = self._make_learner(seed)
+            self._dev_tokens = encoder.tokens(dev, vectors["data.dev"])
+            self._batches = decoding.batches(np.arange(len(dev)), dev.lengths)
+        self._learner = self._make_learner()
         self._at = _Position()
         self._averaged: tuple[Arrays, DualModel | PrimalModel] | None = None
         self._best: Arrays = {}
         self._heads = self._best_heads = np.zeros(0, np.int32)
 
-    def _make_learner(self, seed: int) -> DualLearner | PrimalLearner:
+    def _make_learner(self) -> DualLearner | PrimalLearner:
         gold, budget = np.array(self._train.heads, np.int32), self._settings.budget
         size = np.iinfo(np.int32).max if budget.type == "none" else budget.size
         margin = self._settings.margin and self._settings.margin * self._typical_kernel_value(gold)
-        rule = Rule(gold, self._shape, float(margin), size, budget.type == "random")
+        rule = decoding.LearningRule(
+            gold, self._shape, margin=float(margin), budget=size, at_random=budget.type == "random"
+        )
         if self._encoder.is_primal:
-            task = (self._layout, self._encoder.order, self._tokens, rule)
-            return PrimalLearner(*task, self._blocks, self._world)
-        return DualLearner(self._scorer, rule, self._blocks, seed, self._world)
+            return PrimalLearner(self._kernel, rule, self._blocks, self._world)
+        scorer = TileScorer(self._kernel, self._world)
+        return DualLearner(scorer, rule, self._blocks, self._settings.seed)
 
     def _typical_kernel_value(self, gold: np.ndarray) -> float:
         """The median of K(x, x) over a sample of gold arcs."""
-        function, offsets = self._scorer.function, self._tokens.offsets
+        function, offsets = self._kernel.function, self._train.offsets
         if function.gaussian:
             return 1.0
         words = np.arange(0, len(gold), max(len(gold) // _MARGIN_SAMPLE, 1))
         sentences = np.searchsorted(offsets, words, "right") - 1
         arcs = np.stack([sentences, gold[words], words - offsets[sentences] + 1], 1)
-        squares = np.square(arc_vectors(self._layout, self._tokens, arcs), dtype=np.float64)
-        # Order 1, 2 or 3 of Newton's identities; see `powers`.
-        p1, p2, p3 = ((squares**k).sum(axis=1) if k <= function.order else 0 for k in (1, 2, 3))
-        norms = (p1, (p1**2 + p2) / 2, (p1**3 + 3 * p1 * p2 + 2 * p3) / 6)[function.order - 1]
-        return abs(float(np.median(norms)) + function.bias) ** len(function.degree)
+        vectors = arc_vectors(self._kernel.layout, self._kernel.training, arcs)
+        norm = np.median([monomial_norm(function.order, x) for x in vectors])
+        return abs(float(norm) + function.bias) ** len(function.degree)
 
     @property
     def finished(self) -> bool:
@@ -125,7 +120,7 @@ class KernelStage(Stage):
 
     def step(self) -> Record | None:
         at, blocks = self._at, len(self._blocks)
-        stride = min(max(blocks // 16, 1), _MOST_BLOCKS_PER_STEP)
+        stride = min(max(blocks // _LEAST_STEPS_PER_PASS, 1), _MOST_BLOCKS_PER_STEP)
         if at.block < blocks:
             for block in range(at.block, min(at.block + stride, blocks)):
                 at.mistakes += self._learner.learn(block)
@@ -139,18 +134,11 @@ class KernelStage(Stage):
     def _parse_dev(self, runs: list[np.ndarray]) -> np.ndarray:
         if self._averaged is None:
             weights = self._learner.weights()
-            self._averaged = (
-                weights,
-                (
-                    PrimalModel(self._layout, self._encoder.order, weights)
-                    if self._encoder.is_primal
-                    else DualModel(self._scorer, weights)
-                ),
-            )
-        task = (self._averaged[1], self._dev_tokens, runs, self._shape)
-        return (
-            self._world.on_root(lambda: parse(*task)) if self._encoder.is_primal else parse(*task)
-        )
+            self._averaged = weights, self._learner.model(weights)
+        scores = self._averaged[1].scores(self._dev_tokens, runs)
+        if self._encoder.is_primal:  # The root alone has the weights.
+            return self._world.on_root(lambda: decoding.parse(scores, self._shape))
+        return decoding.parse(scores, self._shape)
 
     def _end_pass(self) -> Record:
         at = self._at
@@ -178,7 +166,7 @@ class KernelStage(Stage):
     def model(self) -> Arrays:
         if not self._world.is_root:
             return {}
-        encoder, tokens, forms = self._encoder, self._tokens, self._train["form"]
+        encoder, tokens, forms = self._encoder, self._kernel.training, self._train["form"]
         arrays = (self._best or self._learner.weights()) | self._extras
         arrays |= {
             "epoch": np.array(self._at.best_epoch),
@@ -189,8 +177,7 @@ class KernelStage(Stage):
             "tags/values": encoder.tag_values,
         }
         if not encoder.is_primal:
-            fields = ("offsets", "rows", "vectors", "tags")
-            arrays |= {f"training/{name}": getattr(tokens, name) for name in fields}
+            arrays |= {f"training/{name}": getattr(tokens, name) for name in STORED_FIELDS}
             arrays |= {"training/words": strings(forms.values), "training/word_ids": forms.ids}
             arrays["training/heads"] = np.asarray(self._train.heads)
         return arrays
@@ -205,7 +192,6 @@ class KernelStage(Stage):
         position, self._heads, self._best_heads = self._world.broadcast(own)
         self._at = _Position(*position.tolist())
         if len(self._best_heads):
-            self._best = {
-                k: v for k, v in model.items() if k.startswith(("hypotheses/", "weights/"))
-            }
+            groups = ("hypotheses/", "weights/")
+            self._best = {name: array for name, array in model.items() if name.startswith(groups)}
         self._learner.restore(state)

@@ -7,11 +7,12 @@ from kernel_reference import all_arcs, arc_vector, as_matrix, features, kernel_m
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.models.kernel_perceptron.arcs.encoder import Encoder
+from aiparse_hpc.models.kernel_perceptron.arcs.encoder import ArcEncoder
 from aiparse_hpc.models.kernel_perceptron.arcs.vectors import arc_vectors
-from aiparse_hpc.models.kernel_perceptron.models import DualModel, PrimalModel
+from aiparse_hpc.models.kernel_perceptron.dual import DualModel
+from aiparse_hpc.models.kernel_perceptron.primal import PrimalModel
 from aiparse_hpc.models.kernel_perceptron.settings import LearningSettings
-from aiparse_hpc.models.kernel_perceptron.tiles.scoring import Scorer
+from aiparse_hpc.models.kernel_perceptron.tiles.scoring import TileScorer
 from aiparse_hpc.parallel.world import World
 
 EVERYTHING = "c2v_tl_p0v_lbf_between_p-1v_dir_c0v_rbf_root_nl"
@@ -24,7 +25,7 @@ KERNELS = {
 TAGS = {"feats:A=1": 0.5, "feats:B=2": 0.5, "upos:N": 1, "upos:V": 1}
 
 
-class Text:
+class RandomText:
     """Random sentences, as the product reads them and as a plain vector for each word."""
 
     def __init__(self, lengths, seed):
@@ -41,7 +42,7 @@ class Text:
         self.sentences = np.split(whole, self.corpus.offsets[1:-1])
 
 
-TRAINING = Text([1, 2, 9, 45, 17, 6], seed=1)
+TRAINING = RandomText([1, 2, 9, 45, 17, 6], seed=1)
 
 
 def set_up(pattern, kernel, transform="linear"):
@@ -50,7 +51,7 @@ def set_up(pattern, kernel, transform="linear"):
     settings = LearningSettings(
         pattern=pattern, kernel=kernel, transform=transform, vectors=vectors, scales=scales
     )
-    return Encoder.fit(settings, TRAINING.corpus, 2)
+    return ArcEncoder.fit(settings, TRAINING.corpus, 2)
 
 
 def random_model(encoder, count):
@@ -66,19 +67,19 @@ def random_model(encoder, count):
     else:
         training = encoder.tokens(TRAINING.corpus, TRAINING.vectors)
         names = [f"hypotheses/{name}" for name in ("sentence", "head", "child", "averaged")]
-        scorer = Scorer(encoder.function(), encoder.layout(), training, World())
+        scorer = TileScorer(encoder.kernel(training), World())
         model = DualModel(scorer, dict(zip(names, [*arcs.T, alpha], strict=True)))
     return model, lambda ours: kernel_matrix(encoder.settings.kernel, ours, theirs) * alpha
 
 
 def check(encoder, lengths, count, precision=3e-6):
-    text = Text(lengths, seed=3)
+    text = RandomText(lengths, seed=3)
     model, plainly = random_model(encoder, count)
-    flats = model.scores(encoder.tokens(text.corpus, text.vectors), [np.arange(len(lengths))])
-    for sentence, (n, flat) in enumerate(zip(lengths, flats, strict=True)):
+    matrices = model.scores(encoder.tokens(text.corpus, text.vectors), [np.arange(len(lengths))])
+    for sentence, (n, matrix) in enumerate(zip(lengths, matrices, strict=True)):
         ours = features(encoder.settings, text.sentences, all_arcs(sentence, n))
         terms = plainly(ours)
-        found = flat.reshape(n + 1, n + 1) * (1 - np.eye(n + 1))
+        found = matrix * (1 - np.eye(n + 1))
         rounding = precision * np.abs(terms).sum(axis=1).max() + 1e-6
         np.testing.assert_allclose(found, as_matrix(n, terms.sum(axis=1)), atol=rounding)
 
@@ -115,7 +116,7 @@ def test_an_odd_degree_and_a_negative_bias():
 
 
 def test_a_score_ignores_the_other_sentences_and_the_threads(monkeypatch):
-    encoder, text = set_up(EVERYTHING, KERNELS["polynomial"]), Text([7, 40, 3, 12], seed=4)
+    encoder, text = set_up(EVERYTHING, KERNELS["polynomial"]), RandomText([7, 40, 3, 12], seed=4)
     tokens = encoder.tokens(text.corpus, text.vectors)
     together = list(random_model(encoder, 900)[0].scores(tokens, [np.arange(4)]))
     monkeypatch.setenv("NUMBA_NUM_THREADS", "3")

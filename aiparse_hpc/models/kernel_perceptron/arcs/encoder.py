@@ -8,23 +8,30 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors, unit_length
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.models.kernel_perceptron.arcs.layout import Function, Layout, lay_out
-from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens, list_tags, tokens_of
+from aiparse_hpc.models.kernel_perceptron.arcs.layout import (
+    ArcKernel,
+    ArcLayout,
+    KernelFunction,
+    lay_out,
+)
+from aiparse_hpc.models.kernel_perceptron.arcs.tokens import TokenTable, list_tags, tokens_of
 from aiparse_hpc.models.kernel_perceptron.settings import ORDERS, LearningSettings
 
+# A word has several morphological features, which together should not outweigh its tag.
 _FEATURE_SHARE = 0.5
+# A primal weight takes 12 bytes in training, and more while it is saved.
 _MOST_WEIGHTS = 50_000_000
 
 
 @dataclass(frozen=True)
-class Encoder:
+class ArcEncoder:
     settings: LearningSettings
     dimensions: int
     tag_names: list[str]
     tag_values: np.ndarray
 
     @classmethod
-    def fit(cls, settings: LearningSettings, train: Corpus, dimensions: int) -> "Encoder":
+    def fit(cls, settings: LearningSettings, train: Corpus, dimensions: int) -> "ArcEncoder":
         names = list_tags(train, settings.vectors.tags)
         shares = [_FEATURE_SHARE if name.startswith("feats:") else 1 for name in names]
         values = np.array(shares, np.float32) * np.float32(settings.scales.tags)
@@ -45,20 +52,26 @@ class Encoder:
     def is_primal(self) -> bool:
         return self.settings.kernel.type == "linear"
 
-    def layout(self) -> Layout:
+    def layout(self) -> ArcLayout:
         # With a constant entry, the monomials of one order include those of the lower ones.
         width = self.dimensions + len(self.tag_names)
         return lay_out(self.settings.pattern, width, self.order > 1, self.settings.scales)
 
-    def function(self) -> Function:
+    def kernel(self, training: TokenTable) -> ArcKernel:
         kernel = self.settings.kernel
         degree, bias = (1, 0.0) if self.is_primal else (kernel.degree, kernel.bias)
         gaussian = kernel.type in ("rbf", "gaussian")
-        between = "between" in self.settings.pattern
-        counts = ((0,) * count for count in (0 if gaussian else degree, gaussian, between))
-        return Function(*counts, self.order, bias, kernel.gamma / math.log(2))  # type: ignore[call-arg,arg-type]
+        function = KernelFunction(
+            degree=(0,) * (0 if gaussian else degree),
+            gaussian=(0,) * gaussian,
+            between=(0,) * ("between" in self.settings.pattern),
+            order=self.order,
+            bias=bias,
+            rate=kernel.gamma / math.log(2),
+        )
+        return ArcKernel(function=function, layout=self.layout(), training=training)
 
-    def tokens(self, corpus: Corpus, vectors: TokenVectors) -> Tokens:
+    def tokens(self, corpus: Corpus, vectors: TokenVectors) -> TokenTable:
         if self.settings.vectors.normalise:
             vectors = TokenVectors(vectors.rows, unit_length(vectors.values))
         return tokens_of(corpus, vectors, self.tag_names, self.tag_values)

@@ -1,14 +1,18 @@
-"""Squared lengths of the terms of an arc vector, without writing the vector out."""
+"""Squared lengths of an arc's vector and of its terms, mostly without writing them out."""
 
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.models.kernel_perceptron.arcs.layout import Layout
-from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens
+from aiparse_hpc.models.kernel_perceptron.arcs.layout import ArcLayout
+from aiparse_hpc.models.kernel_perceptron.arcs.tokens import TokenTable
+
+# An arc can have each side's flags for the first and the last word, and the flag for the root.
+_MOST_FLAGS = 5
 
 
 @inner
-def side_norm(layout: Layout, tokens: Tokens, sentence: int, side: int, word: int) -> float:
+def side_norm(layout: ArcLayout, tokens: TokenTable, sentence: int, side: int, word: int) -> float:
+    """Compute the squared length of a word's head or child term."""
     start = tokens.offsets[sentence]
     n = tokens.offsets[sentence + 1] - start
     if word == 0:
@@ -22,8 +26,8 @@ def side_norm(layout: Layout, tokens: Tokens, sentence: int, side: int, word: in
 
 
 @inner
-def _extend(tokens: Tokens, token: int, total: np.ndarray) -> float:
-    """Add a token's vector to `total`. Returns the growth of its squared length."""
+def extend_sum(tokens: TokenTable, token: int, total: np.ndarray) -> float:
+    """Add a token's vector to `total`, and return the growth of its squared length."""
     row, dimensions = tokens.rows[token], tokens.vectors.shape[1]
     product = 0.0
     for k in range(dimensions):
@@ -37,35 +41,19 @@ def _extend(tokens: Tokens, token: int, total: np.ndarray) -> float:
 
 
 @inner
-def span_norm(tokens: Tokens, sentence: int, low: int, high: int, scratch: np.ndarray) -> float:
-    """Of the sum of the words between `low` and `high`."""
-    scratch[:] = 0
-    norm = 0.0
-    for word in range(low + 1, high):
-        norm += _extend(tokens, tokens.offsets[sentence] + word - 1, scratch)
-    return norm
+def monomial_norm(order: int, x: np.ndarray) -> float:
+    """Compute phi(x).phi(x) for the monomials of one order, as `tiles.power_sums` explains."""
+    p1 = p2 = p3 = 0.0
+    for value in x:
+        u = np.float64(value) ** 2
+        p1, p2, p3 = p1 + u, p2 + u * u, p3 + u * u * u
+    return (p1, (p1**2 + p2) / 2, (p1**3 + 3 * p1 * p2 + 2 * p3) / 6)[order - 1]
 
 
-@inner
-def fill_between_norms(
-    shares: np.ndarray, tokens: Tokens, sentence: int, norms: np.ndarray, scratch: np.ndarray
-) -> None:
-    """`norms` is the sentence's flat [head, child] matrix, holding zeros."""
-    start = tokens.offsets[sentence]
-    size = tokens.offsets[sentence + 1] - start + 1
-    for low in range(size):
-        scratch[:] = 0
-        norm = 0.0
-        for high in range(low + 2, size):
-            norm += _extend(tokens, start + high - 2, scratch)
-            norms[low * size + high] = norms[high * size + low] = norm * shares[high - low] ** 2
-
-
-def largest_norms(layout: Layout, tokens: Tokens) -> np.ndarray:
+def largest_norms(layout: ArcLayout, tokens: TokenTable) -> np.ndarray:
     """For each sentence, a bound on the squared length of its arc vectors."""
     token = np.maximum.reduceat(tokens.norms[tokens.rows], tokens.offsets[:-1])
-    longest = layout.geometry[2 * layout.buckets[np.diff(tokens.offsets)]]
-    flags = 5
+    longest = layout.geometry.values[2 * layout.geometry.buckets[np.diff(tokens.offsets)]]
     windows = (layout.scales[side, :count] for side, count in enumerate(layout.windows))
     vectors = sum(float(np.square(scales).sum()) for scales in windows) + (layout.between >= 0)
-    return vectors * token + np.square(longest, dtype=np.float64).sum(axis=1) + flags
+    return vectors * token + np.square(longest, dtype=np.float64).sum(axis=1) + _MOST_FLAGS

@@ -5,23 +5,14 @@ import re
 FARTHEST_SHIFT = 20
 LENGTH_THRESHOLDS = (1, 2, 3, 4, 5, 10, 20, 30, 40)
 # `l` and `nl` are in the original's code, though not in its manual.
-FIXED_WIDTHS = {
-    "tl": len(LENGTH_THRESHOLDS),
-    "rl": 1,
-    "l": 1,
-    "nl": 1,
-    "dir": 2,
-    "lbf": 2,
-    "rbf": 2,
-    "root": 1,
-}
+FIXED_WIDTHS = {"tl": 9, "rl": 1, "l": 1, "nl": 1, "dir": 2, "lbf": 2, "rbf": 2, "root": 1}
 _WINDOW = re.compile(r"([pc])([-+]?[0-9]+)v")
 
 
-def window_of(part: str) -> tuple[str, int] | None:
-    """`p-1v` gives ("p", -1)."""
+def window_of(part: str) -> tuple[int, int] | None:
+    """The side, 0 for the head and 1 for the child, and the shift: `p-1v` gives (0, -1)."""
     match = _WINDOW.fullmatch(part)
-    return (match[1], int(match[2])) if match else None
+    return ("pc".index(match[1]), int(match[2])) if match else None
 
 
 def check_pattern(pattern: str) -> str:

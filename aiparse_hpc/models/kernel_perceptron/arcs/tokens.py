@@ -1,6 +1,6 @@
 """A corpus as the parser sees it: for each token, a word vector with its tags appended."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 
 
-class Tokens(NamedTuple):
+class TokenTable(NamedTuple):
     """Token t has row `rows[t]` of `vectors`, `tags` and `norms`. Equal tokens share a row.
 
     Its whole vector is the row of `vectors`, then one entry for each tag: `tag_values[tag]` for
@@ -21,31 +21,32 @@ class Tokens(NamedTuple):
     vectors: np.ndarray
     tags: np.ndarray
     tag_values: np.ndarray
+    # The squared length of the whole vector.
     norms: np.ndarray
 
 
-def make_tokens(
-    offsets: np.ndarray,
-    rows: np.ndarray,
-    vectors: np.ndarray,
-    tags: np.ndarray,
-    tag_values: np.ndarray,
-) -> Tokens:
+# The fields that a model file holds. The others follow from them and from the encoder.
+STORED_FIELDS = ("offsets", "rows", "vectors", "tags")
+
+
+def make_tokens(stored: Mapping[str, np.ndarray], tag_values: np.ndarray) -> TokenTable:
+    """`stored` holds the STORED_FIELDS."""
     values = np.append(tag_values, 0).astype(np.float32)
-    norms = np.square(vectors, dtype=np.float64).sum(axis=1)
-    for column in tags.T:  # In order, so that the filling cannot change the rounding.
+    norms = np.square(stored["vectors"], dtype=np.float64).sum(axis=1)
+    for column in stored["tags"].T:  # In order, so that the filling cannot change the rounding.
         norms += np.square(values[column], dtype=np.float64)
-    return Tokens(
-        np.array(offsets, np.int64),
-        np.array(rows, np.int32),
-        np.array(vectors, np.float32, order="C"),
-        np.array(tags, np.int32, order="C"),
-        values,
-        norms,
+    return TokenTable(
+        offsets=np.array(stored["offsets"], np.int64),
+        rows=np.array(stored["rows"], np.int32),
+        vectors=np.array(stored["vectors"], np.float32, order="C"),
+        tags=np.array(stored["tags"], np.int32, order="C"),
+        tag_values=values,
+        norms=norms,
     )
 
 
-def dimensions_of(tokens: Tokens) -> int:
+def dimensions_of(tokens: TokenTable) -> int:
+    """The length of a token's whole vector."""
     return tokens.vectors.shape[1] + len(tokens.tag_values) - 1
 
 
@@ -66,7 +67,7 @@ def _names(column: str, value: str) -> list[str]:
 
 def tokens_of(
     corpus: Corpus, vectors: TokenVectors, tag_names: Sequence[str], tag_values: np.ndarray
-) -> Tokens:
+) -> TokenTable:
     """A tag that is not among `tag_names` is left out."""
     columns = tag_columns(tag_names)
     keys = vectors.rows.astype(np.int64)
@@ -76,17 +77,16 @@ def tokens_of(
         keys = keys * len(corpus[column].values) + corpus[column].ids
     _, examples, rows = np.unique(keys, return_index=True, return_inverse=True)
     numbers = {name: number for number, name in enumerate(tag_names)}
-    parts = [
-        _tag_table(name, corpus[name], numbers)[corpus[name].ids[examples]] for name in columns
-    ]
+    parts = [_tag_table(c, corpus[c], numbers)[corpus[c].ids[examples]] for c in columns]
     tags = np.sort(np.hstack([np.empty((len(examples), 0), np.int32), *parts]), axis=1)
     tags = tags[:, : (tags < len(numbers)).sum(axis=1).max()]
     values = vectors.values[vectors.rows[examples]]
-    return make_tokens(corpus.offsets, rows, values, tags, tag_values)
+    stored = {"offsets": corpus.offsets, "rows": rows, "vectors": values, "tags": tags}
+    return make_tokens(stored, tag_values)
 
 
 def _tag_table(name: str, column: Column, numbers: dict[str, int]) -> np.ndarray:
-    """[value of the column, position]"""
+    """The tag numbers of each value of the column, filled up with the last tag."""
     known = [[numbers[n] for n in _names(name, value) if n in numbers] for value in column.values]
     table = np.full((len(known), max(map(len, known))), len(numbers), np.int32)
     for row, tags in zip(table, known, strict=True):

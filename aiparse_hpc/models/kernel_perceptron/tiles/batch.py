@@ -1,4 +1,8 @@
-"""The sentences to be scored, laid end to end so that a register holds neighbouring words."""
+"""What a call scores: a batch of sentences, against some tiles of hypothesis vectors.
+
+The sentences are laid end to end, one word to a slot, so that a register holds neighbouring words.
+Slots of zeros part them, so a window that leaves its sentence needs no special case.
+"""
 
 from typing import NamedTuple
 
@@ -8,79 +12,89 @@ from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.simd import WIDTH
 from aiparse_hpc.corpus.corpus import offsets_of
-from aiparse_hpc.models.kernel_perceptron.arcs.layout import Function, Layout
-from aiparse_hpc.models.kernel_perceptron.arcs.norms import fill_between_norms, side_norm
-from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens, dimensions_of
+from aiparse_hpc.models.kernel_perceptron.arcs.layout import ArcKernel, ArcLayout
+from aiparse_hpc.models.kernel_perceptron.arcs.norms import extend_sum, side_norm
+from aiparse_hpc.models.kernel_perceptron.arcs.tokens import TokenTable, dimensions_of
 
+# The hypothesis vectors in a tile. A sentence's terms against so many stay in the cache.
+TILE = 256
+# The slots in a chunk, which fills two registers.
 CHUNK = 2 * WIDTH
 
 
-class Strip(NamedTuple):
-    """Word w of the i-th sentence has slot `roots[i] + w`; slots of zeros part the sentences.
+class TileJob(NamedTuple):
+    """Score a batch's sentences from `start` up to `stop`, against every `tile_step`-th tile."""
+
+    arcs: np.ndarray  # [hypothesis, (sentence, head, child)]
+    weights: np.ndarray  # [hypothesis]
+    first_tile: int
+    tile_step: int
+    start: int
+    stop: int
+
+
+class SentenceBatch(NamedTuple):
+    """Word w of the i-th sentence has slot `roots[i] + w`.
 
     Scores lie in one flat array: the i-th sentence's [head, child] matrix starts at `arcs[i]`.
-    They are summed as integers, of which `scales[i]` make 1.
+    They are summed as integers, of which `scales[arc]` make 1.
     """
 
-    tokens: Tokens
+    tokens: TokenTable
     sentences: np.ndarray
     lengths: np.ndarray
     roots: np.ndarray
     arcs: np.ndarray
     scales: np.ndarray
-    # [chunk * height + dimension, slot in the chunk]. Tags hold their value squared.
+    # [chunk, dimension, slot in the chunk]. Tags hold their value squared.
     chunks: np.ndarray
-    height: int
     # For the Gaussian kernel only: squared lengths by [side, slot], and of `between` by arc.
     side_norms: np.ndarray
     between_norms: np.ndarray
 
 
-def make_strip(
-    function: Function, layout: Layout, tokens: Tokens, sentences: np.ndarray, scales: np.ndarray
-) -> Strip:
+def make_batch(
+    kernel: ArcKernel, tokens: TokenTable, sentences: np.ndarray, scales: np.ndarray
+) -> SentenceBatch:
+    """`scales` has an entry for each of the `sentences`."""
     lengths = tokens.offsets[sentences + 1] - tokens.offsets[sentences]
-    gap = max(layout.reach, 1)
-    roots = offsets_of(lengths + gap) + gap - 1
-    arcs = offsets_of((lengths + 1) ** 2)
-    height = dimensions_of(tokens) + 1
-    chunks = aligned_zeros(((roots[-1] // CHUNK + 1) * height, CHUNK))
-    side_norms = np.zeros((2, roots[-1] if function.gaussian else 0), np.float32)
-    between_norms = np.zeros(arcs[-1] if function.gaussian and function.between else 0, np.float32)
-    strip = Strip(
-        tokens, sentences, lengths, roots, arcs, scales, chunks, height, side_norms, between_norms
+    gap, gaussian = max(kernel.layout.reach, 1), kernel.function.gaussian
+    roots, arcs = offsets_of(lengths + gap) + gap - 1, offsets_of((lengths + 1) ** 2)
+    words = np.arange(lengths.sum()) - np.repeat(offsets_of(lengths)[:-1], lengths)
+    rows = tokens.rows[np.repeat(tokens.offsets[sentences], lengths) + words]
+    chunk, lane = np.divmod(np.repeat(roots[:-1], lengths) + words + 1, CHUNK)
+    chunks = aligned_zeros((roots[-1] // CHUNK + 1, dimensions_of(tokens) + 1, CHUNK))
+    dense, tags = tokens.vectors.shape[1], tokens.tags[rows].T
+    chunks[chunk, :dense, lane] = tokens.vectors[rows]
+    chunks[chunk, dense + tags, lane] = tokens.tag_values[tags] ** 2
+    batch = SentenceBatch(
+        tokens=tokens,
+        sentences=sentences,
+        lengths=lengths,
+        roots=roots,
+        arcs=arcs,
+        scales=np.repeat(scales, np.diff(arcs)),
+        chunks=chunks,
+        side_norms=np.zeros((2, roots[-1] if gaussian else 0), np.float32),
+        between_norms=np.zeros(arcs[-1] if gaussian else 0, np.float32),
     )
-    _fill_chunks(strip)
-    if function.gaussian:
-        _fill_norms(layout, strip, np.zeros(height))
-    return strip
+    if gaussian:
+        _fill_norms(kernel.layout, batch, np.zeros(chunks.shape[1]))
+    return batch
 
 
 @inner
-def _fill_chunks(strip: Strip) -> None:
-    tokens = strip.tokens
-    dimensions = tokens.vectors.shape[1]
-    for i in range(len(strip.sentences)):
-        for word in range(strip.lengths[i]):
-            row = tokens.rows[tokens.offsets[strip.sentences[i]] + word]
-            slot = strip.roots[i] + word + 1
-            top, lane = slot // CHUNK * strip.height, slot % CHUNK
-            for k in range(dimensions):
-                strip.chunks[top + k, lane] = tokens.vectors[row, k]
-            for k in range(tokens.tags.shape[1]):
-                tag = tokens.tags[row, k]
-                value = tokens.tag_values[tag]
-                strip.chunks[top + dimensions + tag, lane] = value * value
-
-
-@inner
-def _fill_norms(layout: Layout, strip: Strip, scratch: np.ndarray) -> None:
-    for i in range(len(strip.sentences)):
-        sentence = strip.sentences[i]
-        for side in range(2):
-            for word in range(strip.lengths[i] + 1):
-                norm = side_norm(layout, strip.tokens, sentence, side, word)
-                strip.side_norms[side, strip.roots[i] + word] = norm
-        if len(strip.between_norms):
-            norms = strip.between_norms[strip.arcs[i] : strip.arcs[i + 1]]
-            fill_between_norms(layout.shares, strip.tokens, sentence, norms, scratch)
+def _fill_norms(layout: ArcLayout, batch: SentenceBatch, total: np.ndarray) -> None:
+    """Fill `side_norms`, and `between_norms` for the rightward arcs. `total` is scratch space."""
+    for i, sentence in enumerate(batch.sentences):
+        size, start = batch.lengths[i] + 1, batch.tokens.offsets[sentence]
+        for low in range(size):
+            for side in range(2):
+                norm = side_norm(layout, batch.tokens, sentence, side, low)
+                batch.side_norms[side, batch.roots[i] + low] = norm
+            if layout.between >= 0:
+                total[:] = norm = 0.0
+                for high in range(low + 2, size):
+                    norm += extend_sum(batch.tokens, start + high - 2, total)
+                    arc = batch.arcs[i] + low * size + high
+                    batch.between_norms[arc] = norm * layout.shares[high - low] ** 2

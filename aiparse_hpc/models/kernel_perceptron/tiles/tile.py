@@ -1,7 +1,9 @@
-"""A tile: as many hypothesis vectors as fit the cache, and the space for scoring against them.
+"""A tile of hypothesis vectors, and the space for scoring against it without a transform.
 
-A hypothesis vector is never written out. Its head, child and between terms are lists of training
-tokens, and neighbouring hypotheses list mostly the same ones: the tile's members.
+A hypothesis vector is never written out. Its head, child and between terms are weighted lists of
+training tokens, and neighbouring hypotheses list mostly the same ones: the tile's members. In all
+of this package, s numbers the hypotheses of a tile, and `lanes` is their count rounded up to whole
+registers. The spare lanes have no weight.
 """
 
 from typing import NamedTuple
@@ -10,17 +12,18 @@ import numpy as np
 
 from aiparse_hpc.compiled.aligned import LINE, aligned_zeros, padded
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store
-from aiparse_hpc.models.kernel_perceptron.arcs.layout import BETWEEN, Function, Layout
-from aiparse_hpc.models.kernel_perceptron.arcs.norms import side_norm, span_norm
-from aiparse_hpc.models.kernel_perceptron.arcs.tokens import Tokens, dimensions_of
-from aiparse_hpc.models.kernel_perceptron.arcs.vectors import geometry_class
-from aiparse_hpc.models.kernel_perceptron.tiles.batch import CHUNK
+from aiparse_hpc.compiled.simd import WIDTH
+from aiparse_hpc.models.kernel_perceptron.arcs.layout import BETWEEN, ArcKernel, ArcLayout
+from aiparse_hpc.models.kernel_perceptron.arcs.norms import extend_sum, side_norm
+from aiparse_hpc.models.kernel_perceptron.arcs.tokens import TokenTable, dimensions_of
+from aiparse_hpc.models.kernel_perceptron.arcs.vectors import arc_at, geometry_class, length_of
+from aiparse_hpc.models.kernel_perceptron.tiles.batch import CHUNK, TILE
 
-TILE = 256
+# Six members take twelve registers for their sums, which leaves AVX2 enough for the operands.
 MEMBERS_AT_ONCE = 6
-# Rows of `Tile.facts`. FIRST, LAST and NORM have one for each side; GEOMETRY for each column.
-WEIGHT, ROOT, FIRST, LAST, NORM, GEOMETRY = 0, 1, 2, 4, 6, 9
+# The rows of `Tile.facts`. FIRST and LAST have one for each side, NORM one for `between` too, and
+# GEOMETRY_ENTRY one for each entry of the geometry.
+WEIGHT, ROOT, FIRST, LAST, NORM, GEOMETRY_ENTRY = 0, 1, 2, 4, 6, 9
 
 
 class Tile(NamedTuple):
@@ -28,21 +31,24 @@ class Tile(NamedTuple):
     # stands for the zero vector.
     members: np.ndarray
     places: np.ndarray
-    # The products of each member with a chunk of the strip, after `halo` of the chunk before.
+    # The products of each member with a chunk of the batch, after `halo` of the chunk before.
     gram: np.ndarray
     halo: int
-    # Side j of hypothesis s sums `factors[0, t] * gram[0, terms[t]]`, for t from `starts[j, s]` up
-    # to `starts[j + 1, s]`.
-    terms: np.ndarray
+    # Side j of hypothesis s sums `factors[0, k] * gram[0, addends[k]]`, for k from `starts[j, s]`
+    # up to `starts[j + 1, s]`.
+    addends: np.ndarray
     factors: np.ndarray
     starts: np.ndarray
     # [fact, hypothesis]
     facts: np.ndarray
-    # [row, hypothesis]: a ring of `ring` slots for each side, then the geometry classes.
-    planes: np.ndarray
+    # [row, hypothesis]: the products of the batch's terms with the hypotheses. There is a ring of
+    # `ring` rows for the head terms, one for the child terms and one for `between`. The geometry
+    # classes follow.
+    terms: np.ndarray
     ring: int
+    # Scratch space for window sums before they are transposed, and for a sum of token vectors.
     staged: np.ndarray
-    scratch: np.ndarray
+    total: np.ndarray
 
 
 def ring_for(longest: int) -> int:
@@ -50,115 +56,87 @@ def ring_for(longest: int) -> int:
     return 1 << int(longest + CHUNK - 1).bit_length()
 
 
-def make_tile(layout: Layout, training: Tokens, longest: int) -> Tile:
+def make_tile(kernel: ArcKernel, longest: int) -> Tile:
     """Space for scoring sentences of up to `longest` words."""
+    layout, training = kernel.layout, kernel.training
     spans = np.diff(training.offsets).max() if layout.between >= 0 else 0
-    terms = TILE * int(layout.windows.sum() + spans)
-    members = min(terms, len(training.vectors)) + MEMBERS_AT_ONCE + 1
-    halo = padded(2 * layout.reach)
-    ring = ring_for(longest)
+    addends = TILE * int(layout.windows.sum() + spans)
+    members = min(addends, len(training.vectors)) + MEMBERS_AT_ONCE + 1
+    halo, ring = padded(2 * layout.reach), ring_for(longest)
     # An odd number of cache lines spreads the rows over the cache's sets.
-    planes = aligned_zeros((3 * ring + 2 * layout.buckets[longest] + 2, TILE + LINE))
+    width = TILE + LINE
     return Tile(
-        np.zeros(members, np.int32),
-        np.zeros(len(training.vectors), np.int32),
-        aligned_zeros((1, members * (halo + CHUNK))),
-        halo,
-        np.zeros(terms, np.int64),
-        np.zeros((1, terms), np.float32),
-        np.zeros((4, TILE), np.int64),
-        aligned_zeros((GEOMETRY + len(layout.geometry_columns), TILE + LINE)),
-        planes,
-        ring,
-        aligned_zeros((WIDTH, CHUNK)),
-        np.zeros(dimensions_of(training) + 1),
+        members=np.zeros(members, np.int32),
+        places=np.zeros(len(training.vectors), np.int32),
+        gram=aligned_zeros((1, members * (halo + CHUNK))),
+        halo=halo,
+        addends=np.zeros(addends, np.int64),
+        factors=np.zeros((1, addends), np.float32),
+        starts=np.zeros((BETWEEN + 2, TILE), np.int64),
+        facts=aligned_zeros((GEOMETRY_ENTRY + len(layout.geometry.columns), width)),
+        terms=aligned_zeros((3 * ring + 2 * (layout.geometry.buckets[longest] + 1), width)),
+        ring=ring,
+        staged=aligned_zeros((WIDTH, CHUNK)),
+        total=np.zeros(dimensions_of(training) + 1),
     )
 
 
 @inner
-def list_terms(layout: Layout, training: Tokens, arcs: np.ndarray, lanes: int, tile: Tile) -> int:
-    """Fill `terms`, `starts` and `members`. Returns the number of members."""
-    members, places, terms, starts = tile.members, tile.places, tile.terms, tile.starts
+def list_members(layout: ArcLayout, training: TokenTable, arcs: np.ndarray, tile: Tile) -> int:
+    """Fill `members`, `addends`, `factors` and `starts`, and return the number of members."""
+    members, places, starts = tile.members, tile.places, tile.starts
     stride, origin = tile.halo + CHUNK, tile.halo - layout.reach
     count, size = 1, 0
     for s in range(len(arcs)):
-        start = training.offsets[arcs[s, 0]]
-        n = training.offsets[arcs[s, 0] + 1] - start
-        low, high = min(arcs[s, 1], arcs[s, 2]), max(arcs[s, 1], arcs[s, 2])
+        arc = arc_at(arcs, s)
+        start, n = training.offsets[arc.sentence], length_of(training, arc.sentence)
+        low, distance = min(arc.head, arc.child), abs(arc.head - arc.child)
         for side in range(3 if layout.between >= 0 else 2):
             starts[side, s] = size
-            for k in range(high - low - 1 if side == BETWEEN else layout.windows[side]):
-                shift = 0 if side == BETWEEN else layout.shifts[side, k]
-                word = low + 1 + k if side == BETWEEN else arcs[s, 1 + side]
+            for k in range(distance - 1 if side == BETWEEN else layout.windows[side]):
+                if side == BETWEEN:
+                    word, shift, factor = low + 1 + k, 0, layout.shares[distance]
+                else:
+                    word, shift = arcs[s, 1 + side], layout.shifts[side, k]
+                    factor = layout.scales[side, k] ** 2
                 place = 0
                 if word > 0 and 1 <= word + shift <= n:
-                    # Free of branches, since whether a row is new cannot be predicted.
+                    # This is free of branches, since whether a row is new cannot be predicted.
                     row = training.rows[start + word + shift - 1]
                     new = places[row] == 0
                     place = places[row] + new * count
                     places[row], members[count] = place, row
                     count += new
-                terms[size] = place * stride + origin + shift
-                factor = (
-                    layout.shares[high - low] if side == BETWEEN else layout.scales[side, k] ** 2
-                )
-                tile.factors[0, size] = factor
+                tile.addends[size], tile.factors[0, size] = place * stride + origin + shift, factor
                 size += 1
             starts[side + 1, s] = size
-    for s in range(len(arcs), lanes):
-        for side in range(len(starts)):
-            starts[side, s] = 0
+    starts[:, len(arcs) : len(arcs) + WIDTH] = 0
     for place in range(1, count):
         places[members[place]] = 0
     return count
 
 
 @inner
-def list_facts(
-    layout: Layout, training: Tokens, arcs: np.ndarray, weights: np.ndarray, lanes: int, tile: Tile
-) -> None:
-    facts = tile.facts
+def list_facts(kernel: ArcKernel, arcs: np.ndarray, weights: np.ndarray, tile: Tile) -> None:
+    """Fill `facts`. Only the Gaussian kernel needs the squared lengths."""
+    layout, training, facts = kernel.layout, kernel.training, tile.facts
     for s in range(len(arcs)):
-        sentence, head, child = arcs[s, 0], arcs[s, 1], arcs[s, 2]
-        n = training.offsets[sentence + 1] - training.offsets[sentence]
+        arc = arc_at(arcs, s)
         facts[WEIGHT, s] = weights[s]
-        facts[ROOT, s] = (head == 0) & (layout.root >= 0)
-        for side in range(2):
-            facts[FIRST + side, s] = (arcs[s, 1 + side] == 1) & (layout.first[side] >= 0)
-            facts[LAST + side, s] = (arcs[s, 1 + side] == n) & (layout.last[side] >= 0)
-        kind = geometry_class(layout.buckets, head, child)
-        for k in range(len(layout.geometry_columns)):
-            facts[GEOMETRY + k, s] = layout.geometry[kind, k]
-    for s in range(len(arcs), lanes):
-        for fact in range(len(facts)):
-            facts[fact, s] = 0
-
-
-@inner
-def list_norms(layout: Layout, training: Tokens, arcs: np.ndarray, tile: Tile) -> None:
-    for s in range(len(arcs)):
-        sentence, head, child = arcs[s, 0], arcs[s, 1], arcs[s, 2]
-        for side in range(2):
-            norm = side_norm(layout, training, sentence, side, arcs[s, 1 + side])
-            tile.facts[NORM + side, s] = norm
-        if layout.between >= 0:
-            low, high = min(head, child), max(head, child)
-            norm = span_norm(training, sentence, low, high, tile.scratch)
-            tile.facts[NORM + BETWEEN, s] = norm * layout.shares[high - low] ** 2
-
-
-@inner
-def fill_geometry(function: Function, layout: Layout, classes: int, lanes: int, tile: Tile) -> None:
-    """Each class against each hypothesis: the product plus the bias, or the Gaussian's exponent."""
-    for kind in range(classes):
-        for s in range(0, lanes, WIDTH):
-            gaussian = len(function.gaussian)
-            total = load(tile.facts, NORM + BETWEEN, s) if gaussian else splat(function.bias)
-            for k in range(len(layout.geometry_columns)):
-                ours, theirs = element(layout.geometry, kind, k), load(tile.facts, GEOMETRY + k, s)
-                if gaussian:
-                    ours = theirs = ours - theirs
-                total = fma(ours, theirs, total)
-            if gaussian:
-                total = total * splat(-function.rate)
-            store(tile.planes, 3 * tile.ring + kind, s, total)
+        facts[ROOT, s] = (arc.head == 0) & (layout.root >= 0)
+        for side, word in enumerate((arc.head, arc.child)):
+            is_last = word == length_of(training, arc.sentence)
+            facts[FIRST + side, s] = (word == 1) & (layout.first[side] >= 0)
+            facts[LAST + side, s] = is_last & (layout.last[side] >= 0)
+            if kernel.function.gaussian:
+                facts[NORM + side, s] = side_norm(layout, training, arc.sentence, side, word)
+        kind = geometry_class(layout.geometry.buckets, arc.head, arc.child)
+        for k in range(len(layout.geometry.columns)):
+            facts[GEOMETRY_ENTRY + k, s] = layout.geometry.values[kind, k]
+        if kernel.function.gaussian and kernel.function.between:
+            low, high = min(arc.head, arc.child), max(arc.head, arc.child)
+            tile.total[:] = norm = 0.0
+            for word in range(low + 1, high):
+                norm += extend_sum(training, training.offsets[arc.sentence] + word - 1, tile.total)
+            facts[NORM + BETWEEN, s] = norm * layout.shares[high - low] ** 2
+    facts[:, len(arcs) : len(arcs) + WIDTH] = 0
