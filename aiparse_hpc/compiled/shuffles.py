@@ -11,27 +11,6 @@ from aiparse_hpc.compiled.simd import FLOATS, INTEGERS, WIDTH
 
 
 @intrinsic
-def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """The sum of the lanes of each of four registers, in a third of the operations of `total`."""
-
-    def write(call: Call) -> ir.Value:
-        builder, (a, b, c, d) = call.builder, call.args
-
-        def merge(one: ir.Value, other: ir.Value, bit: int) -> ir.Value:
-            """Lanes whose number has the bit set hold sums of `other`, and the rest of `one`."""
-            return builder.fadd(*(_interleave(builder, one, other, bit, high) for high in (0, 1)))
-
-        half, quarter = WIDTH // 2, WIDTH // 4
-        lanes = merge(merge(a, c, half), merge(b, d, half), quarter)
-        for k in range(quarter.bit_length() - 1):
-            lanes = merge(lanes, lanes, 1 << k)
-        places = (ir.IntType(32)(k * quarter) for k in range(4))
-        return call.result_tuple([builder.extract_element(lanes, place) for place in places])
-
-    return types.UniTuple(types.float32, 4)(a, b, c, d), emit(write)
-
-
-@intrinsic
 def transpose(typing: Any, source: Any, column: Any, target: Any, row: Any, to_column: Any) -> Any:
     """`target[row:, to_column:] = source[:, column:].T`, for WIDTH rows and columns of float32."""
 

@@ -167,12 +167,6 @@ def maximum(typing: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def root(typing: Any, lanes: Any) -> Any:
-    """The square root of each lane."""
-    return _REGISTER(_REGISTER), emit(lambda call: _lanewise(call, "sqrt", *call.args))
-
-
-@intrinsic
 def total(typing: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
     return types.float32(_REGISTER), emit(lambda call: _fold(call, call.builder.fadd))

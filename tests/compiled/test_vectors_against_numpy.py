@@ -26,15 +26,15 @@ def arithmetic(x, out):
     a, b = load(x, 0, 0), load(x, 1, 0)
     store(out, 0, 0, simd.fma(a, b, simd.element(x, 2, 1)) / b - simd.splat(2.0) * a)
     store(out, 1, 0, simd.exp(simd.maximum(a, b)))
-    return simd.total(a), simd.largest(a), shuffles.totals(a, b, a + a, load(x, 2, 0))
+    return simd.total(a), simd.largest(a)
 
 
 def test_arithmetic(random):
     x, out = random.normal(size=(3, WIDTH)).astype("f"), np.zeros((2, WIDTH), "f")
-    total, largest, totals = arithmetic(x, out)
+    total, largest = arithmetic(x, out)
     a, b, c = x
     np.testing.assert_allclose(out, [(a * b + c[1]) / b - 2 * a, np.exp(x[:2].max(0))], rtol=1e-4)
-    np.testing.assert_allclose([total, *totals], np.sum([a, a, b, 2 * a, c], 1), atol=1e-5)
+    np.testing.assert_allclose(total, a.sum(), atol=1e-5)
     assert largest == a.max()
 
 
