@@ -7,7 +7,6 @@ differently when it is cached and when it is fresh.
 
 import ast
 import contextlib
-import fcntl
 import functools
 import hashlib
 import re
@@ -25,6 +24,7 @@ from aiparse_hpc.compiled.numba_internals import (
     cached_dispatcher,
 )
 from aiparse_hpc.compiled.width import vector_width
+from aiparse_hpc.locks import exclusive
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -65,10 +65,8 @@ def _compile_in_turn(stem: Path, compile_: Callable[[Any], Any], signature: Any)
     done = stem.with_suffix(f".{key}.done")
     if done.exists():
         return compile_(signature)
-    with contextlib.ExitStack() as stack:
-        # Without file locks every rank compiles for itself, which is only slower.
-        with contextlib.suppress(OSError):
-            fcntl.flock(stack.enter_context(stem.with_suffix(".lock").open("a")), fcntl.LOCK_EX)
+    # Without file locks every rank compiles for itself, which is only slower.
+    with exclusive(stem.with_suffix(".lock")):
         if not done.exists():
             compiled = compile_(signature)
             with contextlib.suppress(OSError):

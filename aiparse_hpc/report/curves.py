@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.drawing import new_figure
+from aiparse_hpc.report.comparison import Group
 from aiparse_hpc.report.inspection import group_runs
 from aiparse_hpc.report.runs import Run
 from aiparse_hpc.training.history import FIXED_COLUMNS
@@ -36,9 +37,15 @@ def _series(run: Run) -> dict[tuple[str, str], list[tuple[int, float]]]:
     return {key: found for key, found in series.items() if len(found) > 1 or key[1] == "objective"}
 
 
+def _title(figure: str, groups: list[Group]) -> str:
+    return max((group.title(figure) for group in groups), key=len)
+
+
 def curves(runs: list[Run]) -> "Figure":
     """A panel for each stage's objective and scores. The seeds of one setting share a colour."""
-    groups = [(group.name, list(map(_series, members))) for group, members in group_runs(runs)]
+    grouped = group_runs(runs)
+    compared = [group for group, _ in grouped]
+    groups = [(group.name, list(map(_series, members))) for group, members in grouped]
     keys = list(dict.fromkeys(key for _, members in groups for run in members for key in run))
     if not keys:
         raise InputError(f"{runs[0].path} has not completed a step yet")
@@ -56,7 +63,7 @@ def curves(runs: list[Run]) -> "Figure":
                     linewidth=1.2,
                     marker="." if len(points) < 30 else "",
                 )
-        axes.set(title=stage, xlabel="step", ylabel=column)
+        axes.set(title=stage, xlabel="step", ylabel=_title(column, compared))
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
         axes.grid(alpha=0.25)
     if legend_rows:
@@ -81,7 +88,7 @@ def scores(runs: list[Run]) -> "Figure":
             if values := [run[name] for run in group.runs if run and name in run]:
                 axes.plot(values, [row] * len(values), "o", color=f"C{row % _COLOURS}", alpha=0.7)
                 axes.plot(sum(values) / len(values), row, "k|", markersize=12)
-        axes.set_title(name)
+        axes.set_title(_title(name, groups))
         axes.locator_params(axis="x", nbins=5)
         axes.grid(alpha=0.25)
     panels[0].set_yticks(range(len(groups)), [group.name for group in groups])

@@ -8,7 +8,7 @@ from typing import Any
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.settings import FREE_KEYS, INPUT_KEYS
 from aiparse_hpc.interfaces.tables import Table, escape, plain, printable
-from aiparse_hpc.report.comparison import Group, comparison_table, figures_of
+from aiparse_hpc.report.comparison import Group, are_dev_scores, comparison_table, figures_of
 from aiparse_hpc.report.runs import Run, RunLike, names_of, open_run
 from aiparse_hpc.training.display import format_duration
 from aiparse_hpc.training.history import FIXED_COLUMNS
@@ -147,7 +147,8 @@ def group_runs(runs: list[Run]) -> list[tuple[Group, list[Run]]]:
             else None
             for run in together
         ]
-        groups.append((Group(name.rpartition(",seed=")[0] or name, {}, figures), together))
+        on_dev = any(are_dev_scores(run.final_scores, run.settings) for run in together)
+        groups.append((Group(name.rpartition(",seed=")[0] or name, {}, figures, on_dev), together))
     return groups
 
 
