@@ -13,7 +13,7 @@ from typing import Any
 
 from aiparse_hpc.cluster import tracking, variables
 from aiparse_hpc.cluster.scheduler import Request, Scheduler, scheduler_named
-from aiparse_hpc.cluster.tracking import Submission
+from aiparse_hpc.cluster.tracking import JobRecord
 from aiparse_hpc.errors import AiparseError, InputError, Stopped
 from aiparse_hpc.interfaces.settings import RunSettings, parse_duration
 from aiparse_hpc.parallel.allocation import granted_slots, job_id
@@ -145,7 +145,7 @@ class _BatchJob:
         self._scheduler, self._script, self._training = scheduler, script, training
         self._folder, self._walltime = settings.output, settings.walltime
         # A job that was submitted by hand is on no record yet.
-        self._record = Submission(scheduler.name, [str(job_id())])
+        self._record = JobRecord(scheduler.name, [str(job_id())])
 
     def run(self) -> int:
         recorded = tracking.read_record(self._folder)

@@ -93,7 +93,7 @@ class Submission:
         def record(jobs: list[str]) -> None:
             for task, folder in enumerate(folders, 1):
                 own = [scheduler.task(job, task) for job in jobs] if len(folders) > 1 else jobs
-                tracking.Submission(scheduler.name, own).write(folder)
+                tracking.JobRecord(scheduler.name, own).write(folder)
 
         path = self._keep(script, scheduler.suffix)
         # site.sh beats the script's directives, so what the user gave goes after it once more.

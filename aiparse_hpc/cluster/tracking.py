@@ -23,7 +23,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 30
 
 
 @dataclass(frozen=True)
-class Submission:
+class JobRecord:
     scheduler: str
     # The job whose turn it is to train, and then those that are queued ahead to continue it.
     jobs: list[str]
@@ -52,17 +52,17 @@ class Status:
         return self.state in ("queued", "running")
 
 
-def read_record(folder: Path) -> Submission | None:
+def read_record(folder: Path) -> JobRecord | None:
     try:
-        return Submission(**json.loads((folder / _RECORD).read_bytes()))
+        return JobRecord(**json.loads((folder / _RECORD).read_bytes()))
     except (OSError, TypeError, ValueError):
         return None
 
 
-def _records(folders: Sequence[Path]) -> list[Submission | None]:
+def _records(folders: Sequence[Path]) -> list[JobRecord | None]:
     """A finished run may have been copied to a machine that lacks its scheduler."""
 
-    def reachable(folder: Path) -> Submission | None:
+    def reachable(folder: Path) -> JobRecord | None:
         record = read_record(folder)
         is_away = record and not shutil.which(scheduler_named(record.scheduler).program)
         return None if is_away and read_metrics(folder).get("status") == "finished" else record
@@ -98,7 +98,7 @@ def find_runs(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(runs))
 
 
-def _live_jobs(records: Iterable[Submission | None], part: slice) -> dict[str, dict[str, str]]:
+def _live_jobs(records: Iterable[JobRecord | None], part: slice) -> dict[str, dict[str, str]]:
     """The state of each job that has not ended, by scheduler."""
     jobs: dict[str, list[str]] = defaultdict(list)
     for record in filter(None, records):
@@ -123,7 +123,7 @@ def statuses(folders: Sequence[Path]) -> list[Status]:
     return found
 
 
-def _last_status(folder: Path, record: Submission | None) -> Status:
+def _last_status(folder: Path, record: JobRecord | None) -> Status:
     metrics = read_metrics(folder)
     state = metrics.get("status", "not started")
     if record and record.has_failed and state != "failed":
