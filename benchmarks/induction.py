@@ -5,6 +5,7 @@ import statistics
 from harness import JOBS, data, history, main, measure, metrics, timed, train
 
 from aiparse_hpc.corpus.reading import read_source
+from aiparse_hpc.corpus.shares.share import count_values
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.training.runfile import load_settings
 
@@ -48,7 +49,8 @@ def gradient(scratch):
     ours = sum(float(row["seconds"]) for row in rows) / sum(int(row["evaluations"]) for row in rows)
 
     corpus = read_source([EWT]).corpus
-    templates = Templates.fitted(load_settings(RUN18).crf, corpus["form"])
+    forms = corpus["form"]
+    templates = Templates.fitted(load_settings(RUN18).crf, forms.values, count_values(forms))
     attributes = Attributes(templates, corpus["form"], corpus.offsets)
     labels = (scratch / "gradient/train.labels").read_text().splitlines()
     trainer = pycrfsuite.Trainer("lbfgs", verbose=False)

@@ -79,7 +79,12 @@ def lacks_words(corpus: Corpus) -> bool:
 
 
 def require_words(train: Corpus, alternative: str = "") -> None:
-    if lacks_words(train):
+    refuse_blanks(_is_blank(train["form"]).mean(), alternative)
+
+
+def refuse_blanks(share: float, alternative: str = "") -> None:
+    """`share` of the training text's words are `_`."""
+    if share > _NEARLY_ALL:
         raise SentenceError(
             "nearly every word (FORM) is `_`, so there are no words to learn from. Some treebanks "
             f"come without their text; merge it in as their README says{alternative}"

@@ -7,10 +7,12 @@ class. Properties of spelling are worked out once for each word type.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
+from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.corpus.corpus import Column, offsets_of, strings
 from aiparse_hpc.features import spelling
 from aiparse_hpc.features.notation import parse_term
@@ -37,10 +39,12 @@ class Templates:
     listed_suffixes: Sequence[str] = ()
 
     @classmethod
-    def fitted(cls, settings: FeatureSettings, words: Column) -> "Templates":
+    def fitted(cls, settings: FeatureSettings, words: list[str], counts: np.ndarray) -> "Templates":
         """Draws the word lists from the training text, where the settings ask for that."""
         kinds = {parse_term(name).atom for name in settings.features}
-        closed = _closed_words(settings.closed_words, words) if "closed_word" in kinds else []
+        closed = (
+            _closed_words(settings.closed_words, words, counts) if "closed_word" in kinds else []
+        )
         listed = _suffixes(settings.listed_suffixes, words) if "listed_suffix" in kinds else []
         return cls(settings.features, settings.affix_lengths, closed, listed)
 
@@ -67,17 +71,52 @@ _PLAIN_PROPERTIES: dict[str, Callable[[str], str]] = {
 }
 
 
-def _closed_words(choice: int | str | list[str], words: Column) -> list[str]:
+def _closed_words(choice: int | str | list[str], words: list[str], counts: np.ndarray) -> list[str]:
     if isinstance(choice, int):
-        return [words.values[w] for w in np.argsort(-np.bincount(words.ids), stable=True)[:choice]]
+        return [words[w] for w in np.argsort(-counts, stable=True)[:choice]]
     return ENGLISH_CLOSED_WORDS.split() if isinstance(choice, str) else choice
 
 
-def _suffixes(choice: int | str | list[str], words: Column) -> list[str]:
+def _suffixes(choice: int | str | list[str], words: list[str]) -> list[str]:
     if isinstance(choice, int):
-        ends = Counter(word[-n:] for word in words.values for n in (1, 2, 3, 4) if len(word) > n)
+        ends = Counter(word[-n:] for word in words for n in (1, 2, 3, 4) if len(word) > n)
         return [end for end, _ in ends.most_common(choice)]
     return ENGLISH_SUFFIXES if isinstance(choice, str) else choice
+
+
+class _Rule(NamedTuple):
+    """How one column of attributes follows from a token's place and its neighbours."""
+
+    values: list[str]
+    # The value for each word type, or -1, and how far from the token that word stands.
+    by_word: np.ndarray | int = -1
+    offset: int = 0
+    # How many words must come before that word, and the value if there is no such word.
+    least_before: int = 0
+    outside: int = -1
+    # So many tokens at the start, or at the end, have their distance from there as their value.
+    from_start: int = 0
+    from_end: int = 0
+
+
+_RULES_OF_PLACE = {
+    "bias": _Rule(["yes"], by_word=0),
+    "position": _Rule(["0", "1"], from_start=2),
+    "last": _Rule(["1"], from_end=1),
+    "last_two": _Rule(["1", "2"], from_end=2),
+}
+
+
+class _Rules(NamedTuple):
+    """The fields of all columns' rules, and the id of each column's first value."""
+
+    by_word: np.ndarray
+    offset: np.ndarray
+    least_before: np.ndarray
+    outside: np.ndarray
+    from_start: np.ndarray
+    from_end: np.ndarray
+    starts: np.ndarray
 
 
 class Attributes:
@@ -89,54 +128,59 @@ class Attributes:
     def __init__(
         self, templates: Templates, words: Column, offsets: np.ndarray, world: World | None = None
     ) -> None:
-        self._words = words
-        lengths = np.diff(offsets)
-        self._before = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
-        self._after = np.repeat(lengths, lengths) - self._before - 1
+        self._words, self._offsets = words, offsets
         described = _describe(templates, words.values, world or World())
-        columns = [
-            (name, values, codes)
-            for name in templates.names
-            for values, codes in self._apply(name, templates, described)
+        named = [
+            (n, rule) for n in templates.names for rule in self._rules_of(n, templates, described)
         ]
-        self._labels = [(name, values) for name, values, _ in columns]
+        self._labels = [(name, rule.values) for name, rule in named]
         self._starts = offsets_of([len(values) for _, values in self._labels])
         self.count = int(self._starts[-1])
-        self.ids = np.empty((len(words.ids), len(columns)), np.int32)
-        for index, (_, _, codes) in enumerate(columns):
-            self.ids[:, index] = np.where(codes < 0, -1, codes + self._starts[index])
+        by_word = np.empty((len(words.values), len(named)), np.int32)
+        for column, (_, rule) in enumerate(named):
+            by_word[:, column] = rule.by_word
+        numbers = {
+            field: np.array([getattr(rule, field) for _, rule in named], np.int64)
+            for field in ("offset", "least_before", "outside", "from_start", "from_end")
+        }
+        self._rules = _Rules(by_word=by_word, starts=self._starts, **numbers)
 
     @classmethod
-    def of_types(cls, templates: Templates, vocabulary: list[str]) -> "Attributes":
+    def of_types(
+        cls, templates: Templates, vocabulary: list[str], world: World | None = None
+    ) -> "Attributes":
         """Each word as a sentence of its own."""
         numbers = np.arange(len(vocabulary) + 1)
-        return cls(templates, Column(vocabulary, numbers[:-1]), numbers)
+        return cls(templates, Column(vocabulary, numbers[:-1]), numbers, world)
 
-    def _apply(
+    @cached_property
+    def ids(self) -> np.ndarray:
+        return self.of_sentences(self._words.ids, self._offsets)
+
+    def of_sentences(self, words: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Like `ids`, for any sentences in the same vocabulary, such as a batch of a long text."""
+        ids = np.empty((len(words), len(self._labels)), np.int32)
+        _apply(self._rules, np.ascontiguousarray(words, np.int32), offsets, ids)
+        return ids
+
+    def _rules_of(
         self, name: str, templates: Templates, described: dict[str, Column]
-    ) -> list[tuple[list[str], np.ndarray]]:
-        """For each column of a template: its values, and each token's value or -1."""
+    ) -> list[_Rule]:
+        """One for each column of a template."""
         _, offset, kind = parse_term(name)
-        before, after = self._before, self._after
-        if kind == "bias":
-            return [(["yes"], np.zeros_like(before))]
-        if kind in ("position", "last", "last_two"):
-            distance = before if kind == "position" else after
-            values = {"position": ["0", "1"], "last": ["1"], "last_two": ["1", "2"]}[kind]
-            return [(values, np.where(distance < len(values), distance, -1))]
-        neighbours = np.roll(self._words.ids, -offset)
-        present = (before >= -offset + (kind == "capital_inside")) & (after >= offset)
+        if kind in _RULES_OF_PLACE:
+            return [_RULES_OF_PLACE[kind]]
         if kind == "word":
             # No token is empty, so the empty string can stand for "outside the sentence".
-            values = self._words.values
-            return [([*values, ""], np.where(present, neighbours, len(values)))]
-        columns = []
+            words = self._words.values
+            return [_Rule([*words, ""], np.arange(len(words)), offset, outside=len(words))]
+        rules = []
         for key in templates.properties(kind):
             column = described[key]
             absent = column.values.index("") if "" in column.values else -1
-            codes = column.ids[neighbours]
-            columns.append((column.values, np.where(present & (codes != absent), codes, -1)))
-        return columns
+            by_word = np.where(column.ids == absent, -1, column.ids)
+            rules.append(_Rule(column.values, by_word, offset, int(kind == "capital_inside")))
+        return rules
 
     def names(self, ids: np.ndarray) -> np.ndarray:
         """Readable names, such as `word-1=the`, for ids in ascending order."""
@@ -165,6 +209,26 @@ class Attributes:
         present = np.flatnonzero(self.occurrences())
         rows = np.array([index.get(name, missing) for name in self.names(present)], np.int32)
         return self.renumbered(present, rows, missing)
+
+
+@inner
+def _apply(rules: _Rules, words: np.ndarray, offsets: np.ndarray, ids: np.ndarray) -> None:
+    """Set each token's attribute in each column."""
+    for sentence in range(len(offsets) - 1):
+        start, stop = offsets[sentence], offsets[sentence + 1]
+        for column in range(ids.shape[1]):
+            offset, least = rules.offset[column], start + rules.least_before[column]
+            from_start, from_end = rules.from_start[column], rules.from_end[column]
+            first, outside = rules.starts[column], rules.outside[column]
+            for token in range(start, stop):
+                value = outside
+                if token - start < from_start:
+                    value = token - start
+                elif stop - 1 - token < from_end:
+                    value = stop - 1 - token
+                elif least <= token + offset < stop:
+                    value = rules.by_word[np.uintp(words[np.uintp(token + offset)]), column]
+                ids[np.uintp(token), column] = first + value if value >= 0 else -1
 
 
 def _describe(templates: Templates, vocabulary: list[str], world: World) -> dict[str, Column]:

@@ -13,6 +13,7 @@ from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.reading import Reading, Source, read_source
+from aiparse_hpc.corpus.shares.writing import Output
 from aiparse_hpc.corpus.splits import corpus_files, refuse_overlap
 from aiparse_hpc.corpus.vectors.files import read_vectors
 from aiparse_hpc.errors import InputError, attempt_all
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 _FAULTS_LOGGED = 10
 
 S = TypeVar("S", bound=RunSettings)
+T = TypeVar("T")
 # What a run reads, by the key that names it, such as "data.train". Each value, a Corpus for one,
 # has a `fingerprint()` that tells a resumed run whether the contents have changed.
 Data = dict[str, Any]
@@ -61,7 +63,11 @@ class Recipe(ABC, Generic[S]):
 
     @abstractmethod
     def read(self) -> Data:
-        """Read and check all input. Runs on the root; the result goes to every rank."""
+        """Read and check all input, in one process."""
+
+    def read_on_ranks(self, world: World, stop: Callable[[], str] = str) -> Data:
+        """What each rank trains on. A long read gives up if `stop` names a reason to."""
+        return world.on_root(self.read)
 
     @abstractmethod
     def stages(self) -> list[StagePlan]: ...
@@ -86,8 +92,8 @@ class Recipe(ABC, Generic[S]):
         """A finished stage's scores. Runs on every rank; the root's count."""
         return stage.scores()
 
-    def extra_files(self, last: Stage, data: Data) -> dict[str, str]:
-        """Text files for a finished run's folder, by name. Runs on every rank; the root's count."""
+    def extra_files(self, last: Stage, data: Data) -> dict[str, Output]:
+        """Each rank's part of the text files for a finished run's folder, by name."""
         return {}
 
     def computed_arrays(self, stored: Arrays) -> dict[str, Callable[[], Any]]:
@@ -147,7 +153,7 @@ class Recipe(ABC, Generic[S]):
             for fault in faults[:_FAULTS_LOGGED]:
                 log.warning(f"  {fault}")
 
-    def read_together(self, *readers: Callable[[], Source]) -> list[Source]:
+    def read_together(self, *readers: Callable[[], T]) -> list[T]:
         """If any fails, one error lists the faults of all, and those of `data.vectors`."""
         try:
             return attempt_all(*readers)
@@ -191,12 +197,21 @@ class Recipe(ABC, Generic[S]):
             # Where words may hold spaces, a no-break space is only another way to write one.
             source = replace(source, corpus=canonical(source.corpus, spaces="head" in columns))
         self.note_skipped(key, source.skipped)
+        self.note_read(key, files, sections, len(source.corpus), source.corpus.tokens)
+        return source
+
+    def note_read(
+        self,
+        key: str,
+        files: list[Path],
+        sections: Sequence[int] | None,
+        sentences: int,
+        tokens: int,
+    ) -> None:
         origin = str(files[0]) if len(files) == 1 else f"{len(files):,} files"
         if read := [n for n in sections or () if any(_is_section(f, n) for f in files)]:
             origin += f" in sections {', '.join(f'{number:02}' for number in read)}"
-        corpus = source.corpus
-        log.info(f"{key}: {len(corpus):,} sentences, {corpus.tokens:,} tokens from {origin}")
-        return source
+        log.info(f"{key}: {sentences:,} sentences, {tokens:,} tokens from {origin}")
 
 
 def _is_section(file: Path, number: int) -> bool:

@@ -1,6 +1,7 @@
 """What a model offers to the training loop."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,6 +29,9 @@ class Stage(ABC):
 
     # The number of the first record: 0 where it describes the starting point.
     first_step = 1
+    # Work that takes longer than a few seconds calls this now and then, on all ranks at once. The
+    # loop may then save `model()` and `state()`, and may raise Stopped.
+    pause: Callable[[], None] = staticmethod(lambda: None)
 
     @property
     @abstractmethod
@@ -41,7 +45,7 @@ class Stage(ABC):
 
     @abstractmethod
     def step(self) -> Record | None:
-        """Work for a few seconds at most: the loop can stop and checkpoint only between calls.
+        """Work for a few seconds at most: the loop can stop only between calls, or in `pause`.
 
         Returns a record when the work completes an iteration or an epoch.
         """

@@ -1,9 +1,12 @@
 """A table of parameters split among the ranks, each of which uses a few of its rows."""
 
+import contextlib
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.compiled.jit import inner, jit
@@ -37,8 +40,13 @@ class Shards:
         stripe, level = np.divmod(np.arange(self.bounds[rank], self.bounds[rank + 1]), self.depth)
         return level * STRIPES + stripe
 
-    def zeros(self, width: int) -> np.ndarray:
-        return aligned_zeros((len(self.own_rows), width))
+    @cached_property
+    def open_slots(self) -> np.ndarray:
+        """Working space for making routes, so that each costs only as much as it is used."""
+        return np.zeros(self.rows + 1, np.int32)
+
+    def zeros(self, width: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+        return aligned_zeros((len(self.own_rows), width), dtype)
 
     def stacked(self, own: np.ndarray) -> np.ndarray:
         """A view of this rank's table as (stripes, rows of a stripe, columns)."""
@@ -61,15 +69,17 @@ class Shards:
         """This rank's rows of a table that every rank holds, padded to `width`."""
         return self._place(whole[self.own_rows[self.own_rows < self.rows]], width)
 
-    def scatter(self, whole: np.ndarray | None, width: int) -> np.ndarray:
+    def scatter(
+        self, whole: np.ndarray | None, width: int, dtype: DTypeLike = np.float32
+    ) -> np.ndarray:
         """Like `select`, for a table that the root alone holds."""
         parts = []
         if self.world.is_root and whole is not None:
             parts = [whole[r[r < self.rows]] for r in map(self._rows_of, range(self.world.size))]
-        return self._place(self.world.scatter(parts), width)
+        return self._place(self.world.scatter(parts), width, dtype)
 
-    def _place(self, rows: np.ndarray, width: int) -> np.ndarray:
-        own = self.zeros(width)
+    def _place(self, rows: np.ndarray, width: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+        own = self.zeros(width, dtype)
         own[self.own_rows < self.rows, : rows.shape[1]] = rows
         return own
 
@@ -97,29 +107,43 @@ class Route:
 
     def __init__(self, shards: Shards, used: np.ndarray, width: int) -> None:
         self._world = world = shards.world
-        used = np.ascontiguousarray(used, np.int32)
-        uses, slots = np.zeros(STRIPES * shards.depth + 1, np.int64), np.empty_like(used)
-        # A first round of tickets, which all start from zero, counts the uses of each place.
-        _take_tickets(used.ravel(), shards.depth, uses, slots.ravel())
-        slots_per_place = -(-uses[:-1] // _USES_PER_SLOT)
-        first_slots = np.append(0, np.cumsum(slots_per_place))
-        _take_tickets(used.ravel(), shards.depth, first_slots * _USES_PER_SLOT, slots.ravel())
+        self._shards, used = shards, np.ascontiguousarray(used, np.int32)
+        slots, (rows, uses) = np.empty_like(used), np.empty((2, used.size), np.int32)
+        opened = _open_slots(used.ravel(), shards.open_slots, slots.ravel(), rows, uses)
+        rows = rows[:opened]
+        shards.open_slots[rows] = 0
+        # The slots are put in the order of their rows' places among the stripes.
+        places = rows % STRIPES * np.int32(shards.depth) + rows // STRIPES
+        order = np.argsort(places)
+        numbers = np.full(opened + 1, opened, np.int32)
+        numbers[1:][order] = np.arange(opened)
+        _renumber(slots.ravel(), numbers)
+        places = places[order]
 
         # This rank wants `_wanted[r]` rows of rank r, and serves it `_served[r]` of those `_asked`.
-        self._wanted = np.diff(first_slots[shards.bounds])
-        places = np.repeat(np.arange(len(slots_per_place), dtype=np.int32), slots_per_place)
+        self._wanted = np.diff(np.searchsorted(places, shards.bounds))
         asked, self._served = world.deliver(places, self._wanted)
         self._asked = asked - np.int32(shards.bounds[world.rank])
-        self._order = np.argsort(self._asked, kind="stable")
-        askers = np.bincount(self._asked, minlength=len(shards.own_rows))
-        self._firsts = np.append(0, np.cumsum(askers))
 
-        table = aligned_zeros((len(places) + 1, width))
+        table = aligned_zeros((opened + 1, width))
         counts = aligned_zeros(table.shape, np.int32)
         self.local = SlotTables(slots=slots, table=table, counts=counts)
         self._post = table[:-1] if world.size == 1 else aligned_zeros((len(asked), width))
-        self._entries = np.empty(len(shards.own_rows) * width + 1, np.int64)
         self._arrived = self._listed = np.zeros(0, np.int64)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return np.argsort(self._asked, kind="stable")
+
+    @cached_property
+    def _firsts(self) -> np.ndarray:
+        """Where the requests for each row of this rank's table begin, in `_order`."""
+        askers = np.bincount(self._asked, minlength=len(self._shards.own_rows))
+        return np.append(0, np.cumsum(askers))
+
+    @cached_property
+    def _entries(self) -> np.ndarray:
+        return np.empty(len(self._shards.own_rows) * self._post.shape[1] + 1, np.int64)
 
     def fetch(self, own: np.ndarray) -> np.ndarray:
         """Bring the local table up to date with the owners' tables, and return it."""
@@ -146,22 +170,70 @@ class Route:
         self._arrived = arrived
         return self.local.table
 
-    def collect(self, own: np.ndarray) -> None:
-        """Set the owners' tables to the sums of all ranks' `counts`, and clear those."""
-        arrived = self._world.exchange(
+    @contextlib.contextmanager
+    def _counts_for_owner(self) -> Iterator[np.ndarray]:
+        """All ranks' `counts` for the rows that they asked of this one. Each clears its own."""
+        yield self._world.exchange(
             self.local.counts[:-1], self._wanted, self._post.view(np.int32), self._served
         )
-        _add_rows(arrived, self._order, self._firsts, own, np.empty(own.shape[1], np.int64))
         self.local.counts.fill(0)
+
+    def collect(self, own: np.ndarray) -> None:
+        """Set the owners' tables to the sums of all ranks' `counts`."""
+        with self._counts_for_owner() as arrived:
+            _add_rows(arrived, self._order, self._firsts, own, np.empty(own.shape[1], np.int64))
+
+    def collect_used(self) -> tuple[np.ndarray, np.ndarray]:
+        """Like `collect`, but returns only the rows of the owner's table in use, and their sums."""
+        asked, width = self._asked[self._order], self._post.shape[1]
+        firsts = np.flatnonzero(np.diff(asked, prepend=-1, append=-1))
+        sums = np.empty((max(len(firsts) - 1, 0), width), np.float32)
+        with self._counts_for_owner() as arrived:
+            _add_rows(arrived, self._order, firsts, sums, np.empty(width, np.int64))
+        return asked[firsts[:-1]], sums
+
+    def add_to(self, exact: np.ndarray) -> None:
+        """Add all ranks' `counts` to the owners' tables of int64, which stay in fixed point."""
+        with self._counts_for_owner() as arrived:
+            _add_exactly(arrived, self._asked, exact)
 
 
 @inner
-def _take_tickets(used: np.ndarray, depth: int, tickets: np.ndarray, slots: np.ndarray) -> None:
-    """Give each use the next ticket at its row's place in stripe order, and that ticket's slot."""
+def _open_slots(
+    used: np.ndarray, open_slots: np.ndarray, slots: np.ndarray, rows: np.ndarray, uses: np.ndarray
+) -> int:
+    """Give each use its row's open slot, counted from 1, or a new one. Return how many there are.
+
+    `rows` and `uses` receive each slot's row, and how often it is used.
+    """
+    opened = 0
     for index, row in enumerate(used):
-        place = row % STRIPES * depth + row // STRIPES if row >= 0 else len(tickets) - 1
-        slots[index] = tickets[place] // _USES_PER_SLOT
-        tickets[place] += row >= 0
+        slot = 0
+        if row >= 0:
+            slot = open_slots[np.uintp(row)]
+            if slot == 0 or uses[np.uintp(slot - 1)] == _USES_PER_SLOT:
+                rows[opened], uses[opened] = row, 0
+                opened += 1
+                open_slots[np.uintp(row)] = slot = opened
+            uses[np.uintp(slot - 1)] += 1
+        slots[index] = slot
+    return opened
+
+
+@inner
+def _renumber(slots: np.ndarray, numbers: np.ndarray) -> None:
+    """Replace each slot by its new number."""
+    for index in range(len(slots)):
+        slots[index] = numbers[np.uintp(slots[index])]
+
+
+@inner
+def _add_exactly(counts: np.ndarray, rows: np.ndarray, exact: np.ndarray) -> None:
+    """Add `counts[i]` to `exact[rows[i]]`."""
+    for index in range(len(rows)):
+        row = np.uintp(rows[index])
+        for column in range(exact.shape[1]):
+            exact[row, column] += counts[index, column]
 
 
 @inner

@@ -8,7 +8,8 @@ import numpy as np
 
 from aiparse_hpc.parallel.world import World
 
-# One unit of a fixed-point sum is 2**-22. An int64 then holds totals up to 2e12.
+# One unit of a fixed-point sum is 2**-22. An int64 then holds totals up to 2e12: for ten billion
+# tokens, 220 a token, where the floors of an HMM keep a token's loss below 60.
 FIXED_ONE = float(1 << 22)
 # Comparing the ranks' speeds takes a message, so it is done once in this many batches.
 _REVIEW_BATCHES = 8

@@ -20,16 +20,19 @@ def _entropy(counts: np.ndarray) -> float:
 
 
 def induction_scores(classes: np.ndarray, tags: np.ndarray) -> dict[str, float]:
+    return confusion_scores(confusion(classes, tags))
+
+
+def confusion_scores(counts: np.ndarray) -> dict[str, float]:
     """Accuracies and V-measure in percent; variation of information in nats."""
     from scipy.optimize import linear_sum_assignment
 
-    counts = confusion(classes, tags)
     entropies = _entropy(counts.sum(axis=0)) + _entropy(counts.sum(axis=1))
     information = max(0.0, entropies - _entropy(counts))
     matched = counts[linear_sum_assignment(counts, maximize=True)]
     return {
-        "many_to_one": 100 * int(counts.max(axis=1).sum()) / len(tags),
-        "one_to_one": 100 * int(matched.sum()) / len(tags),
+        "many_to_one": 100 * int(counts.max(axis=1).sum()) / int(counts.sum()),
+        "one_to_one": 100 * int(matched.sum()) / int(counts.sum()),
         "v_measure": 200 * information / entropies if entropies else 100.0,
         "vi": max(0.0, entropies - 2 * information),
         "classes_used": int(counts.any(axis=1).sum()),

@@ -24,7 +24,6 @@ from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store, total
 from aiparse_hpc.parallel.rows import SlotTables
 from aiparse_hpc.parallel.sharding import FIXED_ONE
-from aiparse_hpc.parallel.world import World
 from aiparse_hpc.structures.chunks import FIRST, INSIDE, PADDING, STREAMS, Chunk
 
 # The least potentials, where the greatest is at most 1.
@@ -73,11 +72,16 @@ class Trellis(NamedTuple):
         )
 
 
-def sum_over_ranks(world: World, loss: int, edge_counts: np.ndarray) -> tuple[float, np.ndarray]:
-    """Add up both fixed-point results in one message, and clear `edge_counts` for the next pass."""
-    totals = world.sum(np.append(edge_counts, loss)) / FIXED_ONE
+def take_totals(loss: int, edge_counts: np.ndarray) -> np.ndarray:
+    """Both fixed-point results in one array, to be summed. This clears `edge_counts`."""
+    totals = np.append(edge_counts, loss)
     edge_counts.fill(0)
-    return float(totals[-1]), totals[:-1].reshape(edge_counts.shape)
+    return totals
+
+
+def split_totals(totals: np.ndarray, classes: int) -> tuple[float, np.ndarray]:
+    """The loss, and the expected transitions with their padding."""
+    return float(totals[-1]), totals[:-1].reshape(classes + 1, -1)
 
 
 @inner

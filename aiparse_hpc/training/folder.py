@@ -6,7 +6,6 @@ import logging
 import os
 import re
 import time
-import zlib
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -152,14 +151,11 @@ class RunFolder:
         (self.path / SNAPSHOTS).mkdir(exist_ok=True)
         checkpoint.write(self.path / SNAPSHOTS / f"{row['stage']}-{row['step']:03}.h5", saved)
 
-    def write_results(self, saved: Saved, texts: dict[str, str]) -> None:
+    def write_results(self, saved: Saved) -> None:
         self.lease.check()
-        saved.progress["checksums"] += [zlib.crc32(text.encode()) for text in texts.values()]
         checkpoint.write_both(
             self.path / MODEL, self.path / CHECKPOINT, saved, self.path / PREVIOUS
         )
-        for name, text in texts.items():
-            write_text(self.path / name, text)
 
     def write_status(self, saved: Saved, status: str, **details: Any) -> None:
         """history.csv, and then metrics.json, whose `finished` vouches for all the other files."""

@@ -2,13 +2,15 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import inf
 from typing import Any
 
 import numpy as np
 
+from aiparse_hpc.corpus.shares.writing import SMALL_BYTES, write_in_order
 from aiparse_hpc.errors import AiparseError, Stopped
 from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan
 from aiparse_hpc.interfaces.stage import Record, Stage
@@ -23,6 +25,8 @@ from aiparse_hpc.training.stopping import REASONS, Stopper
 _STATUS_SECONDS = 5.0
 # The next stage may run out of memory, so a finished one is saved, unless it is as quick as this.
 _UNSAVED_STAGE_SECONDS = 1.0
+# Work is not broken off before it has taken this long, so even the shortest job gets a step done.
+_UNBROKEN_SECONDS = 2.0
 
 
 @dataclass
@@ -41,6 +45,10 @@ class Loop:
     _timing: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     _last_save: float = field(default_factory=time.monotonic)
     _last_status: float = field(default_factory=time.monotonic)
+    # When the present step began, when it last paused, and the stage's progress at the last save.
+    _step_began: float = 0.0
+    _paused: float = 0.0
+    _saved_progress: float = -1.0
 
     def run(self) -> None:
         plans = self.recipe.stages()
@@ -62,10 +70,13 @@ class Loop:
             stage.restore(model, saved.state)
             self.display.say(f"resuming {name} at {stage.progress:.0%}")
         model, saved.state = {}, {}
+        stage.pause = partial(self._pause, name, stage)
+        self._saved_progress = stage.progress if resumed else -1.0
         self.display.begin_stage(name, stage.progress)
         while not stage.finished:
             self._step(name, stage, last)
         self.display.end_stage()
+        self._step_began = self._paused = time.monotonic()
         if scores := self.recipe.scores(stage, self.data):
             saved.scores[name] = scores
             for row in saved.history.stage(name)[-1:]:
@@ -76,21 +87,32 @@ class Loop:
         else:
             saved.trained[name] = stage.model()
             self._note_timing(name)
+        del stage.pause  # The cycle would keep the stage's tables in memory.
 
     def _step(self, name: str, stage: Stage, last: bool) -> None:
-        begin = time.monotonic()
+        self._step_began = self._paused = time.monotonic()
         record = stage.step()
-        seconds = time.monotonic() - begin
-        self.stopper.note_step(seconds)
-        self._record(name, stage, record, seconds)
+        self._record(name, stage, record, has_advanced=True)
         if record and self.recipe.settings.checkpoint.snapshots:
             self._save(name, stage, RunFolder.write_snapshot)
         if last and stage.finished:
             return
-        reason, checkpoint_due = self._agree(stage)
+        every = self.recipe.settings.checkpoint.every
+        every = min(every, _UNSAVED_STAGE_SECONDS if stage.finished else inf)
+        self._act(name, stage, *self._agree(self._own_reason(), every))
+
+    def _pause(self, name: str, stage: Stage) -> None:
+        """What happens between two steps, in the middle of one."""
+        has_advanced = stage.progress > self._saved_progress
+        self._record(name, stage, None, has_advanced)
+        every = self.recipe.settings.checkpoint.every if has_advanced else inf
+        self._act(name, stage, *self._agree(self._reason_to_break(), every))
+        self._paused = time.monotonic()
+
+    def _act(self, name: str, stage: Stage, reason: str, checkpoint_due: bool) -> None:
         if reason or checkpoint_due:
             self._save(name, stage, RunFolder.write_checkpoint)
-            self._last_save = time.monotonic()
+            self._last_save, self._saved_progress = time.monotonic(), stage.progress
         if reason:
             self._note_timing(name)
             self._write(lambda folder: self._write_status(folder, "stopped", reason=reason))
@@ -100,8 +122,10 @@ class Loop:
             with contextlib.suppress(AiparseError):  # The next checkpoint reports any trouble.
                 self._write_status(self.folder, "running")
 
-    def _record(self, name: str, stage: Stage, record: Record | None, seconds: float) -> None:
+    def _record(self, name: str, stage: Stage, record: Record | None, has_advanced: bool) -> None:
         history, progress, row = self.saved.history, self.saved.progress, None
+        seconds = time.monotonic() - self._paused
+        self.stopper.note_step(seconds)
         seconds += progress.get("seconds_into_step", 0.0)
         if record:
             follows = history and history[-1]["stage"] == name
@@ -117,18 +141,26 @@ class Loop:
         progress |= {
             "stage": name,
             "stage_progress": float(stage.progress),
-            "work_done": progress.get("work_done", 0) + 1,
+            "work_done": progress.get("work_done", 0) + has_advanced,
             "seconds_into_step": 0.0 if record else seconds,
         }
         self.display.show_step(float(stage.progress), row)
 
-    def _agree(self, stage: Stage) -> tuple[str, bool]:
+    def _own_reason(self) -> str:
+        """The first of REASONS that this rank has, if any."""
+        request = self.folder and self.folder.lease.stop_request
+        own = (self.stopper.reason(self.recipe.settings.walltime), request)
+        return next((reason for reason in REASONS if reason in own), "")
+
+    def _reason_to_break(self) -> str:
+        return (
+            self._own_reason() if time.monotonic() - self._step_began >= _UNBROKEN_SECONDS else ""
+        )
+
+    def _agree(self, own_reason: str, every: float) -> tuple[str, bool]:
         """Why to stop, if any rank has a reason, and whether the root's clock asks for a save."""
-        settings, stopper = self.recipe.settings, self.stopper
-        every = min(settings.checkpoint.every, _UNSAVED_STAGE_SECONDS if stage.finished else inf)
         due = self.world.is_root and time.monotonic() - self._last_save >= every
-        own = [stopper.reason(settings.walltime), self.folder and self.folder.lease.stop_request]
-        votes = [*(reason in own for reason in REASONS), due]
+        votes = [*(reason == own_reason for reason in REASONS), due]
         *stops, checkpoint_due = self.world.sum(np.array(votes, np.int64))
         reason = next((reason for reason, stop in zip(REASONS, stops, strict=True) if stop), "")
         return reason, bool(checkpoint_due)
@@ -142,14 +174,38 @@ class Loop:
         self.stopper.note_save(time.monotonic() - begin)
 
     def _finish(self, name: str, stage: Stage) -> None:
-        with self.world.meter.during("checkpoint"):
-            texts = self.recipe.extra_files(stage, self.data)
-        self._save(name, stage, lambda folder, saved: folder.write_results(saved, texts))
+        try:
+            with self.world.meter.during("checkpoint"):
+                self._write_extra_files(stage)
+        except Stopped as stop:
+            self._act(name, stage, str(stop), checkpoint_due=True)
+        except AiparseError:
+            self._save(name, stage, RunFolder.write_checkpoint)  # There may be room for that.
+            raise
+        self._save(name, stage, RunFolder.write_results)
         self._note_timing(name)
         self.saved.progress["stage_progress"] = 1.0
         self._write(lambda folder: self._write_status(folder, "finished"))
         elapsed = format_duration(self.stopper.elapsed)
         self.display.say(f"finished in {elapsed}; the model is in {self.recipe.settings.output}")
+
+    def _write_extra_files(self, stage: Stage) -> None:
+        def vouch(crc: int) -> None:
+            """A file that bears no mark is on record as ours before it appears."""
+            self.saved.progress.setdefault("checksums", []).append(crc)
+            self._write(lambda folder: self._write_status(folder, "running"))
+
+        self._step_began = time.monotonic()
+        for name, output in self.recipe.extra_files(stage, self.data).items():
+            if output.size > SMALL_BYTES:
+                output = output._replace(blocks=self._until_stopped(output.blocks))
+            write_in_order(self.world, self.recipe.settings.output / name, output, vouch)
+
+    def _until_stopped(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        for block in blocks:
+            if reason := self._reason_to_break():
+                raise Stopped(reason)
+            yield block
 
     def _write(self, action: Callable[[RunFolder], None]) -> None:
         self.world.on_root(lambda: action(self.folder) if self.folder else None, "checkpoint")

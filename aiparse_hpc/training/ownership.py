@@ -10,6 +10,7 @@ from aiparse_hpc.files import opening_bytes
 from aiparse_hpc.training.checkpoint import FORMAT, read_header
 from aiparse_hpc.training.history import FIXED_COLUMNS
 
+_BLOCK_BYTES = 1 << 22
 _LOG_LINE = re.compile(rb"^[-0-9]{10} [:0-9]{8}  aiparse_hpc ", re.MULTILINE)
 # Releases that did not sign metrics.json gave it these keys.
 _UNSIGNED_KEYS = {"status", "model", "stages", "settings", "skipped_sentences", "timing"}
@@ -29,7 +30,11 @@ def own_metrics(path: Path) -> dict[str, Any]:
 
 
 def checksum(path: Path) -> int:
-    return zlib.crc32(path.read_bytes())
+    crc = 0
+    with path.open("rb") as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            crc = zlib.crc32(block, crc)
+    return crc
 
 
 def is_ours(path: Path, records: list[dict[str, Any]]) -> bool:
@@ -50,7 +55,7 @@ def is_ours(path: Path, records: list[dict[str, Any]]) -> bool:
             return bool(_LOG_LINE.search(opening))
     recorded = [record["checksums"] for record in records if "checksums" in record]
     if recorded:
-        return any(checksum(path) in listed for listed in recorded)
+        return checksum(path) in {crc for listed in recorded for crc in listed}
     # Before checksums were kept, only the tag inducers wrote such a file, and it held classes.
     is_inducer = any("classes" in record.get("settings", ()) for record in records)
     return is_inducer and not opening.translate(None, b"0123456789 \n")

@@ -38,7 +38,7 @@ def execute(
         display.say(f"aiparse_hpc {__version__}: {settings.model} on {ranks}")
         hosts = world.hosts()
         world.on_root(lambda: check_placement(hosts))
-        data = world.on_root(recipe.read)
+        data = recipe.read_on_ranks(world, lambda: stopper.reason(settings.walltime))
         with _Opening(recipe, data, overwrite) as opening:
             if world.on_root(opening.open):
                 if opening.folder:

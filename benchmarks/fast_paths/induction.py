@@ -19,14 +19,14 @@ from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns
 from aiparse_hpc.compiled.numba_internals import emit
 from aiparse_hpc.compiled.simd import WIDTH, fma, load, maximum, splat, store, total
 from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.learning import lbfgs
 from aiparse_hpc.models.induction.feature_hmm import softmaxes
 from aiparse_hpc.models.induction.latent_crf import passes
 from aiparse_hpc.parallel.rows import SlotTables
 from aiparse_hpc.parallel.sharding import FIXED_ONE
-from aiparse_hpc.parallel.world import World
 from aiparse_hpc.structures import chain
-from aiparse_hpc.structures.chunks import FIRST, INSIDE, STREAMS, Share
+from aiparse_hpc.structures.chunks import FIRST, INSIDE, STREAMS, ChunkedShare
 from aiparse_hpc.structures.viterbi import NEVER, viterbi
 
 CLASSES, WORDS, TEMPLATES = 45, 20_480, 7
@@ -247,7 +247,8 @@ def plain_reconstruct(tokens, potentials, words, clamped):
 
 def chains(_: Path) -> Iterator[harness.Row]:
     """The work on one chunk."""
-    chunk = Share(Corpus.of(form=[["a"] * LENGTH] * SENTENCES), World()).chunks.rows
+    text = TextShare.of(Corpus.of(form=[["a"] * LENGTH] * SENTENCES))
+    chunk = ChunkedShare(text).batch(range(1), 1).chunks.rows
     trellis, transitions = chain.Trellis.of(TOKENS, CLASSES), table(CLASSES + 1)
     potentials, weights, out = trellis.potentials, table(WORDS), table(TOKENS)
     potentials[:] = table(TOKENS)

@@ -6,12 +6,14 @@ from scipy.stats import entropy
 from sklearn import metrics
 
 from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.features import spelling
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.features.notation import parse_template
 from aiparse_hpc.features.settings import FeatureSettings
 from aiparse_hpc.features.vocabulary import Vocabulary
-from aiparse_hpc.models.induction.truecasing import Truecaser, case_counts
+from aiparse_hpc.models.induction.text.truecasing import Truecaser, case_counts
+from aiparse_hpc.parallel.world import World
 from aiparse_hpc.scoring.clustering import induction_scores
 
 CORPUS = Corpus.of(form=[["The", "Nations", "of", "it"], ["I"]])
@@ -38,7 +40,11 @@ CORPUS = Corpus.of(form=[["The", "Nations", "of", "it"], ["I"]])
 )
 def test_templates(template, expected):
     lists = {"closed_words": "english", "listed_suffixes": "english", "affix_lengths": [2, 3]}
-    templates = Templates.fitted(FeatureSettings(features=[template], **lists), CORPUS["form"])
+    templates = Templates.fitted(
+        FeatureSettings(features=[template], **lists),
+        CORPUS["form"].values,
+        np.bincount(CORPUS["form"].ids),
+    )
     attributes = Attributes(templates, CORPUS["form"], CORPUS.offsets)
     found = [
         [n.removeprefix(f"{template}=") for n in attributes.names(i[i >= 0])]
@@ -52,7 +58,7 @@ def test_word_lists_come_from_the_text_by_default():
     settings = FeatureSettings(
         features="closed_word,listed_suffix", closed_words=2, listed_suffixes=3
     )
-    templates = Templates.fitted(settings, words)
+    templates = Templates.fitted(settings, words.values, np.bincount(words.ids))
     assert templates.closed_words == ["ва", "бу"]
     assert set(templates.listed_suffixes) == {"р", "ар", "лар"}
 
@@ -105,7 +111,7 @@ def test_a_token_takes_its_first_entry_that_the_vocabulary_has():
 def test_truecasing_lowers_only_incidental_capitals():
     text = Corpus.of(form=[["x", *["the"] * 4, "Bush", "Bush", "bush"], ["The", "Bush"]])
     new = Corpus.of(form=[["The", "THE", "Bush"], ["Bush", "Zork"]])
-    found = Truecaser(case_counts(text))(new)["form"].tokens().tolist()
+    found = Truecaser(case_counts(World(), TextShare.of(text)))(new)["form"].tokens().tolist()
     assert found == ["the", "the", "Bush", "Bush", "Zork"]
 
 

@@ -11,6 +11,7 @@ from scipy import integrate
 import aiparse_hpc
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.reading import Reading, read_source
+from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.models.induction import predictor
 from aiparse_hpc.models.induction.clusters import exchange
 from aiparse_hpc.models.induction.clusters.regrouping import merging_costs
@@ -75,9 +76,9 @@ def test_the_sampler_visits_classes_as_often_as_enumeration_says():
         classes: joint_probability(sentences, dict(zip(words, classes, strict=True)), 2)
         for classes in itertools.product(range(2), repeat=len(words))
     }
-    chain = PitmanYorHmm(World(), InductionTask(corpus, classes=2, seed=1), PypSettings()).restarts[
-        0
-    ]
+    chain = PitmanYorHmm(
+        World(), InductionTask(TextShare.of(corpus), classes=2, seed=1), PypSettings()
+    ).restarts[0]
     order, draws, visits = np.arange(len(words)), np.array([7], np.uint64), Counter()
     for _ in range(60_000):
         sweep(chain.context, chain.spelling, chain.lexicon, order, draws)
@@ -146,7 +147,9 @@ def test_a_merge_costs_what_recounting_says(clustering):
 def test_regrouping_never_raises_the_loss(sample, classes, share):
     corpus = read_source([sample / "synthetic.eng"], reading=Reading(limit=100)).corpus
     stage = Clusters(
-        World(), InductionTask(corpus, classes, seed=1), ClusterSettings(regroup=share)
+        World(),
+        InductionTask(TextShare.of(corpus), classes, seed=1),
+        ClusterSettings(regroup=share),
     )
     losses = [stage.improve().objective for _ in range(12)]
     assert losses == sorted(losses, reverse=True)

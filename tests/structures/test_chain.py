@@ -10,20 +10,28 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.features.attributes import Templates
 from aiparse_hpc.models.induction.baum_welch import BaumWelch
 from aiparse_hpc.models.induction.emissions import Categorical
 from aiparse_hpc.models.induction.feature_hmm.softmaxes import Softmaxes
 from aiparse_hpc.models.induction.gaussian import Gaussian
+from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.latent_crf.autoencoder import Autoencoder
 from aiparse_hpc.models.induction.settings import FeatureHmmSettings
+from aiparse_hpc.parallel.rows import Shards
 from aiparse_hpc.parallel.world import World
 
 SENTENCES = st.lists(
     st.lists(st.sampled_from("abcD"), min_size=1, max_size=4), min_size=1, max_size=9
 )
 TEXT = Corpus.of(form=[list("abDa"), list("c"), list("Dab"), list("bb"), list("acD"), list("ca")])
+
+
+def baum_welch(corpus, classes):
+    words = corpus["form"]
+    return BaumWelch(Shards(World(), len(words.values)), TextShare.of(corpus), words.ids, classes)
 
 
 def paths(corpus, classes):
@@ -47,7 +55,7 @@ def test_baum_welch_matches_enumeration(sentences, classes, seed):
         np.add.at(counts, (words[tokens], labels), chances[:, None] / chances.sum())
         best.append((labels, chances))
 
-    chain = BaumWelch(World(), corpus, words, classes)
+    chain = baum_welch(corpus, classes)
     table = chain.shards.select(emissions, 16)
     decoded = corpus.by_sentence(chain.decode(transitions, table))
     for found, (labels, chances) in zip(decoded, best, strict=True):
@@ -72,7 +80,7 @@ def test_wide_tables_and_long_sentences_match_the_textbook_recursion(classes):
             alpha = alpha * emissions[word]
             loss -= np.log(alpha.sum())
             alpha = alpha / alpha.sum() @ transitions[:-1]
-    chain = BaumWelch(World(), corpus, corpus["form"].ids, classes)
+    chain = baum_welch(corpus, classes)
     table = chain.shards.select(emissions, -(-classes // 16) * 16)
     found, edges = chain.expect(transitions, table, table)
     assert found == pytest.approx(loss, rel=1e-6)
@@ -93,12 +101,11 @@ class SmallCrf:
         self.theta = (
             Gaussian(World(), TokenVectors(words, self.vectors), self.classes)
             if kind == "gaussian"
-            else Categorical(World(), words, self.classes, "theta", by_pair=kind == "pair")
+            else Categorical(World(), 4, self.classes, "theta", by_pair=kind == "pair")
         )
         self.theta.randomise(lambda shape: random.standard_normal(shape, np.float32))
         templates = Templates(["transition", "word", "word-1", "capital_inside"])
-        self.crf = Autoencoder(World(), TEXT, templates, self.theta)
-        self.crf.fetch_theta()
+        self.crf = Autoencoder(InductionTask(TextShare.of(TEXT), 3, 1), templates, self.theta)
         self.shards = self.crf.weight_shards
         self.weights = spread * random.normal(size=(self.shards.rows, self.classes))
         rows = np.arange(self.classes + 1, self.shards.rows)
@@ -191,7 +198,9 @@ def test_the_gaussian_step_gives_weighted_means():
 @pytest.mark.lanes
 @pytest.mark.parametrize("objective", ["marginal", "complete"])
 def test_feature_hmm_gradients(objective):
-    model = Softmaxes(World(), TEXT, 3, FeatureHmmSettings(features=["word", "capital"]))
+    model = Softmaxes(
+        World(), TextShare.of(TEXT), 3, FeatureHmmSettings(features=["word", "capital"])
+    )
     weights, gradient, unused = (model.shards.zeros(16) for _ in range(3))
     weights[: model.rows, :3] = np.random.default_rng(1).normal(size=(model.rows, 3))
     tables = model.model(weights)

@@ -18,7 +18,7 @@ from aiparse_hpc.files import replacing
 from aiparse_hpc.parallel.world import World
 
 # The root writes a file of up to this size alone, which spares the others the file system.
-_SMALL_BYTES = 1 << 23
+SMALL_BYTES = 1 << 23
 
 
 class Output(NamedTuple):
@@ -73,7 +73,7 @@ def write_in_order(
             return opened[0].name
 
         aside = world.on_root(create, "checkpoint")
-        if sum(sizes) <= _SMALL_BYTES:
+        if sum(sizes) <= SMALL_BYTES:
             parts = world.gather(b"".join(blocks()))
             world.on_root(lambda: _write_at(aside, 0, parts, path), "checkpoint")
         else:

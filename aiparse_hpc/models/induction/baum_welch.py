@@ -8,57 +8,97 @@ A is (K + 1, K) with the start last, and every rank holds it. B has a row per it
 and each rank owns some rows. Gaussian classes have another M step for B (see `gaussian`).
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.compiled.jit import inner, jit
-from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.shares.share import TextShare
+from aiparse_hpc.models.induction.batches import Batches, Sums
 from aiparse_hpc.models.induction.emissions import COUNT_FLOOR, Emissions, log_scores, normalised
 from aiparse_hpc.parallel.rows import Route, Shards, SlotTables
-from aiparse_hpc.parallel.world import World
 from aiparse_hpc.structures import chain
 from aiparse_hpc.structures.chain import ALL_COUNTS, LOG_Z, TRANSITION_FLOOR, Transitions, Trellis
-from aiparse_hpc.structures.chunks import Chunks, Share, chunk_at
+from aiparse_hpc.structures.chunks import Batch, Chunks, chunk_at
 from aiparse_hpc.structures.viterbi import viterbi
 
 
+class HmmBatch(NamedTuple):
+    chunks: Chunks
+    route: Route  # For the emissions of its items.
+    trellis: Trellis
+
+    def expect(self, transitions: np.ndarray, want: int = ALL_COUNTS) -> np.ndarray:
+        """This rank's `chain.take_totals`, under the emissions that the route has fetched."""
+        edges = Transitions.of(transitions)
+        loss = _expect(self.chunks, self.trellis, edges, self.route.local, want)
+        return chain.take_totals(loss, self.trellis.edge_counts)
+
+
 class BaumWelch:
-    """Token t is item `items[t]`. Tables of emissions are this rank's rows, one per item."""
+    """Token t of the share is item `items[t]`. Tables of emissions are this rank's `shards`."""
 
-    def __init__(self, world: World, corpus: Corpus, items: np.ndarray, classes: int) -> None:
-        self.world, self._classes = world, classes
-        self.shards = Shards(world, int(items.max()) + 1)
-        self._share = share = Share(corpus, world)
-        self._route = Route(self.shards, items[share.tokens, None], padded(classes))
-        self._trellis = Trellis.of(share.most_rows, classes)
+    def __init__(
+        self,
+        shards: Shards,
+        text: TextShare,
+        items: np.ndarray,
+        classes: int,
+        breathe: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.world, self.shards, self.classes = shards.world, shards, classes
+        prepare = partial(_prepare, shards, items, classes)
+        self.batches = Batches(self.world, text, classes, prepare, breathe)
 
-    def step(self, transitions: np.ndarray, emissions: Emissions) -> tuple[float, np.ndarray]:
+    def step(
+        self, transitions: np.ndarray, emissions: Emissions, sums: Sums
+    ) -> tuple[float, np.ndarray]:
         """One EM step. Update the emissions; return the loss before, and the new transitions."""
-        loss, edges = self.expect(transitions, emissions.table, counts=emissions.table)
+        loss, edges = self.expect(transitions, emissions.table, emissions.table, sums)
         loss -= emissions.log_offset
         emissions.maximise()
-        return loss, np.maximum(normalised(edges + COUNT_FLOOR, axis=1), TRANSITION_FLOOR)
+        return loss, transitions_from(edges)
 
     def expect(
-        self, transitions: np.ndarray, emissions: np.ndarray, counts: np.ndarray | None
+        self,
+        transitions: np.ndarray,
+        emissions: np.ndarray,
+        counts: np.ndarray | None,
+        sums: Sums | None = None,
     ) -> tuple[float, np.ndarray]:
         """The E step. Return -log p(x) and, unless `counts` is None, the expected transitions.
 
         `counts` receives the expected emissions, and may be `emissions` itself.
         """
-        route, trellis, want = self._route, self._trellis, LOG_Z if counts is None else ALL_COUNTS
-        route.fetch(emissions)
-        own = _expect(self._share.chunks, trellis, Transitions.of(transitions), route.local, want)
-        if counts is not None:
-            route.collect(counts)
-        loss, edges = chain.sum_over_ranks(self.world, own, trellis.edge_counts)
-        return loss, edges[:, : self._classes]
+
+        def work(batch: HmmBatch) -> tuple[np.ndarray, Route]:
+            batch.route.fetch(emissions)
+            return batch.expect(transitions, LOG_Z if counts is None else ALL_COUNTS), batch.route
+
+        loss, edges = chain.split_totals(self.batches.add_up(work, counts, sums), self.classes)
+        return loss, edges[:, : self.classes]
 
     def decode(self, transitions: np.ndarray, emissions: np.ndarray) -> np.ndarray:
-        """The Viterbi class of every token, on the root."""
-        scores, slots = log_scores(self._route.fetch(emissions)), self._route.local.slots
-        labels = viterbi(self._share.offsets, log_scores(transitions), scores, slots)
-        return self.world.gather_rows(labels)
+        """The Viterbi class of every token of the share."""
+
+        def work(batch: Batch, prepared: HmmBatch) -> np.ndarray:
+            scores, slots = log_scores(prepared.route.fetch(emissions)), prepared.route.local.slots
+            return viterbi(batch.offsets, log_scores(transitions), scores, slots)
+
+        return self.batches.label(work)
+
+
+def transitions_from(counts: np.ndarray) -> np.ndarray:
+    """The M step for A."""
+    return np.maximum(normalised(counts + COUNT_FLOOR, axis=1), TRANSITION_FLOOR)
+
+
+def _prepare(shards: Shards, items: np.ndarray, classes: int, batch: Batch) -> HmmBatch:
+    route = Route(shards, items.take(batch.tokens)[:, None], padded(classes))
+    return HmmBatch(batch.chunks, route, Trellis.of(batch.most_rows, classes))
 
 
 @jit

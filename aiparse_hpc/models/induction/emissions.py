@@ -21,13 +21,12 @@ _LEAST_PROBABILITY = np.float32(1e-37)
 
 
 class Emissions(ABC):
-    """Token t is item `items[t]`. The true log-likelihood is the table's plus `log_offset`."""
+    """An item is a word or a vector. The true log-likelihood is the table's plus `log_offset`."""
 
     log_offset = 0.0
 
-    def __init__(self, world: World, items: np.ndarray, classes: int, tables: int = 1) -> None:
-        self.items, self.classes = items, classes
-        self.shards = Shards(world, int(items.max()) + 1)
+    def __init__(self, world: World, items: int, classes: int, tables: int = 1) -> None:
+        self.classes, self.shards = classes, Shards(world, items)
         self.table = self.shards.zeros(tables * padded(classes))
 
     @abstractmethod
@@ -57,7 +56,7 @@ class Categorical(Emissions):
     def __init__(
         self,
         world: World,
-        words: np.ndarray,
+        words: int,
         classes: int,
         name: str = "emissions",
         smoothing: float = 0.0,
@@ -83,7 +82,7 @@ class Categorical(Emissions):
         if "emissions" in model and not model.keys() & {"word_classes", "means"}:
             whole = model["emissions"]
         elif model:
-            whole = normalised(softened(label_counts(self.items, model["labels"], self.classes)), 0)
+            whole = normalised(softened(label_counts(model)), 0)
         self.restore({} if whole is None else {self._name: whole})
 
     def _flat(self, whole: np.ndarray) -> np.ndarray:

@@ -14,7 +14,6 @@ import numpy as np
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.emissions import Emissions
-from aiparse_hpc.models.induction.handover import label_counts
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.structures.chain import POTENTIAL_FLOOR
 
@@ -47,7 +46,8 @@ class Gaussian(Emissions):
     """Products go stripe by stripe, so that they round alike on any number of ranks."""
 
     def __init__(self, world: World, vectors: TokenVectors, classes: int) -> None:
-        super().__init__(world, vectors.rows, classes)
+        super().__init__(world, int(vectors.rows.max()) + 1, classes)
+        self._items = vectors.rows
         self._values = values = vectors.values[: self.shards.rows]
         counts = np.bincount(vectors.rows)
         self._centre = np.einsum("i,ij->j", counts / counts.sum(), values)
@@ -86,7 +86,10 @@ class Gaussian(Emissions):
         if self.shards.world.broadcast("means" in model):
             self.restore(model)
             return
-        counts = label_counts(self.items, model["labels"], self.classes) if model else None
+        counts = None
+        if model:
+            counts = np.zeros((self.shards.rows, self.classes), np.float32)
+            np.add.at(counts, (self._items, model["labels"]), 1)
         self.table = self.shards.scatter(counts, self.table.shape[1])
         self.maximise()
 

@@ -1,50 +1,118 @@
-"""From one inducer's result to another's starting point, by way of its labels if need be."""
+"""From one inducer's result to another's starting point, by way of its labels if need be.
+
+Labels are handed over as their tally, which grows with the vocabulary and not with the text.
+"""
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.parallel.world import World
 
 # The share of each token that a start spreads over all classes. EM never leaves a zero.
 DOUBT = 0.1
 # A pseudo-count keeps possible the transitions that the labels lack.
 _TRANSITION_PRIOR = np.float32(0.1)
+# The rounds of EM that estimate the sizes of the classes, and the most words that they look at.
+_SIZE_ROUNDS, _SIZE_WORDS = 10, 20_000
 
 
-def label_counts(items: np.ndarray, labels: np.ndarray, classes: int, rows: int = 0) -> np.ndarray:
-    """How often each item, such as a word, has each class."""
-    rows = rows or int(items.max()) + 1
-    cells = items.astype(np.int64) * classes + labels
-    return np.bincount(cells, minlength=rows * classes).reshape(rows, classes).astype(np.float32)
+def label_type(classes: int) -> type[np.integer]:
+    return np.uint8 if classes <= 256 else np.int16
 
 
-def emissions_of(words: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
-    """p(word | class), as relative frequencies."""
-    counts = label_counts(words, labels, classes)
-    return counts / np.maximum(counts.sum(axis=0), 1)
+def labels_by_word(text: TextShare, word_classes: np.ndarray, classes: int) -> np.ndarray:
+    """The class of each token of a share, where each word has one."""
+    labels = np.empty(text.corpus.tokens, label_type(classes))
+    for start, stretch in text.stretches():
+        at = text.corpus.offsets[start]
+        labels[at : at + stretch.tokens] = word_classes.take(stretch["form"].ids)
+    return labels
+
+
+def pair_counts(
+    text: TextShare, rows: np.ndarray, labels: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray:
+    """How often each row, such as a word or a gold tag, has each class in this share."""
+    counts = np.zeros(shape, np.int64)
+    for start, stretch in text.stretches():
+        tokens = slice(text.corpus.offsets[start], text.corpus.offsets[start] + stretch.tokens)
+        np.add.at(counts.ravel(), rows[tokens] * np.int64(shape[1]) + labels[tokens], 1)
+    return counts
+
+
+def transition_counts(
+    world: World, text: TextShare, labels: np.ndarray, classes: int
+) -> np.ndarray:
+    """(K + 1, K) for the whole text, the start last."""
+    counts = np.zeros((classes + 1) * classes, np.int64)
+    for start, stretch in text.stretches():
+        own = labels[text.corpus.offsets[start] :][: stretch.tokens].astype(np.int32)
+        previous = np.roll(own, 1)
+        previous[stretch.offsets[:-1]] = classes
+        np.add.at(counts, previous * classes + own, 1)
+    return world.sum(counts).reshape(-1, classes)
+
+
+def tally(world: World, text: TextShare, labels: np.ndarray, classes: int) -> Arrays:
+    """The counts of all ranks' labels, on the root. Cell `w * K + k` is word w in class k."""
+    transitions = transition_counts(world, text, labels, classes)
+    shape = (len(text.words), classes)
+    counts = pair_counts(text, text.corpus["form"].ids, labels, shape).ravel()
+    cells = np.flatnonzero(counts)
+    cells, found = world.gather_rows(cells), world.gather_rows(counts[cells])
+    counts[cells] = 0
+    np.add.at(counts, cells, found)
+    cells = np.unique(cells)
+    return _tally(cells, counts[cells], transitions) if world.is_root else {}
+
+
+def _tally(cells: np.ndarray, counts: np.ndarray, transitions: np.ndarray) -> Arrays:
+    return {"tally/cells": cells, "tally/counts": counts, "tally/transitions": transitions}
+
+
+def with_tally(world: World, text: TextShare, model: Arrays, classes: int) -> Arrays:
+    """The root's model with its tally, which is stored only if nothing else in it gives that."""
+    word_classes = world.broadcast(model.get("word_classes"))
+    if word_classes is not None:
+        labels = labels_by_word(text, word_classes, classes)
+        transitions = transition_counts(world, text, labels, classes)
+        cells = np.arange(len(word_classes)) * classes + word_classes
+        return model and model | _tally(cells, text.word_counts, transitions)
+    if (labels := world.broadcast(model.get("labels"))) is not None:
+        return model | tally(world, text, labels[text.first_token :], classes)
+    return model
+
+
+def label_counts(start: Arrays) -> np.ndarray:
+    """How often each word has each class, from a tally."""
+    cells, classes = start["tally/cells"], start["tally/transitions"].shape[1]
+    counts = np.zeros((cells[-1] // classes + 1, classes), np.float32)
+    counts.ravel()[cells] = start["tally/counts"]
+    return counts
+
+
+def word_classes_of(start: Arrays) -> np.ndarray:
+    """Each word's most frequent class."""
+    if "word_classes" in start:
+        return start["word_classes"].astype(np.int32)
+    return label_counts(start).argmax(axis=1).astype(np.int32)
 
 
 def softened(counts: np.ndarray) -> np.ndarray:
     return (1 - DOUBT) * counts + DOUBT * counts.mean(axis=1, keepdims=True)
 
 
-def transition_counts(corpus: Corpus, labels: np.ndarray, classes: int) -> np.ndarray:
-    """(K + 1, K), the start last."""
-    previous = np.roll(labels, 1)
-    previous[corpus.offsets[:-1]] = classes
-    return label_counts(previous, labels, classes, classes + 1)
+def smoothed_transitions(counts: np.ndarray) -> np.ndarray:
+    smoothed = counts.astype(np.float32) + _TRANSITION_PRIOR
+    return smoothed / smoothed.sum(axis=1, keepdims=True)
 
 
-def smoothed_transitions(corpus: Corpus, labels: np.ndarray, classes: int) -> np.ndarray:
-    counts = transition_counts(corpus, labels, classes) + _TRANSITION_PRIOR
-    return counts / counts.sum(axis=1, keepdims=True)
-
-
-def transitions_of(model: Arrays, corpus: Corpus, classes: int) -> np.ndarray:
+def transitions_of(start: Arrays) -> np.ndarray:
     """p(class | previous class), the start last."""
-    if "transitions" in model:
-        return np.vstack([model["transitions"], model["start"]])
-    return smoothed_transitions(corpus, model["labels"], classes)
+    if "transitions" in start:
+        return np.vstack([start["transitions"], start["start"]])
+    return smoothed_transitions(start["tally/transitions"])
 
 
 def transition_arrays(transitions: np.ndarray) -> Arrays:
@@ -52,17 +120,29 @@ def transition_arrays(transitions: np.ndarray) -> Arrays:
     return {"transitions": transitions[:-1], "start": transitions[-1]}
 
 
-def word_classes_of(model: Arrays, corpus: Corpus, classes: int) -> np.ndarray:
-    """Each word's most frequent class."""
+def hard_model(text: TextShare, word_classes: np.ndarray, classes: int) -> Arrays:
+    """One class per word, with the class bigrams, which place unseen words. `text` is whole."""
+    labels = labels_by_word(text, word_classes, classes)
+    transitions = smoothed_transitions(transition_counts(World(), text, labels, classes))
+    return {"word_classes": word_classes.copy()} | transition_arrays(transitions)
+
+
+def class_counts(model: Arrays, classes: int) -> np.ndarray:
+    """The training tokens in each class. Earlier releases stored only the labels."""
+    if "class_counts" in model:
+        return model["class_counts"]
+    return np.bincount(model["labels"], minlength=classes)
+
+
+def estimated_class_counts(model: Arrays, classes: int) -> np.ndarray:
+    """The tokens in each class, as far as the words' counts and p(word | class) tell."""
+    counts = model["word_counts"]
     if "word_classes" in model:
-        return model["word_classes"]
-    counts = label_counts(corpus["form"].ids, model["labels"], classes)
-    return counts.argmax(axis=1).astype(np.int32)
-
-
-def hard_model(corpus: Corpus, word_classes: np.ndarray, classes: int) -> Arrays:
-    """One class per word, with the class bigrams, which help to place unseen words."""
-    words = corpus["form"].ids
-    labels = word_classes[words]
-    model = {"word_classes": word_classes.copy(), "labels": labels}
-    return model | transition_arrays(smoothed_transitions(corpus, labels, classes))
+        return np.bincount(model["word_classes"], counts, classes).astype(np.int64)
+    common = np.argsort(-counts, stable=True)[:_SIZE_WORDS]
+    table = model["theta" if "theta" in model else "emissions"][common]
+    table = table.reshape(len(common), -1, classes).mean(axis=1) + np.float32(1e-30)
+    shares, weights = np.ones(classes), counts[common] / counts[common].sum()
+    for _ in range(_SIZE_ROUNDS):
+        shares *= np.einsum("w,wk->k", weights / np.einsum("wk,k->w", table, shares), table)
+    return np.rint(shares * counts.sum()).astype(np.int64)

@@ -7,10 +7,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus, strings
+from aiparse_hpc.corpus.corpus import Column, strings
+from aiparse_hpc.corpus.shares.share import TextShare, count_values
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.interfaces.stage import Arrays, Record, Stage
-from aiparse_hpc.models.induction.handover import emissions_of
+from aiparse_hpc.models.induction.handover import (
+    estimated_class_counts,
+    label_counts,
+    labels_by_word,
+    tally,
+)
 from aiparse_hpc.parallel.world import World
 
 
@@ -18,17 +24,21 @@ from aiparse_hpc.parallel.world import World
 class InductionTask:
     """What an inducer is given, besides its settings."""
 
-    corpus: Corpus
+    # This rank's share of the training text.
+    text: TextShare
     classes: int
     seed: int
-    # The model to start from. Only the root holds it, and it is empty for a random start.
+    # The model to start from, with the `handover.tally` of its labels. Only the root holds it, and
+    # it is empty for a random start.
     start: Arrays = field(default_factory=dict)
-    # If there are vectors, the classes emit them instead of the words.
+    # If there are vectors, the classes emit them instead of the words. They cover the whole text.
     vectors: TokenVectors | None = None
 
-    @property
-    def words(self) -> np.ndarray:
-        return self.corpus["form"].ids
+    def items(self, text: TextShare) -> np.ndarray:
+        """What each token of a share emits: its word, or the row of its vector."""
+        if self.vectors:
+            return self.vectors.rows[text.first_token :][: text.corpus.tokens]
+        return text.corpus["form"].ids
 
     def random(self, purpose: str, *numbers: int) -> np.random.Generator:
         """Random numbers that follow from the run's seed and the arguments, never from the rank."""
@@ -36,7 +46,10 @@ class InductionTask:
 
 
 class Inducer(Stage):
-    """Its model holds the vocabulary and `labels`, the class of every training token."""
+    """Making its model takes no pass over the text. `conclude` makes one, after the last step."""
+
+    # The class of each token of this rank's share, once the stage is concluded.
+    labels: np.ndarray
 
     def __init__(self, world: World, task: InductionTask) -> None:
         self.world, self.task = world, task
@@ -45,29 +58,72 @@ class Inducer(Stage):
         self.attachments: Arrays = {}
 
     @abstractmethod
-    def improve(self) -> Record:
-        """One iteration."""
+    def improve(self) -> Record | None:
+        """One iteration, or a part of one."""
 
     @abstractmethod
     def parameters(self) -> Arrays:
-        """The model's own arrays and `labels`, on the root."""
+        """The model's own arrays, on the root."""
 
-    def step(self) -> Record:
+    def decode(self) -> np.ndarray:
+        """The classes of this rank's tokens, for a model that has no `word_classes`."""
+        raise NotImplementedError
+
+    def breathe(self) -> None:
+        """Let the loop save or stop in the middle of long work, as `Stage.pause` describes."""
+        self._model = None
+        self.pause()
+        self._model = None
+
+    def step(self) -> Record | None:
         self._model = None
         return self.improve()
 
     def model(self) -> Arrays:
         if self._model is None:
             parameters = self.parameters()
+            if self.task.vectors:
+                parameters |= self._gaussian_emissions(self.task.vectors, parameters)
             self._model = self._completed(parameters) if self.world.is_root else {}
         return self._model
 
+    def _gaussian_emissions(self, vectors: TokenVectors, model: Arrays) -> Arrays:
+        """Until the text is labelled, one vector of each word says which classes emit it."""
+        from aiparse_hpc.models.induction.gaussian import relative_densities
+
+        text = self.task.text
+        rows = np.full(len(text.words), len(vectors.values))
+        np.minimum.at(rows, text.corpus["form"].ids, self.task.items(text))
+        rows = self.world.minimum(rows)
+        if not self.world.is_root:
+            return {}
+        densities, _ = relative_densities(vectors.values[rows], model)
+        counts = densities * (text.word_counts / densities.sum(axis=1))[:, None]
+        return {"emissions": (counts / counts.sum(axis=0)).astype(np.float32)}
+
     def _completed(self, model: Arrays) -> Arrays:
-        words, labels = self.task.corpus["form"], model["labels"].astype(np.int16)
-        if "means" in model:  # Gaussian classes are described by their words too.
-            model["emissions"] = emissions_of(words.ids, labels, self.task.classes)
-        vocabulary = {"words": strings(words.values), "word_counts": np.bincount(words.ids)}
-        return model | vocabulary | {"labels": labels} | self.attachments
+        text = self.task.text
+        model = model | {"words": strings(text.words), "word_counts": text.word_counts}
+        sizes = estimated_class_counts(model, self.task.classes)
+        return model | {"class_counts": sizes} | self.attachments
+
+    def conclude(self, keeps_labels: bool, starts_another: bool) -> None:
+        """Label the text, and add to the model what the labels say."""
+        world, text, classes = self.world, self.task.text, self.task.classes
+        word_classes = world.broadcast(self.model().get("word_classes"))
+        is_soft = word_classes is None
+        self.labels = self.decode() if is_soft else labels_by_word(text, word_classes, classes)
+        sizes = count_values(Column(list(map(str, range(classes))), self.labels))
+        found = {"class_counts": world.sum(sizes)}
+        if keeps_labels:
+            found["labels"] = world.gather_rows(self.labels).astype(np.int16)
+        elif is_soft and starts_another:
+            found |= tally(world, text, self.labels, classes)
+        if self.task.vectors and (counted := tally(world, text, self.labels, classes)):
+            counts = label_counts(counted)
+            found["emissions"] = counts / np.maximum(counts.sum(axis=0), 1)
+        model = self.model()
+        self._model = model | found if world.is_root else {}
 
 
 def has_converged(objectives: Sequence[float], tolerance: float) -> bool:

@@ -14,7 +14,8 @@ from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.clusters.word_classes import class_sizes
 from aiparse_hpc.models.induction.emissions import log_scores
 from aiparse_hpc.models.induction.gaussian import relative_densities
-from aiparse_hpc.models.induction.truecasing import Truecaser
+from aiparse_hpc.models.induction.handover import class_counts
+from aiparse_hpc.models.induction.text.truecasing import Truecaser
 from aiparse_hpc.models.induction.unseen import HardGuesser, SoftGuesser, index_of
 from aiparse_hpc.structures.viterbi import viterbi
 
@@ -30,7 +31,7 @@ class _WordScorer:
     def __init__(self, model: Arrays) -> None:
         self._index = index_of(model["words"])
         self._table = model["theta" if "theta" in model else "emissions"]
-        tokens = np.bincount(model["labels"], minlength=self._table.shape[-1])
+        tokens = class_counts(model, self._table.shape[-1])
         self._guesser = SoftGuesser(model, tokens, self._table)
 
     def scores(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:

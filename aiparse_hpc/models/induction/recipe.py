@@ -7,24 +7,24 @@ from importlib import import_module
 
 import numpy as np
 
-from aiparse_hpc.corpus.alignment import check_aligned, check_same_text, length_faults
-from aiparse_hpc.corpus.corpus import Column, Corpus, OtherLines
-from aiparse_hpc.corpus.formats.writing import write
-from aiparse_hpc.corpus.profile import InputCheck, profile_of_words, require_words
-from aiparse_hpc.corpus.reading import Source
-from aiparse_hpc.errors import InputError
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.profile import InputCheck, profile_of_words
+from aiparse_hpc.corpus.shares.writing import Output, label_lines
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
 from aiparse_hpc.models.induction.clusters import word_classes
-from aiparse_hpc.models.induction.inducer import InductionTask
+from aiparse_hpc.models.induction.handover import pair_counts, with_tally
+from aiparse_hpc.models.induction.inducer import Inducer, InductionTask
 from aiparse_hpc.models.induction.run_settings import SECTIONS, InductionRun
-from aiparse_hpc.models.induction.truecasing import Truecaser, case_counts
+from aiparse_hpc.models.induction.text.reading import TextReader
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.scoring.clustering import induction_scores
+from aiparse_hpc.scoring.clustering import confusion_scores
 
 log = logging.getLogger(__name__)
 
+# Up to this many tokens, a finished stage keeps the class of each among its arrays.
+MOST_KEPT_LABELS = 2_000_000
 # Imported when the stage starts.
 _STAGES = {
     "hmm": "hmm.stage:Hmm",
@@ -40,82 +40,28 @@ class InductionRecipe(Recipe[InductionRun]):
 
     schema = InductionRun
     sample = ("synthetic.eng",)
-    # What prediction needs for the case and the vectors of new text, and the lines of the
-    # training text. Only the root has them.
+    # What prediction needs for the case and the vectors of new text.
     _case: Arrays
     _lookup: Arrays
-    _lines: Corpus
 
     def unused_sections(self) -> dict[str, str]:
         return {section: m for m, section in SECTIONS.items() if m not in self.settings.chain}
 
     def read(self) -> Data:
-        run, data = self.settings, self.settings.data
+        return self.read_on_ranks(World())
+
+    def read_on_ranks(self, world: World, stop: Callable[[], str] = str) -> Data:
         for section, model in self.unused_sections().items():
-            if getattr(run, section).model_dump(exclude_defaults=True):
+            if getattr(self.settings, section).model_dump(exclude_defaults=True):
                 log.warning(f"the {section} settings go unused: this run has no {model} stage")
-        needs_vectors = any(map(run.is_gaussian, run.chain))
-        columns = ["form", *["vector"] * (needs_vectors and not data.vectors)]
-        columns += [data.tags] if data.tags and not data.gold else []
-        train, gold = self._read_text_and_tags(columns)
-        has_own_vectors = "vector" in columns and not train.corpus["vector"].is_missing
-        if run.check_input and not (has_own_vectors and all(map(run.is_gaussian, run.chain))):
-            train.check(require_words)
-        empty = np.repeat(train.corpus.offsets[:-1], train.empty_lines())
-        lines = OtherLines(2 * empty, np.full(len(empty), "", object))
-        self._lines = Corpus(train.corpus.offsets, {}, other_lines=lines)
-        read, self._lookup = self._text_and_tags(train, gold), {}
-        if needs_vectors:
-            from aiparse_hpc.interfaces.vectors import find_vectors
-
-            read["data.vectors"], self._lookup = find_vectors(
-                {"data.train": train}, data.vectors, run.vectors.dimensions, data.encoding
-            )
-        return read
-
-    def _text_and_tags(self, train: Source, gold: Source) -> Data:
-        data, text = (
-            self.settings.data,
-            Corpus(train.corpus.offsets, {"form": train.corpus["form"]}),
-        )
-        self._case = case_counts(text) if self.settings.truecase else {}
-        read: Data = {
-            "data.train": (Truecaser(self._case)(text) if self._case else text).in_pieces()
-        }
-        if data.gold or data.tags:
-            tags = gold.corpus[data.tags if data.tags and gold.is_conll else "form"]
-            if tags.is_missing:
-                raise InputError(f"data.tags: {gold.files[0]} has only `_` in that column")
-            read["data.gold"] = Corpus(gold.corpus.offsets, {"tag": tags})
-        return read
+        reader = TextReader(self, world, stop)
+        data = reader.read(with_vectors=self.settings.needs_vectors)
+        self._case, self._lookup = reader.case, reader.lookup
+        return data
 
     def read_again(self) -> Data:
         """The text and its gold tags, without the vectors."""
-        data = self.settings.data
-        columns = ["form", *([data.tags] if data.tags and not data.gold else [])]
-        return self._text_and_tags(*self._read_text_and_tags(columns))
-
-    def _read_text_and_tags(self, columns: list[str]) -> tuple[Source, Source]:
-        """Without `data.gold`, both are the training text."""
-        data = self.settings.data
-        read = partial(self.read_corpus, sections=data.sections, limit=data.limit)
-        readers = [partial(read, "data.train", data.train, columns)]
-        if data.gold:
-            readers.append(partial(read, "data.gold", data.gold, ["form", data.tags or "form"]))
-        train, *others = self.read_together(*readers)
-        if not others:
-            return train, train
-        (gold,) = others
-        if gold.is_conll and not data.tags:
-            raise InputError("data.gold is CoNLL, so set data.tags to xpos or upos")
-        faults = length_faults(train, gold)
-        # If the counts differ too, a line is lost somewhere, and no later pair can be trusted.
-        if data.skip_bad and len(faults) < len(train.corpus) == len(gold.corpus):
-            self.note_skipped("data.train", list(faults.values()))
-            kept = ~np.isin(np.arange(len(train.corpus)), list(faults))
-            train, gold = train.select(kept), gold.select(kept)
-        (check_same_text if gold.is_conll and train.is_conll else check_aligned)(train, gold)
-        return train, gold
+        return TextReader(self, World()).read(with_vectors=False)
 
     def stages(self) -> list[StagePlan]:
         return [
@@ -128,28 +74,47 @@ class InductionRecipe(Recipe[InductionRun]):
         module, class_name = _STAGES[name].split(":")
         inducer = getattr(import_module(f"aiparse_hpc.models.induction.{module}"), class_name)
         vectors = data["data.vectors"].vectors["data.train"] if run.is_gaussian(name) else None
-        start = list(earlier.values())[-1] if earlier else {}
-        task = InductionTask(data["data.train"], run.classes, run.seed, start, vectors)
+        text, start = data["data.train"], list(earlier.values())[-1] if earlier else {}
+        start = with_tally(world, text, start, run.classes)
+        task = InductionTask(text, run.classes, run.seed, start, vectors)
         stage = inducer(world, task, getattr(run, SECTIONS[name]))
         if world.is_root:
             stage.attachments = self._case | (self._lookup if vectors else {})
         return stage
 
     def scores(self, stage: Stage, data: Data) -> Scores:
-        scores, model = stage.scores(), stage.model()
-        if model and "data.gold" in data:
-            scores |= induction_scores(model["labels"], data["data.gold"]["tag"].ids)
+        assert isinstance(stage, Inducer)
+        run, text = self.settings, stage.task.text
+        # Gaussian classes start from the labels themselves, since each token may have its vector.
+        keeps_labels = text.tokens <= MOST_KEPT_LABELS or run.needs_vectors
+        is_last = _STAGES[run.chain[-1]].endswith(f":{type(stage).__name__}")
+        stage.conclude(keeps_labels, starts_another=not is_last)
+        scores = stage.scores()
+        if "data.gold" in data:
+            tags = data["data.gold"].corpus["tag"]
+            own = pair_counts(text, tags.ids, stage.labels, (len(tags.values), run.classes))
+            counts = stage.world.sum(own).T
+            scores |= confusion_scores(counts) if stage.world.is_root else {}
         return scores
 
-    def extra_files(self, last: Stage, data: Data) -> dict[str, str]:
-        if not (model := last.model()):
-            return {}
-        labelled = self._lines.with_columns(label=Column.numbers(model["labels"]))
-        return {"train.labels": write(labelled, "label").decode()} | word_classes.files(model)
+    def extra_files(self, last: Stage, data: Data) -> dict[str, Output]:
+        assert isinstance(last, Inducer)
+        files = {"train.labels": label_lines(last.task.text, last.labels)}
+        tables = word_classes.files(last.model())
+        for name in last.world.broadcast(list(tables)):
+            text = tables.get(name, "").encode()
+            files[name] = Output(len(text), [text])
+        return files
 
     def computed_arrays(self, stored: Arrays) -> dict[str, Callable[[], np.ndarray]]:
         is_hard = "word_classes" in stored
         return {"emissions": partial(word_classes.emissions, stored)} if is_hard else {}
+
+    def label(self, trained: Trained, text: Corpus) -> np.ndarray:
+        """The class of each token of a text that has been truecased already."""
+        name, model = list(trained.items())[-1]
+        tagger = self.annotator({name: {k: v for k, v in model.items() if "case/" not in k}})
+        return tagger(text)[tagger.provides[0]].ids
 
     def annotator(self, trained: Trained) -> Annotator:
         from aiparse_hpc.models.induction.predictor import ClassTagger, WordClassTagger

@@ -12,6 +12,7 @@ from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.interfaces.tables import Table, largest
 from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.models.induction.clusters import word_classes
+from aiparse_hpc.models.induction.handover import class_counts
 from aiparse_hpc.models.induction.recipe import InductionRecipe
 from aiparse_hpc.scoring import clustering as scores
 
@@ -32,7 +33,7 @@ def _word_table(arrays: Arrays) -> np.ndarray:
 def _class_sizes(arrays: Arrays) -> np.ndarray:
     if "word_classes" in arrays:
         return word_classes.class_sizes(arrays)
-    return np.bincount(arrays["labels"], minlength=_word_table(arrays).shape[1])
+    return class_counts(arrays, _word_table(arrays).shape[1])
 
 
 def top_words(arrays: Arrays, top: int) -> list[list[str]]:
@@ -108,10 +109,12 @@ def _classes_and_tags(model: TrainedModel, view: View) -> tuple[np.ndarray, Colu
         data = recipe.read_again()
     except InputError as error:
         raise InputError(f"{str(error).partition('. Point')[0]}; {advice}") from None
-    forms = data["data.train"]["form"]
-    if forms.values != arrays["words"].tolist() or len(forms.ids) != len(arrays["labels"]):
+    text = data["data.train"]
+    if text.words != arrays["words"].tolist() or text.tokens != arrays["word_counts"].sum():
         raise InputError(f"data.train has changed since this run; {advice}")
-    return arrays["labels"], data["data.gold"]["tag"]
+    # A checkpoint has no labels, nor has the model of a long text.
+    labels = arrays["labels"] if "labels" in arrays else recipe.label(model.stages, text.corpus)
+    return labels, data["data.gold"].corpus["tag"]
 
 
 def confusion(model: TrainedModel, view: View) -> "Figure":

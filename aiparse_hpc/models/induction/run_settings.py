@@ -89,13 +89,17 @@ class InductionRun(RunSettings):
         kinds = {"hmm": self.hmm.emissions, "latent-crf": self.crf.reconstruction}
         return kinds.get(stage) == "gaussian"
 
+    @property
+    def needs_vectors(self) -> bool:
+        return any(map(self.is_gaussian, self.chain))
+
     @model_validator(mode="after")
     def _check_chain(self) -> Self:
         if len(set(self.chain)) < len(self.chain):
             raise ValueError(f"start: a model can be trained once in a run, not {self.chain}")
         if "pyp-hmm" in self.chain and self.classes > _MOST_PYP_CLASSES:
             raise ValueError(f"classes: pyp-hmm takes at most {_MOST_PYP_CLASSES}")
-        if self.data.vectors and not any(map(self.is_gaussian, self.chain)):
+        if self.data.vectors and not self.needs_vectors:
             raise ValueError(
                 "data.vectors would go unused: set hmm.emissions or crf.reconstruction to gaussian"
             )

@@ -30,10 +30,10 @@ class Clusters(Restarts):
 
     def __init__(self, world: World, task: InductionTask, settings: ClusterSettings) -> None:
         super().__init__(world, task, settings)
-        corpus, classes, start = task.corpus, task.classes, task.start
+        corpus, classes, start = self.text.corpus, task.classes, task.start
         self._votes = settings.vote and settings.restarts > 1
         self.splits = math.ceil(settings.regroup * classes)
-        self.given = world.broadcast(word_classes_of(start, corpus, classes) if start else None)
+        self.given = world.broadcast(word_classes_of(start) if start else None)
         if not self.numbers:
             return
         attributes = Attributes.of_types(_SPELLING, corpus["form"].values).ids
@@ -50,7 +50,7 @@ class Clusters(Restarts):
                 ranked = np.argsort(model["restart_losses"], stable=True)
                 runs = [state[f"{number}/word_classes"] for number in ranked]
                 agreed = vote(runs, np.sqrt(self.graph.frequency), self.task.classes)
-                model |= hard_model(self.task.corpus, agreed, self.task.classes)
+                model |= hard_model(self.text, agreed, self.task.classes)
         return model
 
 
@@ -89,7 +89,7 @@ class _Exchange(Restart):
         return exchange.loss(self._clustering, self._owner.terms)
 
     def model(self) -> Arrays:
-        return hard_model(self._owner.task.corpus, self._clustering.classes[:-1], self._size)
+        return hard_model(self._owner.text, self._clustering.classes[:-1], self._size)
 
     def state(self) -> Arrays:
         return {"word_classes": self._clustering.classes[:-1]}

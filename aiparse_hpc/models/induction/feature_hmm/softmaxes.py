@@ -8,6 +8,7 @@ Those are recomputed at every evaluation for the direct gradient, and held fixed
 for EM. The ranks of a team share the E step, and each keeps all the weights.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,11 @@ import numpy as np
 from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns, padded
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.simd import WIDTH, exp, load, maximum, splat, store
-from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.baum_welch import BaumWelch
-from aiparse_hpc.models.induction.handover import label_counts, transition_arrays, transition_counts
+from aiparse_hpc.models.induction.handover import label_counts, transition_arrays
 from aiparse_hpc.models.induction.settings import FeatureHmmSettings
 from aiparse_hpc.parallel.rows import Shards
 from aiparse_hpc.parallel.world import World
@@ -42,17 +43,22 @@ class Softmaxes:
     """The loss without its penalty. The weights are K + 1 rows of transitions, then attributes."""
 
     def __init__(
-        self, team: World, corpus: Corpus, classes: int, settings: FeatureHmmSettings
+        self,
+        team: World,
+        text: TextShare,
+        classes: int,
+        settings: FeatureHmmSettings,
+        breathe: Callable[[], None] = lambda: None,
     ) -> None:
-        words, width = corpus["form"], padded(classes)
-        self.team, self.corpus, self.classes = team, corpus, classes
-        self._em = BaumWelch(team, corpus, words.ids, classes)
-        self._own = slice(*self._em.shards.bounds[team.rank :][:2])
-        self.words = Shards(World(), len(words.values))
+        words, width = text.words, padded(classes)
+        self.team, self.classes = team, classes
+        shards = Shards(team, len(words))
+        self._em = BaumWelch(shards, text, text.corpus["form"].ids, classes, breathe)
+        self._own = slice(*shards.bounds[team.rank :][:2])
+        self.words = Shards(World(), len(words))
 
-        self._attributes = attributes = Attributes.of_types(
-            Templates.fitted(settings, words), words.values
-        )
+        templates = Templates.fitted(settings, words, text.word_counts)
+        self._attributes = attributes = Attributes.of_types(templates, words, team)
         self._kept = np.flatnonzero(attributes.occurrences())
         self.rows = classes + 1 + len(self._kept)
         # The row after the last stays zero, for the templates that do not apply to a word.
@@ -68,9 +74,9 @@ class Softmaxes:
         self.counts = self.words.zeros(width)
         self.edges = np.zeros((classes + 1, classes))
 
-    def _set_tables(self, weights: np.ndarray) -> np.ndarray:
+    def _set_tables(self, weights: np.ndarray, tables: _WordTables | None = None) -> np.ndarray:
         """Set the emissions, and return the log transitions."""
-        _softmax(weights, self._by_word, aligned_zeros((1, weights.shape[1])))
+        _softmax(weights, tables or self._by_word, aligned_zeros((1, weights.shape[1])))
         scores = weights[: self.classes + 1, : self.classes].astype(np.float64)
         scores -= scores.max(axis=1, keepdims=True)
         return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
@@ -105,20 +111,26 @@ class Softmaxes:
         gradient[self.rows] = 0
         return value
 
-    def use_labels(self, labels: np.ndarray) -> None:
+    def use_tally(self, tally: Arrays) -> None:
         """Take the counts from another model's labels, instead of from an E step."""
-        counts = label_counts(self.corpus["form"].ids, labels, self.classes)
-        self.counts[:] = self.words.select(counts, self.counts.shape[1])
-        self.edges = transition_counts(self.corpus, labels, self.classes).astype(np.float64)
+        self.counts[:] = self.words.select(label_counts(tally), self.counts.shape[1])
+        self.edges = tally["tally/transitions"].astype(np.float64)
+
+    def decode(self, weights: np.ndarray) -> np.ndarray:
+        transitions = np.exp(self._set_tables(weights)).astype(np.float32)
+        return self._em.decode(transitions, self._by_word.emissions[self._own])
 
     def model(self, weights: np.ndarray) -> Arrays:
-        classes = self.classes
-        transitions = np.exp(self._set_tables(weights)).astype(np.float32)
+        """This has tables of its own, because a pass may have paused with the others in use."""
+        classes, width = self.classes, weights.shape[1]
+        own = self._by_word._replace(
+            emissions=self.words.zeros(width), log_emissions=self.words.zeros(width)
+        )
+        transitions = np.exp(self._set_tables(weights, own)).astype(np.float32)
         return transition_arrays(transitions) | {
-            "emissions": self.words.gather(self._by_word.emissions[:, :classes]),
+            "emissions": self.words.gather(own.emissions[:, :classes]),
             "features": self._attributes.names(self._kept),
             "weights": weights[classes + 1 : self.rows, :classes].copy(),
-            "labels": self._em.decode(transitions, self._by_word.emissions[self._own]),
         }
 
 

@@ -26,8 +26,11 @@ class FeatureHmm(Restarts):
 
     def __init__(self, world: World, task: InductionTask, settings: FeatureHmmSettings) -> None:
         super().__init__(world, task, settings)
-        self.settings, self.labels = settings, world.broadcast(task.start.get("labels"))
-        self.softmaxes = Softmaxes(self.team, task.corpus, task.classes, settings)
+        self.settings = settings
+        self.tally = world.broadcast(
+            {k: v for k, v in task.start.items() if k.startswith("tally/")}
+        )
+        self.softmaxes = Softmaxes(self.team, self.text, task.classes, settings, self.breathe)
         width = padded(task.classes)
         self.optimiser = Lbfgs(self.softmaxes.shards, width, 0, settings.strength, _HISTORY)
         for number in self.numbers:
@@ -43,26 +46,40 @@ class _Descent(Restart):
         self._used[:] = random.standard_normal(self._used.shape, np.float32) * _START_SPREAD
 
     def advance(self, iteration: int) -> tuple[float, int]:
+        # A checkpoint in the middle of the iteration holds the weights from before it.
+        weights = self._softmaxes.shards.zeros(self._weights.shape[1])
+        weights[:] = self._weights
+        result = self._improve(weights, iteration)
+        self._weights[:] = weights
+        return result
+
+    def _improve(self, weights: np.ndarray, iteration: int) -> tuple[float, int]:
         owner, model = self._owner, self._softmaxes
-        minimise = partial(owner.optimiser.minimise, x=self._weights, tries=_LINE_SEARCH)
+        minimise = partial(owner.optimiser.minimise, x=weights, tries=_LINE_SEARCH)
         steps = owner.settings.optimiser_iterations
-        if iteration == 0 and owner.labels is not None:
-            model.use_labels(owner.labels)
+        if iteration == 0 and owner.tally:
+            model.use_tally(owner.tally)
             minimise(model.complete, iterations=_FIT_ITERATIONS)
         if owner.settings.method == "gradient":
             result = minimise(model.marginal, iterations=steps)
             return result.value, result.evaluations
-        loss = self.loss()
+        loss = self._loss(weights)
         minimise(model.complete, iterations=steps)
         return loss, 1
 
     def loss(self) -> float:
-        owner, weights = self._owner, self._weights
+        return self._loss(self._weights)
+
+    def _loss(self, weights: np.ndarray) -> float:
+        owner = self._owner
         penalty = owner.settings.strength * owner.optimiser.dot(weights, weights)
         return self._softmaxes.expect(weights)[0] + penalty
 
     def model(self) -> Arrays:
-        return self._softmaxes.model(self._weights)
+        return self._softmaxes.model(self._weights) if self._softmaxes.team.is_root else {}
+
+    def decode(self) -> np.ndarray:
+        return self._softmaxes.decode(self._weights)
 
     def state(self) -> Arrays:
         return {"weights": self._used}

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.models.induction.batches import Sums
 from aiparse_hpc.models.induction.baum_welch import BaumWelch
 from aiparse_hpc.models.induction.emissions import Categorical, Emissions, normalised
 from aiparse_hpc.models.induction.gaussian import Gaussian
@@ -12,6 +13,7 @@ from aiparse_hpc.models.induction.handover import transition_arrays, transitions
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.restarts import Restart, Restarts
 from aiparse_hpc.models.induction.settings import HmmSettings
+from aiparse_hpc.parallel.rows import Shards
 from aiparse_hpc.parallel.world import World
 
 
@@ -20,19 +22,23 @@ class Hmm(Restarts):
 
     def __init__(self, world: World, task: InductionTask, settings: HmmSettings) -> None:
         super().__init__(world, task, settings)
-        team, corpus, classes, vectors = self.team, task.corpus, task.classes, task.vectors
-        start, items = world.broadcast(task.start), vectors.rows if vectors else task.words
-        em = BaumWelch(team, corpus, items, classes)
+        team, text, classes, vectors = self.team, self.text, task.classes, task.vectors
+        start = self.start_for_team()
+        given = world.broadcast(transitions_of(task.start) if task.start else None)
+        shards = Shards(team, int(vectors.rows.max()) + 1 if vectors else len(text.words))
+        em = BaumWelch(shards, text, task.items(text), classes, self.breathe)
         for number in self.numbers:
             emissions = (
-                Gaussian(team, vectors, classes) if vectors else Categorical(team, items, classes)
+                Gaussian(team, vectors, classes)
+                if vectors
+                else Categorical(team, shards.rows, classes)
             )
             # The entries are log-normal, because starts nearer to uniform sit on a plateau.
             draw = partial(task.random("hmm", number).standard_normal, dtype=np.float32)
             transitions = np.exp(draw((classes + 1, classes)))
-            if start:
-                transitions = transitions_of(start, corpus, classes) * transitions ** (number > 0)
-                emissions.take_over(start if team.is_root else {})
+            if given is not None:
+                transitions = given * transitions ** (number > 0)
+                emissions.take_over(start)
             else:
                 emissions.randomise(draw)
             self.restarts[number] = _EmRestart(em, normalised(transitions, 1), emissions)
@@ -41,9 +47,10 @@ class Hmm(Restarts):
 class _EmRestart(Restart):
     def __init__(self, em: BaumWelch, transitions: np.ndarray, emissions: Emissions) -> None:
         self._em, self._transitions, self._emissions = em, transitions, emissions
+        self._sums = Sums()
 
     def advance(self, iteration: int) -> tuple[float, int]:
-        loss, self._transitions = self._em.step(self._transitions, self._emissions)
+        loss, self._transitions = self._em.step(self._transitions, self._emissions, self._sums)
         return loss, 1
 
     def loss(self) -> float:
@@ -51,13 +58,20 @@ class _EmRestart(Restart):
         return loss - self._emissions.log_offset
 
     def model(self) -> Arrays:
-        labels = self._em.decode(self._transitions, self._emissions.table)
-        return self.state() | {"labels": labels}
+        return transition_arrays(self._transitions) | self._emissions.arrays()
+
+    def decode(self) -> np.ndarray:
+        return self._em.decode(self._transitions, self._emissions.table)
+
+    @property
+    def share_done(self) -> float:
+        return self._sums.batches / self._em.batches.count
 
     def state(self) -> Arrays:
-        return transition_arrays(self._transitions) | self._emissions.arrays()
+        return self.model() | self._sums.arrays(self._em.shards, self._em.classes)
 
     def restore(self, state: Arrays) -> None:
         transitions = np.vstack([state["transitions"], state["start"]]) if state else None
         self._transitions = self._em.world.broadcast(transitions)
         self._emissions.restore(state)
+        self._sums = Sums.restored(state, self._em.shards, self._em.classes)

@@ -25,24 +25,29 @@ class LatentCrf(Inducer):
 
     def __init__(self, world: World, task: InductionTask, settings: CrfSettings) -> None:
         super().__init__(world, task)
-        corpus, classes = task.corpus, task.classes
+        text, classes = task.text, task.classes
         self._settings, self._classes = settings, classes
         self._is_random = world.broadcast(not task.start)
-        self._templates = Templates.fitted(settings, corpus["form"])
+        self._templates = Templates.fitted(settings, text.words, text.word_counts)
         by_pair = settings.reconstruction == "pair"
         self._theta: Emissions = (
             Gaussian(world, task.vectors, classes)
             if task.vectors
-            else Categorical(world, task.words, classes, "theta", settings.smoothing, by_pair)
+            else Categorical(world, len(text.words), classes, "theta", settings.smoothing, by_pair)
         )
-        l1, l2 = settings.penalties(corpus.tokens)
+        l1, l2 = settings.penalties(text.tokens)
         # An attribute's gradient is below its count, so L1 holds a rarer one at zero for ever.
         too_rare = 0 if self._is_random else l1
-        self._crf = crf = Autoencoder(world, corpus, self._templates, self._theta, too_rare, l1 > 0)
+        self._crf = crf = Autoencoder(
+            task, self._templates, self._theta, too_rare, l1 > 0, self.breathe
+        )
         self._optimiser = Lbfgs(crf.weight_shards, crf.width, l1, l2, settings.history)
         self._weights = crf.weight_shards.zeros(crf.width)
         self._is_edge = crf.weight_shards.own_rows <= classes
         self._objectives: list[float] = []
+        # Whether the iteration in progress has updated theta. A checkpoint holds the weights from
+        # before an optimiser's run, which is repeated on resuming.
+        self._theta_is_ahead = False
 
     @property
     def finished(self) -> bool:
@@ -51,7 +56,7 @@ class LatentCrf(Inducer):
 
     @property
     def progress(self) -> float:
-        return len(self._objectives) / (self._settings.iterations + 1)
+        return (len(self._objectives) + self._theta_is_ahead / 4) / (self._settings.iterations + 1)
 
     def improve(self) -> Record:
         result = self._iterate() if self._objectives else self._begin()
@@ -60,15 +65,21 @@ class LatentCrf(Inducer):
 
     def _iterate(self) -> Minimum:
         crf, limits = self._crf, (self._settings.optimiser_iterations, self._settings.line_search)
-        crf.update_theta(self._weights)
-        return self._optimiser.minimise(crf.loss, self._weights, *limits, loss_alone=crf.loss)
+        if not self._theta_is_ahead:
+            crf.update_theta(self._weights)
+            self._theta_is_ahead = True
+        weights = crf.weight_shards.zeros(crf.width)
+        weights[:] = self._weights
+        result = self._optimiser.minimise(crf.loss, weights, *limits, loss_alone=crf.loss)
+        self._weights, self._theta_is_ahead = weights, False
+        return result
 
     def _begin(self) -> Minimum:
         if self._is_random:
             self._start_at_random()
         else:
             self._take_over()
-        self._crf.fetch_theta()
+        self._crf.note_new_theta()
         fits = not self._is_random and self._settings.handover == "posteriors"
         evaluations = self._fit_posteriors() if fits else 0
         if "transition" not in self._templates.names:
@@ -86,8 +97,9 @@ class LatentCrf(Inducer):
     def _take_over(self) -> None:
         """With an HMM's log transitions and all other weights at 0, Z is 1 and C is its p(x)."""
         start, classes = self.task.start, self._classes
-        edges = transitions_of(start, self.task.corpus, classes) if start else None
+        edges = transitions_of(start) if start else None
         rows = self._crf.weight_shards.own_rows[self._is_edge]
+        self._weights.fill(0)
         self._weights[self._is_edge, :classes] = log_scores(self.world.broadcast(edges))[rows]
         self._theta.take_over(start)
 
@@ -111,9 +123,12 @@ class LatentCrf(Inducer):
         """Where this rank's table has transitions, or an attribute with some weight."""
         return self._is_edge | self._weights.any(axis=1)
 
+    def decode(self) -> np.ndarray:
+        return self._crf.decode(self._weights)
+
     def parameters(self) -> Arrays:
         crf, classes, in_use = self._crf, self._classes, self._rows_in_use()
-        model = self._theta.arrays() | {"labels": crf.decode(self._weights)}
+        model = self._theta.arrays()
         rows = self.world.gather_rows(crf.weight_shards.own_rows[in_use])
         weights = self.world.gather_rows(self._weights[in_use, :classes])
         if not self.world.is_root:
@@ -131,7 +146,11 @@ class LatentCrf(Inducer):
 
     def state(self) -> Arrays:
         in_use = self._crf.weight_shards.gather(self._rows_in_use())
-        return {"rows": np.flatnonzero(in_use), "objectives": np.array(self._objectives)}
+        return {
+            "rows": np.flatnonzero(in_use),
+            "objectives": np.array(self._objectives),
+            "theta_is_ahead": np.array(int(self._theta_is_ahead)),
+        }
 
     def restore(self, model: Arrays, state: Arrays) -> None:
         shards, weights = self._crf.weight_shards, None
@@ -141,5 +160,6 @@ class LatentCrf(Inducer):
             weights[state["rows"]] = np.vstack([model[name] for name in tables])
         self._weights = shards.scatter(weights, self._crf.width)
         self._theta.restore(model)
-        self._crf.fetch_theta()
+        self._crf.note_new_theta()
         self._objectives = self.world.broadcast(state.get("objectives")).tolist()
+        self._theta_is_ahead = bool(self.world.broadcast(state.get("theta_is_ahead", 0)))

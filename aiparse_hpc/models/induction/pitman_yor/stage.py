@@ -28,8 +28,8 @@ class PitmanYorHmm(Restarts):
 
     def __init__(self, world: World, task: InductionTask, settings: PypSettings) -> None:
         super().__init__(world, task, settings)
-        corpus, classes, start = task.corpus, task.classes, task.start
-        given = world.broadcast(word_classes_of(start, corpus, classes) if start else None)
+        corpus, classes, start = self.text.corpus, task.classes, task.start
+        given = world.broadcast(word_classes_of(start) if start else None)
         if not self.numbers:
             return
         words = corpus["form"].values
@@ -46,11 +46,11 @@ def _seeded(random: np.random.Generator) -> np.ndarray:
 class MarkovChain(Restart):
     def __init__(self, owner: PitmanYorHmm, number: int, word_classes: np.ndarray) -> None:
         self._task = task = owner.task
-        self._layouts, self._number = owner.layouts, number
+        self._text, self._layouts, self._number = owner.text, owner.layouts, number
         self.context, self.spelling = (layout.empty() for layout in owner.layouts)
         self.lexicon = type_sampler.Lexicon(
             classes=np.append(word_classes, task.classes).astype(np.int32),
-            frequency=np.bincount(task.words),
+            frequency=owner.text.word_counts.copy(),
             tokens=np.zeros(task.classes, np.int64),
             types=np.zeros(task.classes, np.int64),
             prior=np.array(FIRST_PRIOR),
@@ -90,7 +90,7 @@ class MarkovChain(Restart):
 
     def model(self) -> Arrays:
         word_classes = self._votes.winners()
-        return hard_model(self._task.corpus, word_classes, self._task.classes) | {
+        return hard_model(self._text, word_classes, self._task.classes) | {
             "word_prior": self.lexicon.prior.copy(),
             "context_priors": self.context.franchise.priors.copy(),
             "spelling_priors": self.spelling.franchise.priors.copy(),
