@@ -114,9 +114,9 @@ def _first_lines(blocks: list[Block]) -> list[str]:
     text = "".join(block.text[:size] for block in blocks)[:size]
     untrimmed = "".join((block.untrimmed or block.text)[: 2 * size] for block in blocks)
     text = join_lines((text.split("\n")[:-1] or [text])[: 20 * _ROWS])
-    lines = with_empty_cells(Block("", 1, text, untrimmed=untrimmed)).lines
-    rows = [index for index, line in enumerate(lines) if line[:1] not in "#"]
-    return lines[: rows[_ROWS]] if rows[_ROWS:] else lines
+    lines = with_empty_cells(Block("", 1, text, untrimmed=untrimmed * ("\t" in untrimmed))).lines
+    rows = (index for index, line in enumerate(lines) if line[:1] not in "#")
+    return lines[: next(islice(rows, _ROWS, None), None)]
 
 
 def _rows(lines: list[str]) -> list[str]:
@@ -143,8 +143,10 @@ def _is_table(layout: Layout, lines: list[str], named: Family | None) -> bool:
 def _kind_of_text(lines: list[str]) -> str:
     if OPENS.match(next(filter(None, lines), "")):
         return "marked"
-    tokens = " ".join(_rows(lines))[:_CHARACTERS].split()
-    for mark in "/_":
+    text = " ".join(_rows(lines))[:_CHARACTERS]
+    tokens = text.split()
+    # Most text has too few marks, and counting them is quick: a corpus may be thousands of files.
+    for mark in (mark for mark in "/_" if 2 * text.count(mark) > len(tokens)):
         parts = [token.rpartition(mark) for token in tokens]
         tags = [tag for word, _, tag in parts if word and tag and not tag[0].isdigit()]
         # Tags recur, which tells them from the ends of addresses and of compounds.

@@ -1,10 +1,10 @@
 """Splitting plain text into numbered words, with NumPy's whole-array operations.
 
 A dictionary of strings numbers the words, and a hash table in front of it answers for nearly all
-tokens without making a string. The table's keys are 64 bits. Up to eight bytes of text, a limb,
-are their own key. A longer word is a chain: the slot of the word so far and the slot of its next
-limb together form the next key. A slot thus stands for exactly one string, and no collision can
-join two words. A token that finds no slot goes to the dictionary.
+tokens without making a string. The table's keys are 64 bits. Up to eight bytes of text are
+their own key. A longer word is a chain: the slot of the word so far and its next four bytes form
+the key of the next link. A slot thus stands for exactly one string, and no collision can join two
+words. A token that finds no slot goes to the dictionary.
 """
 
 import re
@@ -17,12 +17,14 @@ import numpy as np
 _STRETCH_BYTES = 1 << 18
 _SEPARATOR = re.compile(rb"[ \t\n]|\Z")
 _SPACE, _TAB, _NEWLINE = b" \t\n"
-_LIMB_BYTES = 8
+_KEY_BYTES, _LINK_BYTES = 8, 4
+# By a token's length, how many of the 64 bits lie beyond it.
+_SHIFTS = np.arange(64, -1, -8).astype(np.uint64)
 # An odd number near 2**64 over the golden ratio, for multiply-shift hashing.
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _PROBES = 4
-# Two slots fit below the top byte of a key, which in a limb is never zero.
-_SLOT_BITS = 27
+# No byte of UTF-8 begins with five ones, so a link is never taken for text. A slot fits below them.
+_LINK_MARK, _SLOT_BITS = np.uint64(0b11111 << 59), 27
 _NO_SLOT = -1
 # The dictionary is faster than another round of array operations for so few tokens.
 _FEW_TOKENS = 128
@@ -93,16 +95,14 @@ class Vocabulary:
 
     def _word_slots(self, text: bytes, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """The slot at the end of each token's chain."""
-        windows = np.ndarray(len(text), "<u8", text + bytes(_LIMB_BYTES), strides=1)
-        slots = self._slots(_limbs(windows, starts, lengths))
-        longer, done = np.flatnonzero(lengths > _LIMB_BYTES), _LIMB_BYTES
-        while len(longer) > _FEW_TOKENS:
-            left, before = lengths[longer] - done, slots[longer]
-            limb = self._slots(_limbs(windows, starts[longer] + done, left))
-            is_broken = (before == _NO_SLOT) | (limb == _NO_SLOT)
-            keys = np.where(is_broken, 1, (before + 1) << _SLOT_BITS | limb)
-            slots[longer] = np.where(is_broken, _NO_SLOT, self._slots(keys.view(np.uint64)))
-            longer, done = longer[left > _LIMB_BYTES], done + _LIMB_BYTES
+        windows = np.ndarray(len(text), "<u8", text + bytes(_KEY_BYTES), strides=1)
+        slots = self._slots(_leading_bytes(windows, starts, lengths))
+        longer, done = np.flatnonzero(lengths > _KEY_BYTES), _KEY_BYTES
+        while len(longer := longer[slots[longer] != _NO_SLOT]) > _FEW_TOKENS:
+            left = lengths[longer] - done
+            link = _leading_bytes(windows, starts[longer] + done, left.clip(max=_LINK_BYTES)) >> 32
+            slots[longer] = self._slots(_LINK_MARK | slots[longer].view(np.uint64) << 32 | link)
+            longer, done = longer[left > _LINK_BYTES], done + _LINK_BYTES
         slots[longer] = _NO_SLOT
         return slots
 
@@ -129,7 +129,8 @@ def _find_tokens(text: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     codes = np.frombuffer(text if text[-1] in b" \t\n" else text + b" ", np.uint8)
     ends = np.flatnonzero((codes == _SPACE) | (codes == _NEWLINE) | (codes == _TAB))
     line_ends = np.flatnonzero(codes.take(ends) == _NEWLINE) + 1
-    starts = np.concatenate([[0], ends[:-1] + 1])
+    starts = np.zeros_like(ends)
+    np.add(ends[:-1], 1, out=starts[1:])
     lengths = ends - starts
     if len(empty := np.flatnonzero(lengths == 0)):
         line_ends -= np.searchsorted(empty, line_ends)
@@ -137,9 +138,9 @@ def _find_tokens(text: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return starts, lengths, line_ends
 
 
-def _limbs(windows: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _leading_bytes(windows: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Up to eight bytes from each start. The shift pushes out those beyond the length."""
-    return windows[starts] << np.maximum(64 - 8 * lengths, 0).view(np.uint64)
+    return windows[starts] << _SHIFTS.take(lengths, mode="clip")
 
 
 def _strings(text: bytes, starts: np.ndarray, lengths: np.ndarray) -> list[str]:
