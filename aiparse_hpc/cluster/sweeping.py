@@ -9,10 +9,11 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessP
 
 from aiparse_hpc.cluster.grid import Point
 from aiparse_hpc.errors import AiparseError, Stopped
+from aiparse_hpc.parallel.world import World
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.folder import MODEL, read_metrics
-from aiparse_hpc.training.resuming import as_begun, check_unchanged
+from aiparse_hpc.training.resuming import as_begun, as_recorded, check_unchanged
 from aiparse_hpc.training.run import execute
 from aiparse_hpc.training.stopping import SIGNALS, Stopper
 from aiparse_hpc.training.table import recipe_for
@@ -29,7 +30,8 @@ def is_finished(point: Point) -> bool:
     ):
         return False
     recipe = recipe_for(settings)
-    fingerprints = {key: value.fingerprint() for key, value in recipe.read().items()}
+    data = as_recorded(World(), settings.output, recipe.read())
+    fingerprints = {key: value.fingerprint() for key, value in data.items()}
     fresh = Saved(settings.model_dump(mode="json"), fingerprints)
     return not check_unchanged(
         settings.output, checkpoint.read(settings.output / MODEL), fresh, recipe

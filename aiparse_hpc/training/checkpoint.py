@@ -157,13 +157,16 @@ def _migrated(settings: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def read_header(path: Path) -> dict[str, Any] | None:
-    """A file's progress and settings, empty if it is damaged, or None if it is not ours."""
+    """A file's progress, data and settings; empty if it is damaged, or None if not ours."""
     try:
         with path.open("rb") as stream, h5py.File(stream, "r") as file:
             if str(file.attrs["format"]) != FORMAT:
                 return None
-            progress, settings = (json.loads(file.attrs[n]) for n in ("progress", "settings"))
-            return {**progress, "settings": _migrated(settings, file.attrs["format_version"])}
+            progress, data, settings = (
+                json.loads(file.attrs[n]) for n in ("progress", "data", "settings")
+            )
+            settings = _migrated(settings, file.attrs["format_version"])
+            return {**progress, "data": data, "settings": settings}
     except _DAMAGE:
         # The attributes' values are written first, so they outlast a cut or other damage.
         opening = opening_bytes(path)

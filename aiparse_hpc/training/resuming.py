@@ -4,9 +4,11 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.interfaces.recipe import Recipe
+from aiparse_hpc.interfaces.recipe import Data, Recipe
 from aiparse_hpc.interfaces.settings import RunSettings
+from aiparse_hpc.parallel.world import World
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import DamagedFile, Saved
 from aiparse_hpc.training.folder import CHECKPOINT, MODEL, PREVIOUS, RunFolder, read_metrics
@@ -25,9 +27,7 @@ _EARLIER_DEFAULTS = {
 
 def as_begun(settings: RunSettings) -> RunSettings:
     """A run that began under an earlier default keeps it, unless the user sets that key."""
-    paths = (settings.output / name for name in (CHECKPOINT, PREVIOUS, MODEL))
-    headers = (checkpoint.read_header(path) for path in paths if path.is_file())
-    stored = flatten(next(filter(None, headers), {}).get("settings", {}))
+    stored = flatten(_header(settings.output).get("settings", {}))
     for (name, key), value in _EARLIER_DEFAULTS.items():
         section = getattr(settings, name, None)
         if not section or not hasattr(section, key) or key in section.model_fields_set:
@@ -35,6 +35,21 @@ def as_begun(settings: RunSettings) -> RunSettings:
         if stored.get(f"{name}.{key}") == value:
             settings = settings.model_copy(update={name: section.model_copy(update={key: value})})
     return settings
+
+
+def as_recorded(world: World, folder: Path, data: Data) -> Data:
+    """A run that began while every rank held its large text keeps the fingerprints of that time."""
+    recorded = world.on_root(lambda: _header(folder).get("data", {}))
+    return {
+        key: value.known_by(world, recorded.get(key, "")) if isinstance(value, TextShare) else value
+        for key, value in data.items()
+    }
+
+
+def _header(folder: Path) -> dict[str, Any]:
+    paths = (folder / name for name in (CHECKPOINT, PREVIOUS, MODEL))
+    headers = (checkpoint.read_header(path) for path in paths if path.is_file())
+    return next(filter(None, headers), {})
 
 
 def starting_point(folder: RunFolder, fresh: Saved, recipe: Recipe[Any]) -> Saved | None:

@@ -17,7 +17,7 @@ from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.display import Display
 from aiparse_hpc.training.folder import LOG, RunFolder, mark_failed, read_metrics
 from aiparse_hpc.training.loop import Loop
-from aiparse_hpc.training.resuming import as_begun, starting_point
+from aiparse_hpc.training.resuming import as_begun, as_recorded, starting_point
 from aiparse_hpc.training.runfile import Overrides, Run, flatten, load_settings
 from aiparse_hpc.training.stopping import Stopper
 from aiparse_hpc.training.table import recipe_for
@@ -39,6 +39,7 @@ def execute(
         hosts = world.hosts()
         world.on_root(lambda: check_placement(hosts))
         data = recipe.read_on_ranks(world, lambda: stopper.reason(settings.walltime))
+        data = as_recorded(world, settings.output, data)
         with _Opening(recipe, data, overwrite) as opening:
             if world.on_root(opening.open):
                 if opening.folder:

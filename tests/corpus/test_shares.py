@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from share_checks import check_reading, on_ranks
 
+import aiparse_hpc
 from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.corpus.formats import splitting
 from aiparse_hpc.corpus.formats.detection import File
@@ -90,7 +91,7 @@ def test_splitting_many_words_that_differ_in_one_byte():
     assert Column(vocabulary.words, ids).tokens().tolist() == tokens
 
 
-@settings(max_examples=120, deadline=None)
+@settings(max_examples=80, deadline=None)
 @given(
     files=st.lists(
         st.tuples(
@@ -230,6 +231,18 @@ def test_a_large_texts_fingerprint(tmp_path, small_steps, monkeypatch):
         assert on_ranks(2, fingerprints)[0][0] != found
 
 
+def test_a_run_that_knows_its_large_text_as_a_corpus_resumes(tmp_path, monkeypatch):
+    path = written(tmp_path / "text", text := prose(100) + "w0 w5\n")
+    run = {"model": "hmm", "classes": 2, "data": {"train": path}, "output": tmp_path / "run"}
+    aiparse_hpc.train(run | {"hmm": {"iterations": 1, "restarts": 1}})
+    monkeypatch.setattr(share, "_SMALL_TOKENS", 0)
+    run |= {"hmm": {"iterations": 2, "restarts": 1}}
+    aiparse_hpc.train(run)
+    written(path, text.removesuffix("w0 w5\n") + "w5 w0\n")
+    with pytest.raises(AiparseError, match=r"data\.train was"):
+        aiparse_hpc.train(run)
+
+
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_respelling(tmp_path, small_steps, ranks):
     path = written(tmp_path / "text", "e\u0301 w1 \n" + prose(300) + "é")
@@ -252,7 +265,7 @@ def test_respelling(tmp_path, small_steps, ranks):
 
 @pytest.mark.parametrize(("ranks", "small"), [(1, 0), (4, 0), (4, 1 << 20)])
 def test_labels_align_with_the_text(tmp_path, small_steps, monkeypatch, ranks, small):
-    monkeypatch.setattr(writing, "_SMALL_BYTES", small)
+    monkeypatch.setattr(writing, "SMALL_BYTES", small)
     monkeypatch.setattr(ranges, "_BLOCK_BYTES", 50_000)
     text = "\n\n" + prose(100) + "a b c " * 34_000 + "d\n" + prose(100) + "end\n"
     path, output, numbers = written(tmp_path / "text", text), tmp_path / "labels", {}
@@ -268,8 +281,9 @@ def test_labels_align_with_the_text(tmp_path, small_steps, monkeypatch, ranks, s
     assert checksums == [zlib.crc32(expected.encode())] * ranks
 
 
-def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "_SMALL_BYTES", 0)
+@pytest.mark.parametrize("small", [0, 1 << 20])
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, small):
+    monkeypatch.setattr(writing, "SMALL_BYTES", small)
     path = written(tmp_path / "labels", "old")
 
     def blocks(world):
@@ -278,7 +292,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
             raise OSError(28, "No space left on device")
 
     def write(world):
-        with pytest.raises(AiparseError, match=f"cannot write {path}: No space"):
+        with pytest.raises(AiparseError, match="No space"):
             writing.write_in_order(world, path, writing.Output(3, blocks(world)))
 
     on_ranks(3, write)

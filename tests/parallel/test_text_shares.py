@@ -17,7 +17,7 @@ TEXT = "".join(f"w{n % 97} naïve{n % 5}  unmistakably{n}\r\n" + "\n" * (n % 3) 
 @pytest.fixture
 def world(monkeypatch):
     monkeypatch.setattr(ranges, "_BLOCK_BYTES", 5000)
-    monkeypatch.setattr(writing, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(writing, "SMALL_BYTES", 0)
     return current_world()
 
 

@@ -86,7 +86,7 @@ class Vocabulary:
         self._ids[slots[::-1]] = unknown[::-1]
         is_asked = (self._ids[slots] == unknown) | (slots == _NO_SLOT)
         asked = unknown[is_asked]
-        answers = self.number(_strings(text, starts[asked], lengths[asked]))
+        answers = self.number(strings_at(text, starts[asked], lengths[asked]))
         self._ids[slots[is_asked]] = answers
         self._ids[_NO_SLOT] = -1
         ids[unknown] = self._ids[slots]
@@ -143,7 +143,7 @@ def _leading_bytes(windows: np.ndarray, starts: np.ndarray, lengths: np.ndarray)
     return windows[starts] << _SHIFTS.take(lengths, mode="clip")
 
 
-def _strings(text: bytes, starts: np.ndarray, lengths: np.ndarray) -> list[str]:
+def strings_at(text: bytes, starts: np.ndarray, lengths: np.ndarray) -> list[str]:
     """These tokens, which are decoded together with a newline after each."""
     ends = np.cumsum(lengths + 1)
     places = np.repeat(starts + lengths + 1 - ends, lengths + 1)

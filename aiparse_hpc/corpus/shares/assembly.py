@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of, strings
+from aiparse_hpc.corpus.formats.splitting import strings_at
 from aiparse_hpc.corpus.shares.holding import Holding
 from aiparse_hpc.corpus.shares.origins import ORIGIN, origins_between
 from aiparse_hpc.corpus.shares.share import note_first, share_marks
@@ -18,6 +19,8 @@ from aiparse_hpc.parallel.world import World
 
 # A rank sends about so many tokens at a time, and then frees their memory.
 _SENT_TOKENS = 1 << 20
+# So many words are decoded at a time, which bounds the memory for that.
+_DECODED_WORDS = 1 << 13
 
 
 class Assembled(NamedTuple):
@@ -133,14 +136,28 @@ def _merge(world: World, holding: Holding, name: str, stitching: Stitching) -> C
     owned = Column.of(chain.from_iterable(_unpacked(text) for text, _ in asked.values()))
     earliest = np.full(len(owned.values), stitching.tokens)
     np.minimum.at(earliest, owned.ids, np.concatenate([firsts for _, firsts in asked.values()]))
-    everyone = join_shares(world, earliest)
-    by_position = np.argsort(everyone)
-    values = strings(_unpacked(join_shares(world, _packed(owned.values))))[by_position]
-
-    answers = np.searchsorted(everyone[by_position], earliest).astype(np.int32)[owned.ids]
+    values, own_numbers = _in_order(world, owned.values, earliest)
     numbers = np.empty(len(words), np.int32)
-    numbers[order], _ = world.deliver(answers, np.array([len(f) for _, f in asked.values()]))
-    return Column(values.tolist(), numbers)
+    counts = np.array([len(firsts) for _, firsts in asked.values()])
+    numbers[order], _ = world.deliver(own_numbers[owned.ids], counts)
+    return Column(values, numbers)
+
+
+def _in_order(
+    world: World, words: list[str], positions: np.ndarray
+) -> tuple[list[str], np.ndarray]:
+    """All ranks' words by their positions, and the place of each of this rank's among them."""
+    order = np.argsort(join_shares(world, positions))
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    before = sum(world.gather_everywhere(len(words))[: world.rank])
+    # Strings that are made in their final order lie so in memory, which speeds every later pass.
+    codes = join_shares(world, _packed(words))
+    starts = np.append(0, np.flatnonzero(codes == ord("\n")) + 1)
+    text, lengths = codes.tobytes(), np.diff(starts) - 1
+    parts = np.array_split(order, 1 + len(order) // _DECODED_WORDS)
+    values = [word for part in parts for word in strings_at(text, starts[part], lengths[part])]
+    return values, places[before:][: len(words)]
 
 
 def _packed(words: list[str] | np.ndarray) -> np.ndarray:

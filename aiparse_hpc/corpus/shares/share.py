@@ -181,6 +181,12 @@ class TextShare:
             digest.update(text + joint_crc(world, crc, size).to_bytes(4))
         return replace(self, _fingerprint=f"{self._size()}, checksum {digest.hexdigest()[:16]}")
 
+    def known_by(self, world: World, recorded: str) -> "TextShare":
+        """With the fingerprint that a run has on record, if that is this text's as a Corpus."""
+        if recorded != self._fingerprint and recorded.startswith(f"{self._size()}, hash"):
+            return replace(self, _fingerprint=self.corpus_fingerprint(world))
+        return self
+
     def corpus_fingerprint(self, world: World) -> str:
         """`Corpus.fingerprint` of the whole text, which streams through the root for it."""
         digest = hashlib.sha256(np.zeros(1, np.int64).data)

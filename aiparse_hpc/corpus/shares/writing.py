@@ -3,6 +3,7 @@
 import contextlib
 import os
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -17,7 +18,7 @@ from aiparse_hpc.errors import AiparseError
 from aiparse_hpc.files import replacing
 from aiparse_hpc.parallel.world import World
 
-# The root writes a file of up to this size alone, which spares the others the file system.
+# The root alone writes a file of up to this size, or one that lies on a disk of its own.
 SMALL_BYTES = 1 << 23
 
 
@@ -73,15 +74,23 @@ def write_in_order(
             return opened[0].name
 
         aside = world.on_root(create, "checkpoint")
-        if sum(sizes) <= SMALL_BYTES:
-            parts = world.gather(b"".join(blocks()))
-            world.on_root(lambda: _write_at(aside, 0, parts, path), "checkpoint")
-        else:
+        if sum(sizes) > SMALL_BYTES and all(world.gather_everywhere(os.path.exists(aside))):
             world.on_each(lambda: _write_at(aside, sum(sizes[: world.rank]), blocks(), path))
+        else:
+            arriving = world.in_turn([world.on_each(lambda: b"".join(blocks()))])
+            world.on_each(lambda: _write_on_root(world, aside, arriving, path))
         crc = joint_crc(world, crc, output.size)
         announce(crc)
         world.on_root(stack.close, "checkpoint")
     return crc
+
+
+def _write_on_root(world: World, aside: str, arriving: Iterator[bytes], path: Path) -> None:
+    try:
+        if world.is_root:
+            _write_at(aside, 0, arriving, path)
+    finally:
+        deque(arriving, maxlen=0)  # The other ranks send their parts even if writing fails.
 
 
 def _write_at(aside: str, position: int, blocks: Iterable[bytes], path: Path) -> None:
