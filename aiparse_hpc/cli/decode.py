@@ -38,9 +38,8 @@ def command(
     treebank with several.
     """
     from aiparse_hpc.files import output_stream
-    from aiparse_hpc.models.dep2label.conversion import decode_file
+    from aiparse_hpc.models.dep2label.to_trees import decode_file
 
     with output_stream(output, [source, *filter(None, [conll])]) as stream:
-        text, summary = decode_file(source, encodings[0], conll, tags, decoder, encodings[1])
-        stream.write(text)
+        summary = decode_file(source, stream, encodings[0], conll, tags, decoder, encodings[1])
     options.say(summary)

@@ -32,12 +32,11 @@ def command(
     """
     from aiparse_hpc.corpus.splits import corpus_files
     from aiparse_hpc.files import output_stream
-    from aiparse_hpc.models.dep2label.conversion import encode_files
+    from aiparse_hpc.models.dep2label.to_labels import encode_files
 
     files, encoding = corpus_files(sources, encoding=encodings[1]), encodings[0] or "tag-relative"
     layout = layout or (2020 if encoding.startswith("2-planar") else 2019)
     with output_stream(output, files) as stream:
         chosen = None if unlabelled else encoding
-        text, summary = encode_files(files, chosen, tags, layout, encodings[1])
-        stream.write(text.encode())
+        summary = encode_files(files, stream, chosen, tags, layout, encodings[1])
     options.say(summary)

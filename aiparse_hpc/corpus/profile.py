@@ -73,6 +73,10 @@ def profile_of_words(words: Sequence[str]) -> Profile:
     }
 
 
+def count_blank_words(corpus: Corpus) -> int:
+    return int(np.count_nonzero(_is_blank(corpus["form"])))
+
+
 def lacks_words(corpus: Corpus) -> bool:
     """Whether nearly every FORM is `_`, as where a treebank's licence keeps its text apart."""
     return bool(_is_blank(corpus["form"]).mean() > _NEARLY_ALL)

@@ -1,16 +1,17 @@
 """Keeping training, dev and test data apart."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, Corpus
+from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.formats.detection import format_by_name, open_file
 from aiparse_hpc.corpus.paths import find_files
+from aiparse_hpc.corpus.profile import count_blank_words
 from aiparse_hpc.errors import InputError
 
 Split = Literal["train", "dev"]
@@ -79,13 +80,17 @@ def _without_notes(files: list[Path], named: Sequence[Path], encoding: str) -> l
     return [file for file in files if not is_note(file)]
 
 
-def refuse_overlap(train: Corpus, dev: Corpus) -> None:
-    """Short sentences recur in any text, so it is dev's words that are counted."""
-    if MISSING in train["form"].values and train["form"].lookup({MISSING: 1}, 0).mean() > 0.5:
+def refuse_overlap(train: Iterable[Corpus], dev: Corpus) -> None:
+    """`train` comes in stretches. Short sentences recur in any text, so dev's words are counted."""
+    numbers = {form: number for number, form in enumerate(dev["form"].values)}
+    sentences = _sentences(dev, dev["form"].ids)
+    unseen, blanks, tokens = set(sentences), 0, 0
+    for stretch in train:
+        unseen.difference_update(_sentences(stretch, stretch["form"].lookup(numbers)))
+        blanks, tokens = blanks + count_blank_words(stretch), tokens + stretch.tokens
+    if 2 * blanks > tokens:
         return  # Without their words, all sentences of one length look alike.
-    numbers = {form: number for number, form in enumerate(train["form"].values)}
-    seen = set(_sentences(train, train["form"].ids))
-    shared = np.array([words in seen for words in _sentences(dev, dev["form"].lookup(numbers))])
+    shared = np.array([words not in unseen for words in sentences])
     if (share := dev.lengths[shared].sum() / dev.tokens) > _MOST_SHARED:
         raise InputError(
             f"{share:.0%} of the words of data.dev lie in sentences that data.train has too, which "

@@ -143,7 +143,7 @@ class Recipe(ABC, Generic[S]):
 
     def refuse_overlap(self, train: Corpus, dev: Corpus) -> None:
         if not getattr(self.settings.data, "overlap", False):
-            refuse_overlap(train, dev)
+            refuse_overlap([train], dev)
 
     def note_skipped(self, key: str, faults: Sequence[str]) -> None:
         """`faults` has one for each sentence."""

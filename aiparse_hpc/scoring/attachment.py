@@ -1,6 +1,7 @@
 """Attachment scores, as the official scorer of Universal Dependencies counts them."""
 
 import unicodedata
+from collections import Counter
 
 import numpy as np
 
@@ -16,10 +17,15 @@ def attachment_scores(gold: Corpus, predicted: Corpus) -> dict[str, float]:
     its subtype aside. `root` counts the gold root words found, and `exact` the sentences in which
     every head is right.
     """
+    return percentages(attachment_counts(gold, predicted))
+
+
+def attachment_counts(gold: Corpus, predicted: Corpus) -> Counter[tuple[str, bool]]:
+    """How often each score finds a right or a wrong case. Those of two stretches add up."""
     attached = np.asarray(gold.heads == predicted.heads)
     relations: dict[str, int] = {}
     ours, theirs = (_main_relations(corpus["deprel"], relations) for corpus in (predicted, gold))
-    scores = {}
+    counts = Counter[tuple[str, bool]]()
     for suffix, counted in (("", np.ones_like(attached)), ("_no_punct", ~is_punctuation(gold))):
         outcomes = {
             "uas": attached[counted],
@@ -28,8 +34,17 @@ def attachment_scores(gold: Corpus, predicted: Corpus) -> dict[str, float]:
             "exact": np.logical_and.reduceat(attached | ~counted, gold.offsets[:-1]),
         }
         for name, right in outcomes.items():
-            scores[name + suffix] = 100 * int(right.sum()) / max(len(right), 1)
-    return scores
+            counts[name + suffix, True] = hits = int(right.sum())
+            counts[name + suffix, False] = len(right) - hits
+    return counts
+
+
+def percentages(counts: Counter[tuple[str, bool]]) -> dict[str, float]:
+    return {
+        name: 100 * right / max(right + counts[name, False], 1)
+        for (name, is_right), right in counts.items()
+        if is_right
+    }
 
 
 def is_punctuation(corpus: Corpus) -> np.ndarray:

@@ -4,7 +4,11 @@ With the mutual information I = H(C) + H(T) - H(C, T), the V-measure is 2 I / (H
 (Rosenberg and Hirschberg 2007), and the variation of information is H(C) + H(T) - 2 I (Meila 2003).
 """
 
+from collections import Counter
+
 import numpy as np
+
+from aiparse_hpc.corpus.corpus import Column
 
 
 def confusion(classes: np.ndarray, tags: np.ndarray) -> np.ndarray:
@@ -12,6 +16,30 @@ def confusion(classes: np.ndarray, tags: np.ndarray) -> np.ndarray:
     shape = (int(classes.max()) + 1, int(tags.max()) + 1)
     cells = classes.astype(np.int64) * shape[1] + tags
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+class Confusion:
+    """`confusion`, summed over stretches. Only the pairs that occur are held."""
+
+    def __init__(self) -> None:
+        self._classes: dict[str, int] = {}
+        self._tags: dict[str, int] = {}
+        self._pairs = Counter[tuple[int, int]]()
+
+    def add(self, classes: Column, tags: Column) -> None:
+        rows, columns = (
+            [numbers.setdefault(value, len(numbers)) for value in column.values]
+            for numbers, column in ((self._classes, classes), (self._tags, tags))
+        )
+        width = len(columns)
+        cells, counts = np.unique(classes.ids * np.int64(width) + tags.ids, return_counts=True)
+        for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
+            self._pairs[rows[cell // width], columns[cell % width]] += count
+
+    def counts(self) -> np.ndarray:
+        counts = np.zeros((len(self._classes), len(self._tags)), np.int64)
+        counts[tuple(np.array(list(self._pairs)).T)] = list(self._pairs.values())
+        return counts
 
 
 def _entropy(counts: np.ndarray) -> float:

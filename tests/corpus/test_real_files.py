@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from label_commands import decode_file
 from support import assert_same_model, metrics, run
 from test_reading import TREES, conll
 
@@ -20,7 +21,6 @@ from aiparse_hpc.corpus.formats.fields import Fields
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.corpus.vectors.files import read_vectors
-from aiparse_hpc.models.dep2label.conversion import decode_file
 from aiparse_hpc.report import evaluate
 from aiparse_hpc.report.checking import check_files
 from aiparse_hpc.training.runfile import load_settings

@@ -173,10 +173,10 @@ def _summary(faults: list[tuple[int, str, str]], sentences: int) -> str | None:
 
 def whole_sentences(blocks: Iterable[Block]) -> Iterator[ConllBlock]:
     """Cut the blocks again, at empty lines."""
-    source, first_line = "", 1
+    source, first_line = "", 0
     pending: list[str] = []
     for block in blocks:
-        source, text = block.source, block.text
+        source, text, first_line = block.source, block.text, first_line or block.first_line
         if end := f"\n{text}".rfind("\n\n") + 1:
             whole = ConllBlock(source, first_line, "".join([*pending, text[:end]]))
             yield whole

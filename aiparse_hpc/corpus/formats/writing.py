@@ -54,9 +54,8 @@ def _as_conllu(corpus: Corpus) -> bytes:
     columns = corpus.columns | {"id": Column.numbers(corpus.positions() + 1)}
     if corpus.heads is not None:
         columns["head"] = Column.numbers(corpus.heads)
-    more = [
-        name for name in (FURTHER, "vector") if name in columns and not columns[name].is_missing
-    ]
+    more = [FURTHER] * (FURTHER in columns)
+    more += ["vector"] * ("vector" in columns and not columns["vector"].is_missing)
     cells = [columns.get(name) or Column.blank(corpus.tokens) for name in (*COLUMNS[:10], *more)]
     tables = [*(_ended(cell.values, "\t") for cell in cells[:-1]), _ended(cells[-1].values, "\n")]
     # What stands before and after each token: its other lines, and the end of its sentence.

@@ -36,6 +36,7 @@ _OTHER_FORMATS = {
 # So many rows at the start of a file tell its layout.
 _OPENING_ROWS = 20
 _OPENING_BYTES = 1 << 16
+_REMEMBERED_VECTORS = 1 << 18
 # A rank turns so many vectors into text at a time.
 _FORMATTED_WORDS = 2048
 
@@ -347,6 +348,29 @@ def source_vectors(source: Source, length: int | None = None) -> TokenVectors:
     vectors, faults = _read_column(source.corpus["vector"], source.corpus.offsets, length)
     refuse([f"{source.where(sentence)}: {why}" for sentence, why in faults])
     return vectors
+
+
+class ColumnCheck:
+    """The faults of `source_vectors`, from a corpus that comes in stretches."""
+
+    def __init__(self) -> None:
+        self.problems: list[str] = []
+        # None until a stretch has had vectors.
+        self.length: int | None = None
+        # The hashes of the vectors that were read, since a word's vector recurs with the word.
+        self._seen: set[int] = set()
+
+    def add(self, stretch: Source) -> None:
+        column = stretch.corpus["vector"]
+        if self.length is None and not column.is_missing:
+            self.length = _usual_length(column.values)
+        if len(self._seen) > _REMEMBERED_VECTORS:
+            self._seen.clear()
+        sound = " ".join("0" * (self.length or 1))
+        unseen = column.mapped(lambda value: sound if hash(value) in self._seen else value)
+        self._seen.update(map(hash, column.values))
+        faults = _read_column(unseen, stretch.corpus.offsets, self.length)[1]
+        self.problems += [f"{stretch.where(sentence)}: {why}" for sentence, why in faults]
 
 
 def format_vectors(vectors: Vectors) -> Iterator[str]:

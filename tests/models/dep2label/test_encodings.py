@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from label_commands import decode_file, encode_files
 from scipy.sparse.csgraph import connected_components
 from support import run
 from trees import all_trees, is_projective, is_tree
 
 from aiparse_hpc import InputError
 from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.models.dep2label.conversion import decode_file, encode_files
 from aiparse_hpc.models.dep2label.encodings.beam_search import best_sequence, rules_for
 from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, LabelDecoder, unrepresented
 from aiparse_hpc.models.dep2label.encodings.encoders import encode

@@ -5,19 +5,21 @@ in two marker lines.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, offsets_of
-from aiparse_hpc.corpus.formats.lines import join_lines, read_lines
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of
+from aiparse_hpc.corpus.formats.lines import join_lines, name_of, read_lines
 from aiparse_hpc.corpus.reading import Source
-from aiparse_hpc.errors import InputError, refuse
+from aiparse_hpc.errors import refuse
+from aiparse_hpc.models.dep2label.encodings.names import ROOT_TAG
 
 UNLABELLED = "0"
+TAG_COLUMNS = ("upos", "xpos")
 # A tagger writes so many labels for each word.
 RANKS = 3
 MARKER = re.compile("-BOS-|-EOS-|</?(unk|pad)>")
@@ -25,16 +27,27 @@ _TAG_MARK, _FIELD_MARK, _START, _END = "[POStag]", "{}", "-BOS-", "-EOS-"
 _PLANES = re.compile(r"([<RL>]*)([\[rl\]]*)")
 _PROBABILITY = re.compile(r"(.+)_([01](?:\.[0-9]*)?|[0-9](?:\.[0-9]*)?[eE]-[0-9]+)")
 _LEAST_PROBABILITY = 1e-30
+_STRETCH_TOKENS = 1 << 16
 
 
 @dataclass(frozen=True)
-class EncodedFile:
+class EncodedStretch:
     """`source` has the columns "form" and "tag". Each token has RANKS labels and scores."""
 
     source: Source
     labels: Column
     scores: np.ndarray
-    lines: list[int]
+    lines: np.ndarray
+
+
+@dataclass
+class _Rows:
+    """Each word, the rest of its line and that line's number, and the words before each break."""
+
+    forms: list[str] = field(default_factory=list)
+    rests: list[str] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    ends: list[int] = field(default_factory=list)
 
 
 def spell_label(link: str, relation: str, layout: int, planes: bool) -> str:
@@ -45,11 +58,16 @@ def spell_label(link: str, relation: str, layout: int, planes: bool) -> str:
     return _FIELD_MARK.join([*((p or "." for p in match.groups()) if match else [link]), relation])
 
 
+def longest_first(tags: Iterable[str]) -> list[str]:
+    """The tags that links may name, as `split_label` takes them."""
+    return sorted({*tags, ROOT_TAG}, key=len, reverse=True)
+
+
 def split_label(label: str, tags: Sequence[str] | None) -> tuple[str, str]:
     """The link and the relation. `tags`, longest first, are given if a link names one."""
     if _FIELD_MARK in label:
         *fields, relation = label.split(_FIELD_MARK)
-        return "".join(field for field in fields if field != ".") or ".", relation
+        return "".join(part for part in fields if part != ".") or ".", relation
     link, _, relation = label.partition("_")
     if tags is not None:
         # Either may hold a `_` of its own, so a tag that the text has decides.
@@ -70,44 +88,37 @@ def format_encoded(corpus: Corpus, tags: np.ndarray, labels: np.ndarray, layout:
     return join_lines(join_lines([*start, *rows, *end]) for rows in corpus.by_sentence(rows))
 
 
-def read_encoded(path: Path, encoding: str) -> EncodedFile:
-    forms, rests, lines, lengths, source = [], [], [], [0], str(path)
-    for source, number, fields in _rows(path, encoding):  # noqa: B007
-        if fields:
-            forms.append(fields[0])
-            rests.append("\t".join(fields[1:]))
-            lines.append(number)
-            lengths[-1] += 1
-        elif lengths[-1]:
-            lengths.append(0)
-    if not forms:
-        raise InputError(f"{source}: no sentences found")
-    form, rest = Column.of(forms), Column.of(rests)
-    parsed = [_tag_and_labels(text.split("\t")) for text in rest.values]
-    is_bad = np.array([not found for found in parsed])[rest.ids] | (form.tokens() == "")
-    refuse(
-        [
-            f"{source}:{lines[token]}: expected a word, its tag and its label between tabs, "
+def read_encoded(path: Path, encoding: str) -> Iterator[EncodedStretch]:
+    """No stretch follows a fault, but the file is read to its end, so as to list every fault."""
+    problems: list[str] = []
+    source, is_empty = name_of(path), True
+    for rows in _whole_sentences(path, encoding):
+        form, rest, lines = Column.of(rows.forms), Column.of(rows.rests), np.array(rows.lines)
+        parsed, is_empty = [_tag_and_labels(text.split("\t")) for text in rest.values], False
+        is_bad = np.array([not found for found in parsed])[rest.ids] | (form.tokens() == "")
+        problems += [
+            f"{source}:{line}: expected a word, its tag and its label between tabs, "
             "or a word and its three best labels, each with its probability"
-            for token in np.flatnonzero(is_bad)
+            for line in lines[is_bad]
         ]
-    )
-    tags, labels, chances = zip(*filter(None, parsed), strict=True)
-    offsets = offsets_of(list(filter(None, lengths)))
-    corpus = Corpus(offsets, {"form": form, "tag": column_of(tags, rest.ids)})
-    firsts = np.array(lines)[offsets[:-1]]
-    places = (RANKS * rest.ids[:, None] + range(RANKS)).ravel()
-    return EncodedFile(
-        source=Source(corpus, False, [source], np.zeros(len(corpus), int), firsts),
-        labels=column_of(list(chain.from_iterable(labels)), places),
-        scores=np.log(np.maximum(chances, _LEAST_PROBABILITY)).astype(np.float32)[rest.ids],
-        lines=lines,
-    )
+        if problems:
+            continue
+        tags, labels, chances = zip(*filter(None, parsed), strict=True)
+        offsets = np.unique([0, *rows.ends, len(lines)])
+        corpus = Corpus(offsets, {"form": form, "tag": column_of(tags, rest.ids)})
+        places = (RANKS * rest.ids[:, None] + range(RANKS)).ravel()
+        yield EncodedStretch(
+            source=Source(corpus, True, [source], np.zeros(len(corpus), int), lines[offsets[:-1]]),
+            labels=column_of(list(chain.from_iterable(labels)), places),
+            scores=np.log(np.maximum(chances, _LEAST_PROBABILITY)).astype(np.float32)[rest.ids],
+            lines=lines,
+        )
+    refuse([f"{source}: no sentences found"] if is_empty else problems)
 
 
 def _tag_and_labels(fields: list[str]) -> tuple[str, list[str], list[float]] | None:
     """What follows a word: its tag, three labels from the best down, and their probabilities."""
-    scored = [_PROBABILITY.fullmatch(field) for field in fields[-RANKS:]] if fields[2:] else []
+    scored = [_PROBABILITY.fullmatch(cell) for cell in fields[-RANKS:]] if fields[2:] else []
     best = [(match[1], float(match[2])) for match in scored if match]
     if not all(fields) or len(fields) > 1 + RANKS or (fields[2:] and len(best) < RANKS):
         return None
@@ -116,12 +127,23 @@ def _tag_and_labels(fields: list[str]) -> tuple[str, list[str], list[float]] | N
     return tag, [label for label, _ in best], [chance for _, chance in best]
 
 
-def _rows(path: Path, encoding: str) -> Iterator[tuple[str, int, list[str]]]:
-    """A line's fields. There are none on a line that parts two sentences."""
+def _whole_sentences(path: Path, encoding: str) -> Iterator[_Rows]:
+    """An empty line or a marker parts two sentences."""
+    rows = _Rows()
     for block in read_lines(path, encoding):
         for number, line in enumerate(block.lines, block.first_line):
             fields = line.split("\t" if "\t" in line else None)
             if " " in line:
-                fields = [field.strip(" ") or field for field in fields]
+                fields = [cell.strip(" ") or cell for cell in fields]
             is_marker = line.startswith((_START, _END)) and fields[-1].startswith(fields[0])
-            yield block.source, number, [] if is_marker else fields
+            if fields and not is_marker:
+                rows.forms.append(fields[0])
+                rows.rests.append("\t".join(fields[1:]))
+                rows.lines.append(number)
+            elif len(rows.lines) < _STRETCH_TOKENS:
+                rows.ends.append(len(rows.lines))
+            else:
+                yield rows
+                rows = _Rows()
+    if rows.lines:
+        yield rows
