@@ -8,15 +8,15 @@ from aiparse_hpc.corpus.corpus import MISSING, SENTENCE_LAYERS, Corpus
 from aiparse_hpc.corpus.formats.names import check_format
 from aiparse_hpc.corpus.formats.text import split_tokens
 from aiparse_hpc.corpus.paths import find_files
-from aiparse_hpc.corpus.reading import Reading, read_blocks, read_source
+from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.errors import InputError, SentenceError
-from aiparse_hpc.files import expanded, output_stream
+from aiparse_hpc.files import expanded
 from aiparse_hpc.interfaces.stage import Scores
 from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.parallel.launcher import limited_threads
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.training.folder import read_model
-from aiparse_hpc.training.prediction import predict_blocks
+from aiparse_hpc.training.prediction import Files, predict_files
 from aiparse_hpc.training.runfile import Overrides, override_stored
 from aiparse_hpc.training.table import recipe_for
 
@@ -76,13 +76,11 @@ class StoredModel(TrainedModel):
     ) -> Scores:
         """What `aiparse predict` does, by default on this process alone."""
         world, reading = world or World(), self._reading(encoding, format)
-        files = world.on_root(lambda: find_files([expanded(source, typed=True)]))
-        inputs = [*files, *(self.path.glob("*.h5") if self.path.is_dir() else [self.path])]
-        size = self.predictor.block_characters
-        blocks = (block for file in files for block in read_blocks(file, reading, size))
+        sources = world.on_root(lambda: find_files([expanded(source, typed=True)]))
+        own = list(self.path.glob("*.h5")) if self.path.is_dir() else [self.path]
+        files = Files(sources, reading, expanded(target, typed=True), protected=own)
         with limited_threads():
-            output = output_stream(expanded(target, typed=True), inputs)
-            return predict_blocks(world, self.pipeline, blocks, output, keep)
+            return predict_files(world, self.pipeline, files, keep)
 
     def _reading(self, encoding: str, given: str | None) -> Reading:
         """A constituency parser also reads the words of trees, and any tags as its own kind."""

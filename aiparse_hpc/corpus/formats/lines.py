@@ -75,9 +75,15 @@ def join_lines(lines: Iterable[str]) -> str:
 def read_lines(
     path: Path, encoding: str = "utf-8", characters: int = BLOCK_CHARACTERS
 ) -> Iterator[Block]:
-    first_line, source = 1, name_of(path)
     with open_bytes(path) as binary:
-        stream = io.TextIOWrapper(binary, encoding, "surrogateescape")
+        yield from decoded_blocks(binary, name_of(path), encoding, characters)
+
+
+def decoded_blocks(
+    binary: BinaryIO, source: str, encoding: str, characters: int, first_line: int = 1
+) -> Iterator[Block]:
+    """A negative number of `characters` makes one block of everything."""
+    with io.TextIOWrapper(binary, encoding, "surrogateescape") as stream:
         while text := stream.read(characters) + stream.readline():
             text, untrimmed = text if text[-1] == "\n" else text + "\n", ""
             data = _decoded_bytes(text, source, first_line, encoding)

@@ -75,7 +75,7 @@ def write_in_order(
 
         aside = world.on_root(create, "checkpoint")
         if sum(sizes) > SMALL_BYTES and all(world.gather_everywhere(os.path.exists(aside))):
-            world.on_each(lambda: _write_at(aside, sum(sizes[: world.rank]), blocks(), path))
+            world.on_each(lambda: write_at(aside, sum(sizes[: world.rank]), blocks(), path))
         else:
             arriving = world.in_turn([world.on_each(lambda: b"".join(blocks()))])
             world.on_each(lambda: _write_on_root(world, aside, arriving, path))
@@ -88,17 +88,18 @@ def write_in_order(
 def _write_on_root(world: World, aside: str, arriving: Iterator[bytes], path: Path) -> None:
     try:
         if world.is_root:
-            _write_at(aside, 0, arriving, path)
+            write_at(aside, 0, arriving, path)
     finally:
         deque(arriving, maxlen=0)  # The other ranks send their parts even if writing fails.
 
 
-def _write_at(aside: str, position: int, blocks: Iterable[bytes], path: Path) -> None:
+def write_at(aside: str, position: int, blocks: Iterable[bytes], path: Path) -> None:
+    """Write part of the file that is to become `path`, while other ranks write other parts."""
     try:
-        with open(aside, "r+b") as stream:
+        # Unless writes are synchronous, an NFS client may widen them to whole pages, and so
+        # overwrite the end of a neighbour's part.
+        with open(os.open(aside, os.O_WRONLY | os.O_DSYNC), "wb") as stream:
             stream.seek(position)
             stream.writelines(blocks)
-            stream.flush()
-            os.fsync(stream.fileno())
     except OSError as error:
         raise AiparseError(f"cannot write {path}: {error.strerror}") from None
