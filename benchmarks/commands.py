@@ -15,6 +15,7 @@ from treebanks import ENGLISH, split, tokens_in, unpacked
 
 import aiparse_hpc
 from aiparse_hpc import report
+from aiparse_hpc.corpus.formats.writing import write
 from aiparse_hpc.corpus.reading import read_source
 from aiparse_hpc.training.table import MODELS
 
@@ -197,6 +198,27 @@ def ten_million(scratch):
             yield f"{name}, {copies / 5:.0f} million tokens", figures
 
 
+def flat_memory(scratch):
+    """Copies of EWT dev, as a treebank and as text."""
+    os.chdir(scratch)
+    corpus = read_source([split(ENGLISH, "dev")], ["form", "xpos"]).corpus
+    commands = (
+        *("check trees", "eval trees trees", "encode trees -o labels", "decode labels -o out"),
+        *("check form", "eval xpos xpos"),
+    )
+    costs = {command: [] for command in commands}
+    # The first round only compiles the kernels.
+    for copies in (1, 12, 120):
+        unpacked(scratch, ENGLISH, "dev", copies).replace("trees")
+        for column in ("form", "xpos"):
+            Path(column).write_bytes(write(corpus, column) * copies)
+        for command in commands if copies > 1 else commands[2:4]:
+            cost = measure("aiparse", *command.split())
+            costs[command].append(f"{cost.cpu_seconds:.1f} CPU s, {cost.megabytes:.0f} MB")
+    for command, figures in costs.items():
+        yield f"`{command}`, 0.3 and 3 million tokens", "; ".join(figures[-2:])
+
+
 def demo(scratch):
     os.chdir(scratch)
     commands = "aiparse init . && mpirun -np 2 aiparse-train jobs/demo.yaml --overwrite"
@@ -205,5 +227,5 @@ def demo(scratch):
 
 
 if __name__ == "__main__":
-    parts = (reading, demo, models, tools, one_sentence, long_sentence, ten_million)
+    parts = (reading, demo, models, tools, one_sentence, long_sentence, ten_million, flat_memory)
     main(**{part.__name__: part for part in parts})

@@ -1,22 +1,29 @@
-"""How training divides among 32 and 64 ranks, on a million tokens.
+"""How training divides among 32 and 64 ranks, on a million tokens, and how `predict` does.
 
 The ranks may share a few cores: the figures rest on each rank's own CPU time, bytes and messages.
 """
 
+import json
+import math
 import subprocess
+import sys
+import tempfile
 import time
 import zlib
 from functools import partial
 from pathlib import Path
 
-from harness import JOBS, data, main, metrics, train
+from harness import JOBS, ROOT, data, main, measure, metrics, train
+from treebanks import ENGLISH, split, tokens_in, unpacked
 
 from aiparse_hpc.corpus.reading import read_blocks
+from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.settings import CheckpointSettings
 from aiparse_hpc.parallel.launcher import cores
 
 COPIES, RENAMED_SHARE = 5, 0.385
 RANKS_PER_NODE, BYTES_PER_SECOND, LATENCY = 16, 10e9, 2e-6
+PREDICTED_TOKENS, FEW_RANKS = 20_000_000, 3
 
 
 def million_tokens(scratch):
@@ -133,6 +140,65 @@ def kernel(scratch):
     return scaling(scratch, "kernel-perceptron", *settings)
 
 
+def predict_costs(parser, source, ranks):
+    """Each rank's costs in the whole command."""
+    with tempfile.TemporaryDirectory(dir=source.parent) as folder:
+        words = ("predict", parser, source, "-o", Path(folder, "parsed.conllu"))
+        measure(sys.executable, ROOT / "benchmarks/rank_times.py", folder, *words, ranks=ranks)
+        return [json.loads(Path(folder, f"{rank}.json").read_text()) for rank in range(ranks)]
+
+
+def extrapolated(small, large, sizes, ranks):
+    """The costs of so many ranks on the long text, from those of a few on two short ones.
+
+    Each cost is fixed, plus so much for each token. The root keeps its serial work, and the rest
+    is divided. Every rank is charged the greatest fixed cost, and the most spans that any gets.
+    """
+    tokens, characters = sizes
+    spans = PREDICTED_TOKENS / tokens[1] * characters / Annotator.block_characters
+    costs = {}
+    for name in small[0]:
+        before, after = (sum(rank[name] for rank in run) for run in (small, large))
+        per_token = max(0, after - before) / (tokens[1] - tokens[0])
+        if name == "serial_cpu_seconds":
+            costs[name] = before + per_token * (PREDICTED_TOKENS - tokens[0])
+        else:
+            fixed = max(rank[name] for rank in small) - per_token * tokens[0] / len(small)
+            costs[name] = fixed + per_token * PREDICTED_TOKENS * math.ceil(spans / ranks) / spans
+    return [costs] * ranks
+
+
+def predict(scratch):
+    """The sparse parser on one and on three copies of EWT train, as plain files."""
+    parser = scratch / "parser"
+    if not parser.exists():
+        train(parser, "model=sparse-perceptron", f"data.train={split(ENGLISH, 'train')}")
+    predict_costs(parser, unpacked(scratch, ENGLISH, "dev"), 1)  # Compiles the kernels.
+    texts = [unpacked(scratch, ENGLISH, "train", copies) for copies in (1, 3)]
+    sizes = list(map(tokens_in, texts)), texts[1].stat().st_size
+    one, few = ([predict_costs(parser, text, n) for text in texts] for n in (1, FEW_RANKS))
+    for runs in (one, few):
+        for tokens, run in zip(sizes[0], runs, strict=True):
+            seconds = ", ".join(f"{outside_mpi(rank):.2f}" for rank in run)
+            serial = run[0]["serial_cpu_seconds"]
+            yield (
+                f"predict, {tokens:,} tokens: CPU outside MPI, on each rank of {len(run)}",
+                f"{seconds} s, of which {serial:.2f} s on the root alone",
+            )
+    alone = outside_mpi(extrapolated(*one, sizes, 1)[0])
+    for n in (32, 64):
+        seconds = projected_seconds(extrapolated(*few, sizes, n))
+        yield (
+            f"predict, {PREDICTED_TOKENS:,} tokens: projected speed-up on {n} cores",
+            f"{alone:.0f} s against {seconds:.1f} s: {alone / seconds:.1f}x",
+        )
+
+
 if __name__ == "__main__":
     # Run 18 may take 50 iterations, but at its own tolerance it stops after about 7.
-    main(crf=partial(crf, ["crf.tolerance=0"]), short=partial(crf, []), kernel=kernel)
+    main(
+        crf=partial(crf, ["crf.tolerance=0"]),
+        short=partial(crf, []),
+        kernel=kernel,
+        predict=predict,
+    )
