@@ -6,6 +6,7 @@ import os
 import random
 import re
 import threading
+import tracemalloc
 import zlib
 from unittest import mock
 
@@ -18,7 +19,6 @@ from share_checks import check_reading, on_ranks
 import aiparse_hpc
 from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.corpus.formats import splitting
-from aiparse_hpc.corpus.formats.detection import File
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.corpus.shares import assembly, jobs, ranges, reading, share, writing
@@ -111,7 +111,7 @@ def test_any_bytes_cut_anywhere(tmp_path_factory, files, ranks, block, encoding)
     with (
         mock.patch.object(ranges, "_BLOCK_BYTES", block),
         # Detection would meet every fault of so short a file before the ranges did.
-        mock.patch.object(jobs, "open_file", lambda path, *_: File(path, "text", iter(()))),
+        mock.patch.object(jobs, "is_plain_text", lambda *_: True),
         mock.patch.multiple("aiparse_hpc.corpus.corpus", LONGEST_UNCUT=3, PIECE_WORDS=2),
         mock.patch.multiple("aiparse_hpc.corpus.shares.stitching", LONGEST_UNCUT=3, PIECE_WORDS=2),
         mock.patch.object(share, "CHUNK_TOKENS", 2),
@@ -158,6 +158,18 @@ def test_each_rank_splits_only_its_part(tmp_path, small_steps, monkeypatch, name
     monkeypatch.setattr(splitting.Vocabulary, "split", measured)
     on_ranks(4, lambda world: read_share(world, [path]))
     assert list(sizes.values()) == pytest.approx([len(text.encode()) / 4] * 4, rel=0.1)
+
+
+def test_a_text_of_one_line_is_not_held_as_text(tmp_path, monkeypatch):
+    monkeypatch.setattr(ranges, "_BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(reading, "_ROUND_BYTES", 1 << 16)
+    path = written(tmp_path / "text", f"{'a' * 23} {'b' * 23} " * 200_000)
+    tracemalloc.start()
+    (own,) = on_ranks(1, lambda world: read_share(world, [path]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (own.tokens, own.sentences) == (400_000, 400)
+    assert peak < path.stat().st_size
 
 
 def test_a_file_that_is_compressed_in_secret(tmp_path, small_steps):

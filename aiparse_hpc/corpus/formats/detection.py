@@ -11,8 +11,10 @@ from aiparse_hpc.corpus.formats.bracket_syntax import looks_like_trees
 from aiparse_hpc.corpus.formats.lines import (
     BLOCK_CHARACTERS,
     Block,
+    decoded_blocks,
     join_lines,
     name_of,
+    open_bytes,
     read_lines,
 )
 from aiparse_hpc.corpus.formats.marked import OPENS
@@ -87,11 +89,24 @@ def open_file(
     while sum(len(block.text) for block in opening) < _CHARACTERS and (more := next(stream, None)):
         opening.append(more)
     lines = _first_lines(opening)
-    blocks = chain(opening, stream)
     if fallback and given:
         own = fit_layout(lines, None)
         is_classes = "".join("".join(lines).split()).isdigit()
         given = "text" if is_classes else None if own and own.is_standard else given
+    return _file(path, lines, chain(opening, stream), given)
+
+
+def is_plain_text(path: Path, encoding: str, given: str | None) -> bool:
+    """Whether `open_file` would find so. This reads little, even if the file is one long line."""
+    with open_bytes(path) as binary:
+        blocks = decoded_blocks(
+            binary, name_of(path), encoding, 4 * _CHARACTERS, overrun=_CHARACTERS
+        )
+        opening = list(islice(blocks, 1))
+    return _file(path, _first_lines(opening), iter(()), given).kind == "text"
+
+
+def _file(path: Path, lines: list[str], blocks: Iterator[Block], given: str | None) -> File:
     if given in OTHERS:
         return File(path, str(given), blocks)
     layout, named = fit_layout(lines, given), format_by_name(path)

@@ -80,11 +80,19 @@ def read_lines(
 
 
 def decoded_blocks(
-    binary: BinaryIO, source: str, encoding: str, characters: int, first_line: int = 1
+    binary: BinaryIO,
+    source: str,
+    encoding: str,
+    characters: int,
+    first_line: int = 1,
+    overrun: int = -1,
 ) -> Iterator[Block]:
-    """A negative number of `characters` makes one block of everything."""
+    """A negative number of `characters` makes one block of everything.
+
+    A block runs on to the end of its last line, but for no more than an `overrun` that is given.
+    """
     with io.TextIOWrapper(binary, encoding, "surrogateescape") as stream:
-        while text := stream.read(characters) + stream.readline():
+        while text := stream.read(characters) + stream.readline(overrun):
             text, untrimmed = text if text[-1] == "\n" else text + "\n", ""
             data = _decoded_bytes(text, source, first_line, encoding)
             ends = np.flatnonzero(data == ord("\n"))

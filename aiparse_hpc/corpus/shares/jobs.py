@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.corpus.formats.detection import open_file
+from aiparse_hpc.corpus.formats.detection import format_by_name, is_plain_text
 from aiparse_hpc.corpus.reading import Reading, Source, read_parts
 from aiparse_hpc.corpus.shares.ranges import BadLine, can_cut, can_seek, read_range
 from aiparse_hpc.errors import InputError
@@ -116,8 +116,7 @@ def _read(
     start = blocks = 0
     contents: Iterator[tuple[bytes | Source | BadLine, list[str]]]
     try:
-        file = open_file(job.path, reading.encoding, reading.format)
-        is_plain = file.kind == "text" and _suits_ranges(job.path, columns, reading)
+        is_plain = _suits_ranges(job.path, columns, reading)
         own_range = job.own_range if is_plain and can_seek(job.path) else None
         if not own_range and rank != job.team[0]:
             return
@@ -125,7 +124,7 @@ def _read(
             start, stop = own_range or (0, math.inf)
             contents = ((text, []) for text in read_range(job.path, reading.encoding, start, stop))
         else:
-            contents = read_parts(file, job.file, columns, reading)
+            contents = read_parts(job.path, job.file, columns, reading)
         for content, problems in contents:
             yield not own_range, Delivery(Place(job.file, start, blocks), content, problems)
             blocks += 1
@@ -134,7 +133,14 @@ def _read(
 
 
 def _suits_ranges(path: Path, columns: Sequence[str], reading: Reading) -> bool:
-    """Whether plain text can be opened again as bytes, and split with no check of its sentences."""
+    """Whether a file is plain text that can be read as bytes, with no check of its sentences."""
     has_checks = reading.limit or reading.longest or reading.one_tag
-    has_columns = {*columns} <= _PLAIN_COLUMNS
-    return has_columns and not has_checks and can_cut(reading.encoding) and _size(path) >= 0
+    return (
+        {*columns} <= _PLAIN_COLUMNS
+        and not has_checks
+        and can_cut(reading.encoding)
+        and _size(path) >= 0
+        # Telling the format takes time, and a treebank may be thousands of files.
+        and format_by_name(path) in ("text", None)
+        and is_plain_text(path, reading.encoding, reading.format)
+    )
