@@ -1,5 +1,6 @@
 """The models with one class per word, against enumeration and their own definitions."""
 
+import copy
 import itertools
 import math
 from collections import Counter
@@ -13,7 +14,11 @@ from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.models.induction import predictor
-from aiparse_hpc.models.induction.clusters import exchange
+from aiparse_hpc.models.induction.clusters import exchange, proposals
+from aiparse_hpc.models.induction.clusters import stage as clusters_stage
+from aiparse_hpc.models.induction.clusters.batched_stage import BatchedClusters
+from aiparse_hpc.models.induction.clusters.graph import count_pairs, saturated, word_graph
+from aiparse_hpc.models.induction.clusters.paths import bit_strings
 from aiparse_hpc.models.induction.clusters.regrouping import merging_costs
 from aiparse_hpc.models.induction.clusters.settings import ClusterSettings
 from aiparse_hpc.models.induction.clusters.stage import Clusters
@@ -115,7 +120,8 @@ def clustering(request, sample):
     corpus = read_source([sample / "synthetic.eng"], reading=Reading(limit=40)).corpus
     corpus = Corpus.join([corpus, Corpus.of(form=[["the", "the", "the", "boat"]])])
     random, words = np.random.default_rng(0), len(corpus["form"].values)
-    graph = exchange.word_graph(corpus, random.integers(-1, 3, (words, 2)) * [1, 4], request.param)
+    pairs = saturated(count_pairs(World(), corpus), request.param)
+    graph = word_graph(World(), pairs, random.integers(-1, 3, (words, 2)) * [1, 4])
     classes = np.append(random.integers(4, size=words), 4).astype(np.int32)
     return graph, exchange.Terms.of(graph, 4, 0.7), classes
 
@@ -131,6 +137,90 @@ def test_an_exchange_move_picks_the_class_of_least_loss(clustering):
         exchange.sweep(graph, terms, counts, np.array([word]), 4)
         assert losses[classes[word]] == pytest.approx(min(losses), abs=1e-6)
         assert exchange.loss(counts, terms) == pytest.approx(min(losses), abs=1e-6)
+
+
+def test_pairs_count_the_texts_bigrams():
+    sentences = [["a", "b", "a", "a"], ["b"], ["a", "b", "c"]]
+    corpus = Corpus.of(form=sentences)
+    names = [*corpus["form"].values, "#"]
+    pairs = zip(*count_pairs(World(), corpus), strict=True)
+    expected = Counter(pair for s in sentences for pair in itertools.pairwise(["#", *s, "#"]))
+    assert sorted(((names[a], names[b]), n) for a, b, n in pairs) == sorted(expected.items())
+
+
+def test_a_batch_foresees_nearly_the_gains_that_recounting_finds(clustering):
+    graph, terms, classes = clustering
+    counts, weights = exchange.count(graph, classes), proposals.Weights.of(graph, 0.7)
+    before = exchange.loss(counts, terms)
+    assert proposals.loss(counts, weights) == pytest.approx(before)
+    gains = proposals.all_gains(graph, proposals.Counts.of(counts), weights)
+    for (word, k), gain in np.ndenumerate(gains):
+        moved = exchange.count(graph, np.where(np.arange(len(classes)) == word, k, classes))
+        error = 0.01 + 0.08 * graph.frequency[word]
+        assert gain == pytest.approx(before - exchange.loss(moved, terms), abs=error)
+
+
+def test_neighbours_that_move_together_leave_the_counts_true(clustering):
+    graph, _, classes = clustering
+    random, counts = np.random.default_rng(1), proposals.Counts.of(exchange.count(graph, classes))
+    words = random.permutation(len(classes) - 1)[5:]
+    moves = np.column_stack([words, (classes[words] + 1) % 4, words]).astype(np.int32)
+    parts = [(0, 20), (20, 20), (20, len(moves))]
+    contexts = np.vstack([proposals.contexts_of_moves(graph, counts, moves, *p) for p in parts])
+    proposals.apply_moves(graph, counts, moves, contexts)
+    assert classes[words].tolist() == moves[:, 1].tolist()
+    for kept, recounted in zip(counts.clustering, exchange.count(graph, classes), strict=True):
+        np.testing.assert_array_equal(kept, recounted)
+    np.testing.assert_array_equal(counts.transposed, counts.clustering.bigrams.T)
+
+
+def test_a_small_class_admits_only_the_word_that_gains_most():
+    moves = np.array([[0, 0, 5], [1, 1, 1], [2, 0, 9], [3, 1, 2]], np.int32)
+    admitted = proposals.admitted(moves, frequency=np.full(4, 10), tokens=np.array([0, 1000]))
+    assert admitted.tolist() == moves[1:].tolist()
+
+
+@pytest.fixture(scope="module")
+def text(sample):
+    return TextShare.of(read_source([sample / "synthetic.eng"], reading=Reading(limit=300)).corpus)
+
+
+@pytest.mark.parametrize("classes", [1, 12, 1100])
+def test_batches_end_near_the_loss_of_single_moves(text, classes):
+    task, losses = InductionTask(text, classes, seed=1), []
+    for kind, batches in ((Clusters, 0), (BatchedClusters, 8)):
+        stage = kind(World(), task, ClusterSettings(batches=batches, iterations=5))
+        while not stage.finished:
+            stage.step()
+        losses.append(stage.scores()["loss"])
+    assert losses[1] == pytest.approx(losses[0], rel=0.02)
+
+
+def test_a_sweep_resumes_from_any_of_its_pauses(text, monkeypatch):
+    def new_stage():
+        return Clusters(World(), InductionTask(text, 12, seed=1), ClusterSettings())
+
+    whole, paused, saves = new_stage(), new_stage(), []
+    whole.step()
+    monkeypatch.setattr(clusters_stage, "_WORK_PER_PAUSE", 10_000)
+    paused.pause = lambda: saves.append(copy.deepcopy((paused.model(), paused.state())))
+    paused.step()
+    assert len(saves) > 3
+    for save in saves:
+        resumed = new_stage()
+        resumed.restore(*save)
+        resumed.step()
+        assert resumed.model()["word_classes"].tolist() == whole.model()["word_classes"].tolist()
+
+
+def test_classes_with_like_neighbours_have_like_paths():
+    kinds = np.arange(40) % 4
+    rates = np.array([[1, 1, 90, 60], [1, 1, 60, 90], [90, 60, 1, 1], [60, 90, 1, 1]])
+    paths = bit_strings(rates[np.ix_(kinds, kinds)] * 100)
+    assert sum(2.0 ** -len(path) for path in set(paths)) == 1
+    assert len(set(paths)) == 40
+    for depth, groups in ((1, kinds // 2), (2, kinds)):
+        assert len({(p[:depth], group) for p, group in zip(paths, groups, strict=True)}) == 2**depth
 
 
 def test_a_merge_costs_what_recounting_says(clustering):
@@ -175,7 +265,7 @@ def test_votes_elect_whom_a_full_table_does():
 
 @pytest.fixture(scope="module", params=["clusters", "pyp-hmm"])
 def model(request, sample, tmp_path_factory):
-    settings = {"model": request.param, "classes": 12, "truecase": False}
+    settings = {"model": request.param, "classes": 12, "truecase": False, "paths": True}
     changes = [f"data.train={sample}/synthetic.eng", f"output={tmp_path_factory.mktemp('run')}"]
     changes += ["pyp.iterations=3"] * (request.param == "pyp-hmm")
     return aiparse_hpc.train(settings, changes, quiet=True)
@@ -187,6 +277,12 @@ def test_the_table_of_classes_agrees_with_the_text_and_its_labels(model, sample)
     rows = [line.split("\t") for line in (model.path / "classes.tsv").read_text().splitlines()]
     assert sorted(rows) == sorted([word, label, str(n)] for (word, label), n in pairs.items())
     assert rows == sorted(rows, key=lambda row: (int(row[1]), -int(row[2])))
+    paths = [line.split("\t") for line in (model.path / "paths.tsv").read_text().splitlines()]
+    assert sorted(row[1:] for row in paths) == sorted(row[::2] for row in rows)
+    class_of = {word: label for word, label, _ in rows}
+    assert len({(bits, class_of[word]) for bits, word, _ in paths}) == 12
+    assert len({row[0] for row in paths}) == 12
+    assert paths == sorted(paths, key=lambda row: (row[0], -int(row[2])))
 
     assert not any(array.shape == (len(rows), 12) for array in model.arrays.values())
     expected, number = np.zeros((len(rows), 12)), model["words"].tolist().index

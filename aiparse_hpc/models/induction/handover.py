@@ -120,11 +120,10 @@ def transition_arrays(transitions: np.ndarray) -> Arrays:
     return {"transitions": transitions[:-1], "start": transitions[-1]}
 
 
-def hard_model(text: TextShare, word_classes: np.ndarray, classes: int) -> Arrays:
-    """One class per word, with the class bigrams, which place unseen words. `text` is whole."""
-    labels = labels_by_word(text, word_classes, classes)
-    transitions = smoothed_transitions(transition_counts(World(), text, labels, classes))
-    return {"word_classes": word_classes.copy()} | transition_arrays(transitions)
+def hard_model(word_classes: np.ndarray, transitions: np.ndarray) -> Arrays:
+    """One class per word, with the `transition_counts`, which help to place unseen words."""
+    smoothed = smoothed_transitions(transitions)
+    return {"word_classes": word_classes.copy()} | transition_arrays(smoothed)
 
 
 def class_counts(model: Arrays, classes: int) -> np.ndarray:

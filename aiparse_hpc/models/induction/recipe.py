@@ -33,6 +33,7 @@ _STAGES = {
     "pyp-hmm": "pitman_yor.stage:PitmanYorHmm",
     "clusters": "clusters.stage:Clusters",
 }
+_BATCHED_CLUSTERS = "clusters.batched_stage:BatchedClusters"
 
 
 class InductionRecipe(Recipe[InductionRun]):
@@ -69,9 +70,13 @@ class InductionRecipe(Recipe[InductionRun]):
             for name in self.settings.chain
         ]
 
+    def _stage_of(self, name: str) -> str:
+        is_batched = name == "clusters" and self.settings.clusters.batches
+        return _BATCHED_CLUSTERS if is_batched else _STAGES[name]
+
     def _build(self, name: str, world: World, data: Data, earlier: Trained) -> Stage:
         run = self.settings
-        module, class_name = _STAGES[name].split(":")
+        module, class_name = self._stage_of(name).split(":")
         inducer = getattr(import_module(f"aiparse_hpc.models.induction.{module}"), class_name)
         vectors = data["data.vectors"].vectors["data.train"] if run.is_gaussian(name) else None
         text, start = data["data.train"], list(earlier.values())[-1] if earlier else {}
@@ -87,7 +92,7 @@ class InductionRecipe(Recipe[InductionRun]):
         run, text = self.settings, stage.task.text
         # Gaussian classes start from the labels themselves, since each token may have its vector.
         keeps_labels = text.tokens <= MOST_KEPT_LABELS or run.needs_vectors
-        is_last = _STAGES[run.chain[-1]].endswith(f":{type(stage).__name__}")
+        is_last = self._stage_of(run.chain[-1]).endswith(f":{type(stage).__name__}")
         stage.conclude(keeps_labels, starts_another=not is_last)
         scores = stage.scores()
         if "data.gold" in data:
@@ -100,7 +105,7 @@ class InductionRecipe(Recipe[InductionRun]):
     def extra_files(self, last: Stage, data: Data) -> dict[str, Output]:
         assert isinstance(last, Inducer)
         files = {"train.labels": label_lines(last.task.text, last.labels)}
-        tables = word_classes.files(last.model())
+        tables = word_classes.files(last.model(), self.settings.paths)
         for name in last.world.broadcast(list(tables)):
             text = tables.get(name, "").encode()
             files[name] = Output(len(text), [text])

@@ -60,6 +60,8 @@ class Restarts(Inducer):
 
     # Whether the ranks of a team can share one restart. If not, spare ranks wait.
     divisible = True
+    # If not, `text` stays this rank's share among all, so that no rank holds the whole text.
+    reads_text = True
 
     def __init__(self, world: World, task: InductionTask, settings: RestartSettings) -> None:
         super().__init__(world, task)
@@ -68,7 +70,8 @@ class Restarts(Inducer):
             fits = task.text.tokens <= MOST_TEAM_TOKENS
             self._teams = count_teams(settings.restarts, world.size) if fits else 1
         self.team = world.split(self._teams)
-        self.text = task.text if self._teams == 1 else task.text.whole(world).part(self.team)
+        is_reshared = self._teams > 1 and self.reads_text
+        self.text = task.text.whole(world).part(self.team) if is_reshared else task.text
         self.numbers = range(world.rank % self._teams, settings.restarts, self._teams)
         self.restarts: dict[int, Restart] = {}
         self._curves: list[list[float]] = [[] for _ in range(settings.restarts)]

@@ -59,6 +59,8 @@ class InductionRun(RunSettings):
     if the run sets any `hmm` key."""
     truecase: bool | None = None
     """Lower the capitals that only mark a sentence's start, or emphasis. On except for `hmm`."""
+    paths: bool = False
+    """For `clusters` and `pyp-hmm`: also write `paths.tsv`, with each word's Brown bit string."""
     hmm: HmmSettings = Field(default_factory=HmmSettings)
     crf: CrfSettings = Field(default_factory=CrfSettings)
     feature_hmm: FeatureHmmSettings = Field(default_factory=FeatureHmmSettings)
@@ -99,6 +101,8 @@ class InductionRun(RunSettings):
             raise ValueError(f"start: a model can be trained once in a run, not {self.chain}")
         if "pyp-hmm" in self.chain and self.classes > _MOST_PYP_CLASSES:
             raise ValueError(f"classes: pyp-hmm takes at most {_MOST_PYP_CLASSES}")
+        if self.paths and self.model not in ("clusters", "pyp-hmm"):
+            raise ValueError("paths: only `clusters` and `pyp-hmm` give each word one class")
         if self.data.vectors and not self.needs_vectors:
             raise ValueError(
                 "data.vectors would go unused: set hmm.emissions or crf.reconstruction to gaussian"

@@ -16,31 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inlined, inner, jit
-from aiparse_hpc.corpus.corpus import Corpus, offsets_of
+from aiparse_hpc.models.induction.clusters.graph import WordGraph
 
 # Pseudo-counts of a class bigram, and of a spelling attribute in a class.
-_BIGRAM_PRIOR = 0.2
-_SPELLING_PRIOR = 1.0
+BIGRAM_PRIOR = 0.2
+SPELLING_PRIOR = 1.0
 # A word may come before others that are up to this many times as frequent.
 _ORDER_NOISE = 3
-
-
-class Neighbours(NamedTuple):
-    """Word w stands beside `words[i]` `counts[i]` times, for i from `offsets[w]` to the next."""
-
-    offsets: np.ndarray
-    words: np.ndarray
-    counts: np.ndarray
-
-
-class WordGraph(NamedTuple):
-    """All that the algorithm knows of a text. The word after the last is the sentence boundary."""
-
-    left: Neighbours
-    right: Neighbours
-    repeats: np.ndarray  # How often a word follows itself; the neighbours leave that out.
-    frequency: np.ndarray
-    spellings: np.ndarray  # (words, templates)
 
 
 class Clustering(NamedTuple):
@@ -63,16 +45,17 @@ class Terms(NamedTuple):
 
     @classmethod
     def of(cls, graph: WordGraph, classes: int, spelling_weight: float) -> "Terms":
-        n = np.arange(2.0 * (graph.right.counts.sum() + graph.repeats.sum()) + 1)
+        n = np.arange(graph.right.counts.sum() + graph.repeats.sum() + 1.0)
         few = np.arange(len(graph.frequency) + 1.0)
-        values = [np.count_nonzero(np.bincount(column)) for column in graph.spellings.T]
-        normalisers = sum(np.log(few + _SPELLING_PRIOR * count) for count in values)
-        emissions = n * np.log(np.maximum(n, 1)) - n
+        normalisers = sum(np.log(few + prior) for prior in spelling_priors(graph))
+        tokens = _running_total(np.log(n + BIGRAM_PRIOR * (classes + 1)))
+        tokens += n * np.log(np.maximum(n, 1)) - n
+        n += BIGRAM_PRIOR
         return cls(
-            bigram=_running_total(np.log(n + _BIGRAM_PRIOR)),
-            tokens=_running_total(np.log(n + _BIGRAM_PRIOR * (classes + 1))) + emissions,
+            bigram=_running_total(np.log(n, out=n)),
+            tokens=tokens,
             types=spelling_weight * _running_total(np.log(few + 1) - normalisers),
-            spelling=spelling_weight * _running_total(np.log(few + _SPELLING_PRIOR)),
+            spelling=spelling_weight * _running_total(np.log(few + SPELLING_PRIOR)),
         )
 
 
@@ -80,55 +63,47 @@ def _running_total(increments: np.ndarray) -> np.ndarray:
     return np.cumsum(increments) - increments
 
 
-def word_graph(corpus: Corpus, attributes: np.ndarray, saturation: float) -> WordGraph:
-    """A word bigram seen n times counts as s * log(1 + n / s), for a `saturation` s above 0."""
-    boundary, templates = attributes.shape
-    stream = np.insert(corpus["form"].ids.astype(np.int64), corpus.offsets, boundary)
-    pairs, counts = np.unique(stream[:-1] * (boundary + 1) + stream[1:], return_counts=True)
-    if saturation:
-        counts = np.maximum(np.rint(saturation * np.log1p(counts / saturation)), 1)
-    counts = counts.astype(np.int32)
-    first, second = np.divmod(pairs, boundary + 1)
-    differ = first != second
-
-    def totals(words: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.bincount(words, weights, boundary + 1).astype(np.int64)
-
-    def side(own: np.ndarray, other: np.ndarray) -> Neighbours:
-        order = np.flatnonzero(differ)[np.argsort(own[differ])]
-        offsets = offsets_of(np.bincount(own[differ], minlength=boundary + 1))
-        return Neighbours(
-            offsets=offsets, words=other[order].astype(np.int32), counts=counts[order]
-        )
-
-    return WordGraph(
-        left=side(second, first),
-        right=side(first, second),
-        repeats=totals(first[~differ], counts[~differ]),
-        frequency=(totals(first, counts) + totals(second, counts))[:-1] // 2,
-        # An absent attribute is evidence too, so each template gets a value for that.
-        spellings=np.where(attributes < 0, np.arange(templates), attributes + templates),
-    )
+def spelling_priors(graph: WordGraph) -> np.ndarray:
+    """For each template, the sum of the priors of its values."""
+    values = [np.count_nonzero(np.bincount(column)) for column in graph.spellings.T]
+    return SPELLING_PRIOR * np.array(values, np.float64)
 
 
 def count(graph: WordGraph, classes: np.ndarray) -> Clustering:
-    size, right = int(classes[-1]), graph.right
-    firsts = np.append(np.repeat(classes, np.diff(right.offsets)), classes)
-    seconds = np.append(classes[right.words], classes)
-    return Clustering(
+    """The bigrams are only those that begin with one of this rank's words."""
+    size = int(classes[-1])
+    # Each bigram has a word at one end or both, so this bounds their total.
+    is_large = 2 * graph.frequency.sum() + len(classes) > np.iinfo(np.int32).max
+    counts = Clustering(
         classes=classes,
-        bigrams=_tabulate(firsts, seconds, np.append(right.counts, graph.repeats), size + 1),
-        tokens=np.bincount(classes[:-1], graph.frequency, size).astype(np.int64),
-        types=np.bincount(classes[:-1], minlength=size),
-        spellings=_tabulate(graph.spellings, classes[:-1, None], None, size),
+        bigrams=np.zeros((size + 1, size + 1), np.int64 if is_large else np.int32),
+        tokens=np.zeros(size, np.int64),
+        types=np.zeros(size, np.int64),
+        spellings=np.zeros((graph.spellings.max(initial=-1) + 1, size), np.int32),
     )
+    _tabulate(graph, counts)
+    return counts
 
 
-def _tabulate(
-    rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | None, width: int
-) -> np.ndarray:
-    cells = (rows.astype(np.int64) * width + columns).ravel()
-    return np.bincount(cells, weights, (rows.max() + 1) * width).reshape(-1, width).astype(np.int32)
+@inner
+def _tabulate(graph: WordGraph, counts: Clustering) -> None:
+    """Add all words to the counts of their classes."""
+    classes, right = counts.classes, graph.right
+    for word, k in enumerate(classes):
+        for i in range(right.offsets[word], right.offsets[word + 1]):
+            counts.bigrams[k, classes[right.words[i]]] += right.counts[i]
+        counts.bigrams[k, k] += graph.repeats[word]
+        if word < len(graph.frequency):
+            add_word(graph, counts, word, k, 1)
+
+
+@inlined
+def add_word(graph: WordGraph, counts: Clustering, word: int, k: int, sign: int) -> None:
+    """Add a word's tokens, its type and its spelling to class k, or take them out."""
+    counts.tokens[k] += sign * graph.frequency[word]
+    counts.types[k] += sign
+    for attribute in graph.spellings[word]:
+        counts.spellings[attribute, k] += sign
 
 
 def loss(counts: Clustering, terms: Terms) -> float:
@@ -140,6 +115,21 @@ def loss(counts: Clustering, terms: Terms) -> float:
 def noisy_order(graph: WordGraph, random: np.random.Generator) -> np.ndarray:
     """The words, roughly from the most frequent down. The noise is what makes restarts differ."""
     return np.argsort(-graph.frequency * random.uniform(1, _ORDER_NOISE, len(graph.frequency)))
+
+
+def founded(order: np.ndarray, size: int) -> np.ndarray:
+    """A start in which the first words found the classes, and all others wait in the last."""
+    word_classes, founders = np.full(len(order), size - 1, np.int32), order[: size - 1]
+    word_classes[founders] = np.arange(len(founders))
+    return word_classes
+
+
+def instalments(words: int, size: int, growth: float) -> list[int]:
+    """How many words have left the last class after each stage of that start."""
+    counts = [2 * size]
+    while counts[-1] < words:
+        counts.append(int(counts[-1] * growth))
+    return counts[:-1]
 
 
 @jit
@@ -205,7 +195,4 @@ def _shift(
         counts.bigrams[c, k] += sign * before[c]
         counts.bigrams[k, c] += sign * after[c]
     counts.bigrams[k, k] += sign * graph.repeats[word]
-    counts.tokens[k] += sign * graph.frequency[word]
-    counts.types[k] += sign
-    for attribute in graph.spellings[word]:
-        counts.spellings[attribute, k] += sign
+    add_word(graph, counts, word, k, sign)

@@ -6,12 +6,12 @@ from aiparse_hpc.compiled.jit import inlined, jit
 from aiparse_hpc.models.induction.clusters.exchange import (
     Clustering,
     Terms,
-    WordGraph,
     count,
     gain,
     noisy_order,
     sweep,
 )
+from aiparse_hpc.models.induction.clusters.graph import WordGraph
 
 # The sweeps that sort words between the halves of their class, and those after the merges.
 _SPLITTING_SWEEPS, _SETTLING_SWEEPS = 3, 2
@@ -35,13 +35,13 @@ def regrouped(
         words = noisy_order(graph, random)
         sweep(graph, terms, counts, words[is_split[words]], size + splits)
     sweep(graph, terms, counts, noisy_order(graph, random), size + splits)
-    counts = count(graph, _merge_cheapest(merging_costs(counts, terms), splits)[finer])
+    counts = count(graph, merge_cheapest(merging_costs(counts, terms), splits)[finer])
     for _ in range(_SETTLING_SWEEPS):
         sweep(graph, terms, counts, noisy_order(graph, random), size)
     return counts
 
 
-def _merge_cheapest(costs: np.ndarray, merges: int) -> np.ndarray:
+def merge_cheapest(costs: np.ndarray, merges: int) -> np.ndarray:
     """Each class's new number, the boundary's last. No class merges twice."""
     partners = np.arange(len(costs) + 1)
     for _ in range(merges):

@@ -1,6 +1,8 @@
 """Settings of the `clusters` model."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from aiparse_hpc.models.induction.settings import RestartSettings
 
@@ -17,3 +19,12 @@ class ClusterSettings(RestartSettings):
     """Combine the restarts by majority, instead of keeping the best."""
     spelling: float = Field(0.7, ge=0, le=1000)
     """The weight of the spelling model; 0 leaves the class bigrams alone."""
+    batches: int = Field(0, ge=0, le=10_000)
+    """Move the words in this many batches a sweep, which all ranks share; 0 is one word at a time,
+    on one rank. For hundreds of classes, or large text."""
+
+    @model_validator(mode="after")
+    def _check_batches(self) -> Self:
+        if self.batches and (self.restarts > 1 or self.regroup):
+            raise ValueError("`restarts` and `regroup` need clusters.batches=0")
+        return self

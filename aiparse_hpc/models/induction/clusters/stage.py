@@ -8,17 +8,27 @@ import numpy as np
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.clusters import exchange
+from aiparse_hpc.models.induction.clusters.graph import (
+    Pairs,
+    class_bigrams,
+    count_pairs,
+    saturated,
+    word_graph,
+)
 from aiparse_hpc.models.induction.clusters.regrouping import PASSES, regrouped
 from aiparse_hpc.models.induction.clusters.settings import ClusterSettings
 from aiparse_hpc.models.induction.clusters.voting import vote
 from aiparse_hpc.models.induction.handover import hard_model, word_classes_of
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.restarts import Restart, Restarts
+from aiparse_hpc.parallel.sharding import join_shares
 from aiparse_hpc.parallel.world import World
 
-_SPELLING = Templates(("suffix", "coarse_shape", "capital", "digit"), affix_lengths=(1, 2))
+SPELLING = Templates(("suffix", "coarse_shape", "capital", "digit"), affix_lengths=(1, 2))
 # The first sweep takes in the vocabulary by instalments, each this much larger than the last.
 _GROWTH = 1.5
+# A sweep pauses after about so many contexts times classes, which take a few seconds.
+_WORK_PER_PAUSE = 1 << 30
 # Until the classes have formed, plain sweeps gain more than regrouping does.
 _SWEEPS_BEFORE_REGROUPING = 2
 
@@ -27,17 +37,20 @@ class Clusters(Restarts):
     """After another model, words begin in their most frequent class."""
 
     divisible = False
+    reads_text = False
 
     def __init__(self, world: World, task: InductionTask, settings: ClusterSettings) -> None:
         super().__init__(world, task, settings)
-        corpus, classes, start = self.text.corpus, task.classes, task.start
+        classes, start = task.classes, task.start
         self._votes = settings.vote and settings.restarts > 1
         self.splits = math.ceil(settings.regroup * classes)
         self.given = world.broadcast(word_classes_of(start) if start else None)
+        own = count_pairs(world, task.text.corpus)
+        self._pairs = Pairs(*(join_shares(world, column) for column in own))
+        attributes = Attributes.of_types(SPELLING, task.text.words, world).ids
         if not self.numbers:
             return
-        attributes = Attributes.of_types(_SPELLING, corpus["form"].values).ids
-        self.graph = exchange.word_graph(corpus, attributes, settings.saturation)
+        self.graph = word_graph(World(), saturated(self._pairs, settings.saturation), attributes)
         self.terms = exchange.Terms.of(self.graph, classes, settings.spelling)
         for number in self.numbers:
             self.restarts[number] = _Exchange(self, number)
@@ -50,8 +63,12 @@ class Clusters(Restarts):
                 ranked = np.argsort(model["restart_losses"], stable=True)
                 runs = [state[f"{number}/word_classes"] for number in ranked]
                 agreed = vote(runs, np.sqrt(self.graph.frequency), self.task.classes)
-                model |= hard_model(self.text, agreed, self.task.classes)
+                model |= self.model_of(agreed)
         return model
+
+    def model_of(self, word_classes: np.ndarray) -> Arrays:
+        counts = class_bigrams(self._pairs, np.append(word_classes, np.int32(self.task.classes)))
+        return hard_model(word_classes, counts[:, :-1])
 
 
 class _Exchange(Restart):
@@ -62,10 +79,8 @@ class _Exchange(Restart):
         self._random = partial(owner.task.random, "clusters", number)
         word_classes = owner.given
         if word_classes is None:
-            # Frequent words found the classes, and all others wait in the last.
-            word_classes = np.full(len(owner.graph.frequency), self._size - 1, np.int32)
-            founders = exchange.noisy_order(owner.graph, self._random(0))[: self._size - 1]
-            word_classes[founders] = np.arange(len(founders))
+            order = exchange.noisy_order(owner.graph, self._random(0))
+            word_classes = exchange.founded(order, self._size)
         self.restore({"word_classes": word_classes})
 
     def advance(self, iteration: int) -> tuple[float, int]:
@@ -76,24 +91,36 @@ class _Exchange(Restart):
                 self._clustering = trial
             return self.loss(), PASSES
         order = exchange.noisy_order(owner.graph, random)
-        sweep = partial(exchange.sweep, owner.graph, owner.terms, current)
-        if iteration == 0 and owner.given is None:
-            words = 2 * self._size
-            while words < len(order):
-                sweep(np.tile(order[:words], 2), self._size - 1)
-                words = int(words * _GROWTH)
-        sweep(order, self._size)
+        is_first = iteration == 0 and owner.given is None
+        instalments = exchange.instalments(len(order), self._size, _GROWTH) if is_first else []
+        self._visit(np.concatenate([*(np.tile(order[:n], 2) for n in instalments), order]))
         return self.loss(), 1
+
+    def _visit(self, words: np.ndarray) -> None:
+        """Move each word in turn. Until the vocabulary's last round, none enters the last class."""
+        graph, size = self._owner.graph, self._size
+        sweep = partial(exchange.sweep, graph, self._owner.terms, self._clustering)
+        neighbours = np.diff(graph.left.offsets) + np.diff(graph.right.offsets)
+        work = np.cumsum(np.minimum(neighbours, size)[words] + graph.spellings.shape[1]) * size
+        stops = np.flatnonzero(np.diff(work // _WORK_PER_PAUSE, append=-1)) + 1
+        last_round = len(words) - len(graph.frequency)
+        for stop in stops[stops > self._visited].tolist():
+            sweep(words[self._visited : min(stop, last_round)], size - 1)
+            sweep(words[max(self._visited, last_round) : stop], size)
+            self._visited = stop % len(words)
+            if self._visited:
+                self._owner.breathe()
 
     def loss(self) -> float:
         return exchange.loss(self._clustering, self._owner.terms)
 
     def model(self) -> Arrays:
-        return hard_model(self._owner.text, self._clustering.classes[:-1], self._size)
+        return self._owner.model_of(self._clustering.classes[:-1])
 
     def state(self) -> Arrays:
-        return {"word_classes": self._clustering.classes[:-1]}
+        return {"word_classes": self._clustering.classes[:-1], "visited": np.array(self._visited)}
 
     def restore(self, state: Arrays) -> None:
+        self._visited = int(state.get("visited", 0))  # The visits done in this iteration.
         classes = np.append(state["word_classes"], np.int32(self._size))
         self._clustering = exchange.count(self._owner.graph, classes)

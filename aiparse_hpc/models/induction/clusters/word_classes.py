@@ -26,13 +26,28 @@ def emissions(model: Arrays) -> np.ndarray:
     return table
 
 
-def files(model: Arrays) -> dict[str, str]:
+def files(model: Arrays, with_paths: bool) -> dict[str, str]:
     """The tables for the run folder, by name. A model without word classes has none."""
     if "word_classes" not in model:
         return {}
     order = np.concatenate(members(model))
     words, classes, counts = (model[n][order] for n in ("words", "word_classes", "word_counts"))
-    return {"classes.tsv": _lines(words, classes, counts)}
+    tables = {"classes.tsv": _lines(words, classes, counts)}
+    if with_paths:
+        paths = _paths(model)
+        order = np.argsort(np.argsort(np.argsort(paths))[classes], stable=True)
+        tables["paths.tsv"] = _lines(paths[classes[order]], words[order], counts[order])
+    return tables
+
+
+def _paths(model: Arrays) -> np.ndarray:
+    """Each class's bit string. A class without words has none."""
+    from aiparse_hpc.models.induction.clusters.paths import bit_strings
+
+    sizes = class_sizes(model)
+    used, paths = np.flatnonzero(sizes), np.full(len(sizes), "", object)
+    paths[used] = bit_strings(model["transitions"][np.ix_(used, used)] * sizes[used, None])
+    return paths
 
 
 def _lines(*columns: np.ndarray) -> str:

@@ -7,7 +7,12 @@ import numpy as np
 
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.clusters.voting import Votes
-from aiparse_hpc.models.induction.handover import hard_model, word_classes_of
+from aiparse_hpc.models.induction.handover import (
+    hard_model,
+    labels_by_word,
+    transition_counts,
+    word_classes_of,
+)
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.pitman_yor import type_sampler
 from aiparse_hpc.models.induction.pitman_yor.franchise import FIRST_PRIOR, USED
@@ -90,7 +95,9 @@ class MarkovChain(Restart):
 
     def model(self) -> Arrays:
         word_classes = self._votes.winners()
-        return hard_model(self._text, word_classes, self._task.classes) | {
+        labels = labels_by_word(self._text, word_classes, self._task.classes)
+        transitions = transition_counts(World(), self._text, labels, self._task.classes)
+        return hard_model(word_classes, transitions) | {
             "word_prior": self.lexicon.prior.copy(),
             "context_priors": self.context.franchise.priors.copy(),
             "spelling_priors": self.spelling.franchise.priors.copy(),
