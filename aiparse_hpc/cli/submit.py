@@ -82,7 +82,7 @@ def request_options(command: F) -> F:
             "gigabytes_per_node",
             callback=_gigabytes,
             metavar="GB",
-            help="Per node. By default 4, and 1 more for every 4 ranks.",
+            help="Per node. By default 4 and 1 for every 4 ranks, or a tag inducer's estimate.",
         ),
         click.option("--gpus", "gpus_per_node", type=options.COUNT, metavar="N", help="Per node."),
         click.option("--account", callback=_plain, metavar="NAME", help="The account to charge."),

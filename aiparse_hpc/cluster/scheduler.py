@@ -41,7 +41,7 @@ class Request:
 
     @property
     def memory(self) -> int:
-        """Gigabytes per node. The root also holds the whole corpus and the checkpoint."""
+        """Gigabytes per node. The root also holds the checkpoint."""
         return self.gigabytes_per_node or 4 + math.ceil(self.ranks / self.nodes / 4)
 
 

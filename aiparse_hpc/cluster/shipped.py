@@ -8,6 +8,7 @@ from aiparse_hpc.files import write_text
 
 _LOGGED = "The log asked for ncpus=64, pmem=50gb and walltime=48:00:00, and ran mpirun -np 32."
 _AS_RUN_18 = "The log gives no request; run 18 had ncpus=64, pmem=50gb and walltime=48:00:00."
+_LARGE = "Name the text with data.train=PATH. `aiparse submit` would fit the memory to its size."
 # Name, run file, minutes, what it is, and the log's own request.
 _JOBS = (
     ("run-tb3-18", "run18", 30, "Run 18 of the experiment log", _LOGGED),
@@ -51,21 +52,29 @@ def shipped_files() -> dict[Path, str]:
         ),
     }
     # Torque's dialect is the one that OpenPBS documents as well.
-    for scheduler, command in _USAGE.items():
-        folder, suffix = scheduler_named(scheduler).folder, scheduler_named(scheduler).suffix
+    for scheduler in _USAGE:
         for stem, run, minutes, title, logged in _JOBS:
             for name, ranks in ((stem, 32), (f"{stem}-64", 64)):
-                path = Path(folder, name + suffix)
-                notes = [
-                    "",
-                    f"{title} on {ranks} cores. From the project folder:",
-                    f'  AIPARSE_ARGS="key=value ..." {command} {path}',
-                    f"Modules, environment, launcher and account are set in {folder}/site.sh.",
-                    logged,
-                ]
                 request = Request(scheduler, name, 60 * minutes, ranks)
-                files[path] = render(request, [f'"$project"/jobs/{run}.yaml'], notes, shipped=True)
+                files |= _script(request, run, f"{title} on {ranks} cores", logged)
+        large = Request(scheduler, "pos-large", 2 * 3600, ranks=64, nodes=2, gigabytes_per_node=64)
+        files |= _script(
+            large, "pos-large", "Tags from a large text on 2 nodes of 32 cores", _LARGE
+        )
     return files
+
+
+def _script(request: Request, run: str, title: str, remark: str) -> dict[Path, str]:
+    scheduler = scheduler_named(request.scheduler)
+    path = Path(scheduler.folder, request.name + scheduler.suffix)
+    notes = [
+        "",
+        f"{title}. From the project folder:",
+        f'  AIPARSE_ARGS="key=value ..." {_USAGE[request.scheduler]} {path}',
+        f"Modules, environment, launcher and account are set in {scheduler.folder}/site.sh.",
+        remark,
+    ]
+    return {path: render(request, [f'"$project"/jobs/{run}.yaml'], notes, shipped=True)}
 
 
 if __name__ == "__main__":

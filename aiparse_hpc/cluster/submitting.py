@@ -1,6 +1,7 @@
 """Writing a job script and handing it to the scheduler."""
 
 import hashlib
+import math
 import os
 import shlex
 import shutil
@@ -18,10 +19,14 @@ from aiparse_hpc.errors import InputError
 from aiparse_hpc.files import make_folder, replacing
 from aiparse_hpc.interfaces.settings import INPUT_KEYS, RunSettings
 from aiparse_hpc.locks import exclusive
+from aiparse_hpc.parallel.memory import GIGABYTE
 from aiparse_hpc.training.runfile import flatten
+from aiparse_hpc.training.table import recipe_for
 
 SCRIPTS = Path("runs", ".jobs")
 _DEFAULT_SECONDS, _LEAST_SECONDS = 4 * 3600, 300
+# The estimate leaves out small things, and can only guess the size of the vocabulary.
+_SPARE_MEMORY = 1.5
 
 
 def check_inputs(settings: RunSettings) -> None:
@@ -40,6 +45,15 @@ def check_inputs(settings: RunSettings) -> None:
                 )
             except InputError as error:
                 raise InputError(f"{key}: {error}. Name your own data with {key}=PATH") from None
+
+
+def _gigabytes(settings: RunSettings, request: Request) -> int:
+    """What the model expects to need on the root's node, with room to spare."""
+    try:
+        need = recipe_for(settings).memory_needed(request.ranks)
+    except InputError:  # An earlier job may have yet to write the text.
+        return 0
+    return math.ceil(_SPARE_MEMORY * need.on_first_node(request.ranks // request.nodes) / GIGABYTE)
 
 
 def one_at_a_time() -> AbstractContextManager[None]:
@@ -75,7 +89,12 @@ class Submission:
             raise InputError(
                 f"{request.ranks} ranks do not divide evenly among {request.nodes} nodes"
             )
-        return request
+        if request.gigabytes_per_node:
+            return request
+        estimate = max(_gigabytes(settings, request) for _, settings in self.runs)
+        return (
+            replace(request, gigabytes_per_node=estimate) if estimate > request.memory else request
+        )
 
     def script(self) -> str:
         lines = [[*words, *[variables.OVERWRITE] * self.overwrite] for words, _ in self.runs]

@@ -237,6 +237,7 @@ def _describe(templates: Templates, vocabulary: list[str], world: World) -> dict
     for name in templates.names:
         functions |= templates.properties(parse_term(name).atom)
     start, stop = even_bounds(len(vocabulary), world.size)[world.rank :][:2]
-    mine = {key: Column.of(map(f, vocabulary[start:stop])) for key, f in functions.items()}
+    words = list(map(spelling.typical, vocabulary[start:stop]))
+    mine = {key: Column.of(map(f, words)) for key, f in functions.items()}
     parts = world.gather_everywhere(mine)
     return {key: Column.join([part[key] for part in parts]) for key in functions}

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 
 _SENTENCE_MARK = re.compile("COMMA|FULL STOP|COLON|QUESTION MARK|EXCLAMATION MARK|DANDA")
+_POOL = re.compile("<unk:([-Xx0]+)(?::(.+))?>")
 
 
 class Alphabet(dict[int, str]):
@@ -52,6 +53,13 @@ def shape(word: str, alphabet: Alphabet = FOR_TAGS) -> str:
 def coarse_shape(word: str) -> str:
     """The kinds of character present: `The` is `Aa`, `well-known` is `#a`."""
     return "".join(sorted(set(shape(word, _COARSE))))
+
+
+def typical(word: str) -> str:
+    """A pool of rare words is spelt like a member: `<unk:Xx:ing>` as `Xxing`. Other words stay."""
+    if word.startswith("<unk:") and (pool := _POOL.fullmatch(word)):
+        return pool[1] + (pool[2] or "")
+    return word
 
 
 def capital(word: str) -> str:

@@ -21,6 +21,7 @@ from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import Part
 from aiparse_hpc.interfaces.settings import FREE_KEYS, HeldOutSettings, RunSettings
 from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
+from aiparse_hpc.parallel.memory import MemoryNeed
 from aiparse_hpc.parallel.world import World
 
 log = logging.getLogger(__name__)
@@ -83,6 +84,10 @@ class Recipe(ABC, Generic[S]):
     @abstractmethod
     def input_check(self, trained: Trained) -> InputCheck:
         """What refuses new text that is unlike the training data."""
+
+    def memory_needed(self, ranks: int, data: Data | None = None) -> MemoryNeed:
+        """An estimate, if the model has one. Without `data` it rests on the sizes of the files."""
+        return MemoryNeed()
 
     def unused_sections(self) -> Collection[str]:
         """The sections of the settings that this run has no use for."""

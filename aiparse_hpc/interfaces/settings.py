@@ -12,7 +12,10 @@ from aiparse_hpc.corpus.splits import splits_of
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
 # Made absolute as they are read. Resuming compares the files' contents, not these names.
-INPUT_KEYS = ("data.train", "data.dev", "data.gold", "data.vectors", "data.parameters")
+INPUT_KEYS = (
+    *("data.train", "data.dev", "data.gold", "data.vectors", "data.parameters"),
+    *("data.test", "data.test_gold", "data.focus"),
+)
 PATH_KEYS = (*INPUT_KEYS, "output")
 # These cannot change the model, so they may differ when a run resumes.
 FREE_KEYS = (

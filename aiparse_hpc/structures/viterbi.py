@@ -5,12 +5,12 @@
 No back pointers are kept: the walk back finds each maximum again, for one class per token.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns
-from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.simd import WIDTH, element, largest, load, maximum, splat, store
 
 # The score of a class in the padding. It is finite, so that differences of scores are numbers.
@@ -19,6 +19,7 @@ NEVER = -1e30
 
 class _ChainScores(NamedTuple):
     transitions: np.ndarray
+    into: np.ndarray  # Their transpose, without the start.
     emissions: np.ndarray
     words: np.ndarray
     weights: np.ndarray
@@ -45,7 +46,12 @@ def viterbi(
     labels = np.empty(len(words), np.int32)
     words = words.ravel()
     scores = _ChainScores(
-        transitions=table, emissions=emissions, words=words, weights=weights, attributes=attributes
+        transitions=table,
+        into=pad_columns(transitions[:-1].T),
+        emissions=emissions,
+        words=words,
+        weights=weights,
+        attributes=attributes,
     )
     _decode(offsets, scores, best, labels)
     return labels
@@ -65,10 +71,15 @@ def _decode(
         for i in range(length):
             word, top = words[start + i], splat(NEVER)
             for column in range(0, width, WIDTH):
-                lanes = splat(NEVER)
-                for j in range(classes) if i else range(classes, classes + 1):
-                    edge = load(transitions, j, column) + load(emissions, word, j * stride + column)
-                    lanes = maximum(lanes, edge + element(best, i - 1, j) if i else edge)
+                if i and not stride:
+                    lanes = _best_before(transitions, best, i - 1, column)
+                    lanes += load(emissions, word, column)
+                else:
+                    lanes = splat(NEVER)
+                    for j in range(classes) if i else range(classes, classes + 1):
+                        emitted = load(emissions, word, j * stride + column)
+                        edge = load(transitions, j, column) + emitted
+                        lanes = maximum(lanes, edge + element(best, i - 1, j) if i else edge)
                 for attribute in scores.attributes[start + i]:
                     lanes += load(scores.weights, attribute, column)
                 store(best, i, column, lanes)
@@ -78,12 +89,47 @@ def _decode(
                 store(best, i, column, load(best, i, column) - splat(largest(top)))
         following = 0
         for i in range(length - 1, -1, -1):
-            winner, record = 0, -np.inf
-            for j in range(classes):
-                score = best[i, j]
-                if i < length - 1:
-                    emitted = emissions[words[start + i + 1], j * stride + following]
-                    score += transitions[j, following] + emitted
-                if score > record:
-                    winner, record = j, score
-            labels[start + i] = following = winner
+            if i < length - 1:
+                word = np.uintp(words[start + i + 1])
+                if stride:
+                    for j in range(classes):
+                        best[i, j] += (
+                            scores.into[following, j] + emissions[word, j * stride + following]
+                        )
+                else:
+                    for column in range(0, width, WIDTH):
+                        edge = load(scores.into, following, column) + splat(
+                            emissions[word, following]
+                        )
+                        store(best, i, column, load(best, i, column) + edge)
+            labels[start + i] = following = _first_best(best, i, classes)
+
+
+@inlined
+def _best_before(transitions: np.ndarray, best: np.ndarray, row: int, column: int) -> Any:
+    """Return one register of the maximum over j of `best[row, j] + transitions[j]`.
+
+    Four classes go side by side, since each maximum would otherwise wait for the one before.
+    """
+    classes = len(transitions) - 1
+    a = b = c = d = splat(NEVER)
+    for j in range(0, classes - 3, 4):
+        a = maximum(a, load(transitions, j, column) + element(best, row, j))
+        b = maximum(b, load(transitions, j + 1, column) + element(best, row, j + 1))
+        c = maximum(c, load(transitions, j + 2, column) + element(best, row, j + 2))
+        d = maximum(d, load(transitions, j + 3, column) + element(best, row, j + 3))
+    for j in range(classes - classes % 4, classes):
+        a = maximum(a, load(transitions, j, column) + element(best, row, j))
+    return maximum(maximum(a, b), maximum(c, d))
+
+
+@inlined
+def _first_best(scores: np.ndarray, row: int, classes: int) -> int:
+    """Return the first class with a row's greatest score."""
+    top = splat(NEVER)
+    for column in range(0, scores.shape[1], WIDTH):
+        top = maximum(top, load(scores, row, column))
+    record, winner = largest(top), 0
+    while winner < classes - 1 and scores[row, np.uintp(winner)] < record:
+        winner += 1
+    return winner

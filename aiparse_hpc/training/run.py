@@ -13,6 +13,7 @@ from aiparse_hpc.interfaces.recipe import Data, Recipe
 from aiparse_hpc.interfaces.settings import INPUT_KEYS, RunSettings
 from aiparse_hpc.parallel.allocation import check_placement, is_restart_of
 from aiparse_hpc.parallel.current import current_world
+from aiparse_hpc.parallel.memory import require_memory
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.display import Display
 from aiparse_hpc.training.folder import LOG, RunFolder, mark_failed, read_metrics
@@ -40,6 +41,7 @@ def execute(
         world.on_root(lambda: check_placement(hosts))
         data = recipe.read_on_ranks(world, lambda: stopper.reason(settings.walltime))
         data = as_recorded(world, settings.output, data)
+        require_memory(world, recipe.memory_needed(world.size, data), hosts)
         with _Opening(recipe, data, overwrite) as opening:
             if world.on_root(opening.open):
                 if opening.folder:

@@ -72,7 +72,7 @@ class Batches(Generic[P]):
         most_tokens = int(ROUND_TOKENS * min(1.0, _ROUND_WIDTH / padded(classes)) ** 2)
         # The batches of a whole pass. A round takes as many of them as there are ranks.
         self.count = -(-text.tokens // most_tokens)
-        self.is_one_round = self.count <= world.size
+        self.tokens, self.is_one_round = text.tokens, self.count <= world.size
         self._rounds_per_pass = text.tokens / world.size / most_tokens
         self._rounds_since_breath = 0.0
         self._kept: dict[tuple[range, int], tuple[Batch, P]] = {}

@@ -19,7 +19,10 @@ from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.models.induction.batches import Batches, Sums
 from aiparse_hpc.models.induction.emissions import COUNT_FLOOR, Emissions, log_scores, normalised
+from aiparse_hpc.models.induction.settings import BatchSettings
+from aiparse_hpc.models.induction.stepwise import RunningCounts, Stepwise
 from aiparse_hpc.parallel.rows import Route, Shards, SlotTables
+from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.structures import chain
 from aiparse_hpc.structures.chain import ALL_COUNTS, LOG_Z, TRANSITION_FLOOR, Transitions, Trellis
 from aiparse_hpc.structures.chunks import Batch, Chunks, chunk_at
@@ -89,6 +92,35 @@ class BaumWelch:
             return viterbi(batch.offsets, log_scores(transitions), scores, slots)
 
         return self.batches.label(work)
+
+
+class StepwiseBaumWelch(Stepwise[HmmBatch]):
+    """An E step in mini-batches, each of which is under the counts that those before have left."""
+
+    def __init__(self, em: BaumWelch, text: TextShare, settings: BatchSettings) -> None:
+        super().__init__(em.batches, RunningCounts(em.shards, text, em.classes), settings)
+        self._em, self._sentences = em, text.sentences
+
+    def expect(
+        self, iteration: int, transitions: np.ndarray, emissions: np.ndarray, counts: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Like `BaumWelch.expect`, but it gives the running counts at the end of the pass."""
+        if not self.done:
+            self.counts.begin(emissions)
+            self.edges = transitions * np.append(self.counts.sizes, self._sentences)[:, None]
+        loss = self.run(iteration, self._update)
+        counts[:] = self.counts.table
+        return loss, self.edges
+
+    def _update(self, batch: HmmBatch, step: float) -> float:
+        self.counts.fetch(batch.route)
+        totals = self._em.world.sum(batch.expect(transitions_from(self.edges))) / FIXED_ONE
+        loss, edges = chain.split_totals(totals, self._em.classes)
+        self.counts.blend(batch.route, step)
+        if tokens := edges.sum():  # Sentences longer than a chunk can leave a batch empty.
+            scaled = edges[:, : self._em.classes] * (self._em.batches.tokens / tokens)
+            self.edges = (1 - step) * self.edges + step * scaled
+        return loss
 
 
 def transitions_from(counts: np.ndarray) -> np.ndarray:

@@ -70,12 +70,23 @@ class Categorical(Emissions):
         shards = self.shards
         by_stripe = np.einsum("srk->sk", shards.stacked(self.table))
         totals = shards.fixed_total(by_stripe) + self._extra * shards.rows
-        _rescale(self.table, np.float32(self._extra), (1 / totals).astype(np.float32))
+        rescale(self.table, np.float32(self._extra), (1 / totals).astype(np.float32))
 
     def randomise(self, draw: Callable[[tuple[int, ...]], np.ndarray]) -> None:
         scores = draw((self.shards.rows, *self._shape))
         whole = normalised(np.exp(scores - scores.max(axis=0)), 0)
         self.table = self.shards.select(self._flat(whole), self.table.shape[1])
+
+    def randomise_stripes(self, random: Callable[[int], np.random.Generator]) -> None:
+        """Log-normal weights from `random(stripe)`, so that each rank draws only its own rows."""
+        shards, is_word = self.shards, self.shards.own_rows < self.shards.rows
+        for rows, stripe in zip(
+            shards.stacked(self.table), shards.own_rows[:: shards.depth], strict=True
+        ):
+            scores = random(stripe).standard_normal((shards.depth, self.classes), np.float32)
+            rows[:, : self.classes] = np.exp(scores)
+        self.table[~is_word] = 0
+        self.maximise()
 
     def take_over(self, model: Arrays) -> None:
         whole = None
@@ -113,7 +124,7 @@ def log_scores(probabilities: np.ndarray) -> np.ndarray:
 
 
 @inner
-def _rescale(counts: np.ndarray, extra: np.float32, scales: np.ndarray) -> None:
+def rescale(counts: np.ndarray, extra: np.float32, scales: np.ndarray) -> None:
     """Add `extra` to every count and scale each column, in place and in one pass."""
     for row in range(len(counts)):
         for k in range(len(scales)):

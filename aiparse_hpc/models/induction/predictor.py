@@ -1,6 +1,7 @@
 """Trained inducers on new text."""
 
 from abc import abstractmethod
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from aiparse_hpc.models.induction.clusters.word_classes import class_sizes
 from aiparse_hpc.models.induction.emissions import log_scores
 from aiparse_hpc.models.induction.gaussian import relative_densities
 from aiparse_hpc.models.induction.handover import class_counts
+from aiparse_hpc.models.induction.text.pooling import entry_for
 from aiparse_hpc.models.induction.text.truecasing import Truecaser
 from aiparse_hpc.models.induction.unseen import HardGuesser, SoftGuesser, index_of
 from aiparse_hpc.structures.viterbi import viterbi
@@ -62,6 +64,15 @@ class _Tagger(Annotator):
     def __init__(self, model: Arrays, column: str) -> None:
         self.provides = (column,)
         self._truecase = Truecaser(model) if "case/words" in model else None
+        self._vocabulary = set(model["words"].tolist()) if "min_count" in model else None
+
+    def _as_trained(self, corpus: Corpus) -> Corpus:
+        """With the case and the pools of the training text."""
+        corpus = self._truecase(corpus) if self._truecase else corpus
+        if not self._vocabulary:
+            return corpus
+        entry = partial(entry_for, vocabulary=self._vocabulary)
+        return corpus.with_columns(form=corpus["form"].mapped(entry))
 
     def results(self, corpus: Corpus, layer: str) -> list[list[int]]:
         return corpus.by_sentence(corpus[layer].ids)
@@ -94,7 +105,7 @@ class ClassTagger(_Tagger):
         self._templates = Templates(features.features, features.affix_lengths, *lists)
 
     def _classes(self, corpus: Corpus) -> np.ndarray:
-        cased = self._truecase(corpus) if self._truecase else corpus
+        cased = self._as_trained(corpus)
         # Vectors are looked up as in training, by the words as they stand.
         scores, rows = self._emitter.scores(
             cased if isinstance(self._emitter, _WordScorer) else corpus
@@ -117,7 +128,7 @@ class WordClassTagger(_Tagger):
         self._transitions = log_scores(np.vstack([model["transitions"], model["start"]]))
 
     def _classes(self, corpus: Corpus) -> np.ndarray:
-        forms = (self._truecase(corpus) if self._truecase else corpus)["form"]
+        forms = self._as_trained(corpus)["form"]
         labels, boundary = self._word_classes[forms.lookup(self._index)], len(self._transitions) - 1
         before, after = np.roll(labels, 1), np.roll(labels, -1)
         before[corpus.offsets[:-1]] = after[corpus.offsets[1:] - 1] = boundary

@@ -16,10 +16,12 @@ from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
 from aiparse_hpc.models.induction.clusters import word_classes
 from aiparse_hpc.models.induction.handover import pair_counts, with_tally
 from aiparse_hpc.models.induction.inducer import Inducer, InductionTask
+from aiparse_hpc.models.induction.memory import TextSize, memory_needed
 from aiparse_hpc.models.induction.run_settings import SECTIONS, InductionRun
 from aiparse_hpc.models.induction.text.reading import TextReader
+from aiparse_hpc.parallel.memory import MemoryNeed
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.scoring.clustering import confusion_scores
+from aiparse_hpc.scoring.clustering import confusion_scores, induction_scores
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,7 @@ MOST_KEPT_LABELS = 2_000_000
 # Imported when the stage starts.
 _STAGES = {
     "hmm": "hmm.stage:Hmm",
-    "latent-crf": "latent_crf.stage:LatentCrf",
+    "latent-crf": "latent_crf.mini_batches:latent_crf",
     "feature-hmm": "feature_hmm.stage:FeatureHmm",
     "pyp-hmm": "pitman_yor.stage:PitmanYorHmm",
     "clusters": "clusters.stage:Clusters",
@@ -41,9 +43,11 @@ class InductionRecipe(Recipe[InductionRun]):
 
     schema = InductionRun
     sample = ("synthetic.eng",)
-    # What prediction needs for the case and the vectors of new text.
-    _case: Arrays
+    # What prediction needs for the spelling and the vectors of new text.
+    _spelling: Arrays
     _lookup: Arrays
+    # The name of the stage that was built last.
+    _latest: str
 
     def unused_sections(self) -> dict[str, str]:
         return {section: m for m, section in SECTIONS.items() if m not in self.settings.chain}
@@ -57,12 +61,21 @@ class InductionRecipe(Recipe[InductionRun]):
                 log.warning(f"the {section} settings go unused: this run has no {model} stage")
         reader = TextReader(self, world, stop)
         data = reader.read(with_vectors=self.settings.needs_vectors)
-        self._case, self._lookup = reader.case, reader.lookup
+        self._spelling, self._lookup = reader.spelling, reader.lookup
         return data
 
     def read_again(self) -> Data:
         """The text and its gold tags, without the vectors."""
         return TextReader(self, World()).read(with_vectors=False)
+
+    def memory_needed(self, ranks: int, data: Data | None = None) -> MemoryNeed:
+        run = self.settings
+        if data:
+            size = TextSize(data["data.train"].tokens, len(data["data.train"].words))
+        else:
+            files = self.find_files("data.train", run.data.train, run.data.sections)
+            size = TextSize.guessed(files, run.min_count, run.data.limit)
+        return memory_needed(run, size, ranks)
 
     def stages(self) -> list[StagePlan]:
         return [
@@ -75,7 +88,7 @@ class InductionRecipe(Recipe[InductionRun]):
         return _BATCHED_CLUSTERS if is_batched else _STAGES[name]
 
     def _build(self, name: str, world: World, data: Data, earlier: Trained) -> Stage:
-        run = self.settings
+        run, self._latest = self.settings, name
         module, class_name = self._stage_of(name).split(":")
         inducer = getattr(import_module(f"aiparse_hpc.models.induction.{module}"), class_name)
         vectors = data["data.vectors"].vectors["data.train"] if run.is_gaussian(name) else None
@@ -84,7 +97,7 @@ class InductionRecipe(Recipe[InductionRun]):
         task = InductionTask(text, run.classes, run.seed, start, vectors)
         stage = inducer(world, task, getattr(run, SECTIONS[name]))
         if world.is_root:
-            stage.attachments = self._case | (self._lookup if vectors else {})
+            stage.attachments = self._spelling | (self._lookup if vectors else {})
         return stage
 
     def scores(self, stage: Stage, data: Data) -> Scores:
@@ -92,15 +105,22 @@ class InductionRecipe(Recipe[InductionRun]):
         run, text = self.settings, stage.task.text
         # Gaussian classes start from the labels themselves, since each token may have its vector.
         keeps_labels = text.tokens <= MOST_KEPT_LABELS or run.needs_vectors
-        is_last = self._stage_of(run.chain[-1]).endswith(f":{type(stage).__name__}")
-        stage.conclude(keeps_labels, starts_another=not is_last)
+        stage.conclude(keeps_labels, starts_another=self._latest != run.chain[-1])
         scores = stage.scores()
         if "data.gold" in data:
             tags = data["data.gold"].corpus["tag"]
             own = pair_counts(text, tags.ids, stage.labels, (len(tags.values), run.classes))
             counts = stage.world.sum(own).T
             scores |= confusion_scores(counts) if stage.world.is_root else {}
+        if "data.test" in data:
+            model = stage.model()
+            scores |= stage.world.on_root(lambda: self._test_scores(model, data["data.test"]))
         return scores
+
+    def _test_scores(self, model: Arrays, test: Corpus) -> Scores:
+        tagger = self.annotator({self._latest: model})
+        scores = induction_scores(tagger(test)[tagger.provides[0]].ids, test["tag"].ids)
+        return {f"test_{name}": value for name, value in scores.items()}
 
     def extra_files(self, last: Stage, data: Data) -> dict[str, Output]:
         assert isinstance(last, Inducer)
@@ -133,6 +153,9 @@ class InductionRecipe(Recipe[InductionRun]):
         model = list(trained.values())[-1]
         # Vectors from a column of the text make the words irrelevant.
         words = [] if model.get("reads_column") else model["words"].tolist()
+        if words and "min_count" in model:  # The pools hide how the rare words were spelt.
+            profile = {name: model[name] for name in model if name.startswith("input/")}
+            return InputCheck(profile, self.settings.check_input)
         return InputCheck(profile_of_words(words), self.settings.check_input)
 
 

@@ -103,12 +103,15 @@ def _classes_and_tags(model: TrainedModel, view: View) -> tuple[np.ndarray, Colu
     advice = "name a tagged CoNLL file with --input"
     recipe, arrays = model.recipe, _latest(model)
     assert isinstance(recipe, InductionRecipe)
-    if not model.settings["data"]["gold"] and not model.settings["data"]["tags"]:
+    if not any(model.settings["data"][key] for key in ("gold", "tags", "test")):
         raise InputError(f"this run has no gold tags; {advice}")
     try:
         data = recipe.read_again()
     except InputError as error:
         raise InputError(f"{str(error).partition('. Point')[0]}; {advice}") from None
+    if "data.gold" not in data:
+        test = data["data.test"]
+        return model.pipeline(test)[model.pipeline.provides[0]].ids, test["tag"]
     text = data["data.train"]
     if text.words != arrays["words"].tolist() or text.tokens != arrays["word_counts"].sum():
         raise InputError(f"data.train has changed since this run; {advice}")

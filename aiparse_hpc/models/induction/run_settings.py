@@ -39,6 +39,13 @@ class InductionData(DataSettings):
     """Gold tags laid out like the text, such as a `.pos` file. They are used for scores only."""
     tags: AnyCase[Literal["xpos", "upos"]] | None = None
     """For CoNLL input: the column that is scored against, and that `predict` fills (else XPOS)."""
+    test: Paths | None = None
+    """A tagged file that scores each stage, however large the training text: CoNLL with
+    `data.tags`, or plain text with `data.test_gold`. The scores' names begin with `test_`."""
+    test_gold: Paths | None = None
+    """The gold tags of a plain `data.test`, laid out like it."""
+    focus: Paths | None = None
+    """A sample of the kind of text that is to be tagged. Its use of capitals steers `truecase`."""
     vectors: Paths | None = None
     """Word vectors for Gaussian classes, type or token based. By default those of an 11th CoNLL
     column; without one, they are computed from the text."""
@@ -61,6 +68,8 @@ class InductionRun(RunSettings):
     """Lower the capitals that only mark a sentence's start, or emphasis. On except for `hmm`."""
     paths: bool = False
     """For `clusters` and `pyp-hmm`: also write `paths.tsv`, with each word's Brown bit string."""
+    min_count: int = Field(1, ge=1)
+    """Pool the words that occur less often than this by their shapes and endings."""
     hmm: HmmSettings = Field(default_factory=HmmSettings)
     crf: CrfSettings = Field(default_factory=CrfSettings)
     feature_hmm: FeatureHmmSettings = Field(default_factory=FeatureHmmSettings)
@@ -103,8 +112,20 @@ class InductionRun(RunSettings):
             raise ValueError(f"classes: pyp-hmm takes at most {_MOST_PYP_CLASSES}")
         if self.paths and self.model not in ("clusters", "pyp-hmm"):
             raise ValueError("paths: only `clusters` and `pyp-hmm` give each word one class")
+        if "hmm" in self.chain and self.hmm.batch_tokens and self.hmm.emissions != "categorical":
+            raise ValueError("hmm.batch_tokens is for hmm.emissions=categorical")
+        if (
+            "latent-crf" in self.chain
+            and self.crf.batch_tokens
+            and self.crf.reconstruction != "class"
+        ):
+            raise ValueError("crf.batch_tokens is for crf.reconstruction=class")
         if self.data.vectors and not self.needs_vectors:
             raise ValueError(
                 "data.vectors would go unused: set hmm.emissions or crf.reconstruction to gaussian"
             )
+        if self.data.test and not (self.data.tags or self.data.test_gold):
+            raise ValueError("data.test needs data.tags if it is CoNLL, or else data.test_gold")
+        if self.data.test_gold and not self.data.test:
+            raise ValueError("data.test_gold has the tags of data.test, which is not set")
         return self

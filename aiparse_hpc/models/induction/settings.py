@@ -17,20 +17,31 @@ class RestartSettings(Section):
     """A restart ends once its objective changes by less than this fraction."""
 
 
-class HmmSettings(RestartSettings):
+class BatchSettings(Section):
+    batch_tokens: int | None = Field(None, ge=512, le=1 << 24)
+    """Update the model after each mini-batch of about so many tokens. An iteration is then one
+    pass. A text that fits in one batch is trained as without this."""
+    step_decay: float = Field(0.5, ge=0, le=1)
+    """With `batch_tokens`: batch t moves the counts a share (t + 2) ^ -step_decay of the way."""
+
+    def batches_of(self, tokens: int) -> int:
+        return -(-tokens // (self.batch_tokens or tokens))
+
+
+class HmmSettings(BatchSettings, RestartSettings):
     restarts: int = Field(8, ge=1, le=10_000)
     """Random starts, whatever the number of ranks. The best likelihood wins."""
     emissions: AnyCase[Literal["categorical", "gaussian"]] = "categorical"
     """Classes emit words, or the words' vectors."""
 
 
-class FeatureHmmSettings(RestartSettings, FeatureSettings):
+class FeatureHmmSettings(BatchSettings, RestartSettings, FeatureSettings):
     features: OneWordTemplateNames = [  # noqa: RUF012
         *("word", "suffix", "digit", "hyphen", "capital"),
     ]
     """The templates of the emission features: those that look at the word alone."""
     method: AnyCase[Literal["gradient", "em"]] = "gradient"
-    """L-BFGS on the likelihood itself, or EM with L-BFGS in the M step."""
+    """L-BFGS on the likelihood itself, or EM with L-BFGS in the M step. Mini-batches imply EM."""
     iterations: int = Field(4, ge=1)
     """The limit on iterations: runs of the optimiser, each after one E step if `method` is `em`."""
     optimiser_iterations: int = Field(15, ge=1)
@@ -44,7 +55,7 @@ class PypSettings(RestartSettings):
     """Sweeps of the sampler."""
 
 
-class CrfSettings(FeatureSettings):
+class CrfSettings(BatchSettings, FeatureSettings):
     handover: AnyCase[Literal["posteriors", "tables"]] = "posteriors"
     """Take over the start's `tables`, or then also fit the weights to its `posteriors`."""
     reconstruction: AnyCase[Literal["class", "pair", "gaussian"]] = "class"
@@ -66,7 +77,9 @@ class CrfSettings(FeatureSettings):
     history: int = Field(6, ge=1, le=100)
     """The pairs of steps and gradient changes that the optimiser keeps."""
     fit_iterations: int = Field(30, ge=1)
-    """Optimiser iterations for `handover: posteriors`."""
+    """Optimiser iterations for `handover: posteriors` or, with `batch_tokens`, batches."""
+    rate: float = Field(0.5, gt=0, le=100)
+    """With `batch_tokens`: the learning rate of AdaGrad, which then takes the optimiser's place."""
     smoothing: float = Field(0.01, ge=0, le=1e6)
     """A pseudo-count for every word in every class of the reconstruction."""
     theta_spread: float = Field(10.0, gt=0, le=1000)

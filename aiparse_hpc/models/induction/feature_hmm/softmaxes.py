@@ -19,7 +19,7 @@ from aiparse_hpc.compiled.simd import WIDTH, exp, load, maximum, splat, store
 from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.induction.baum_welch import BaumWelch
+from aiparse_hpc.models.induction.baum_welch import BaumWelch, StepwiseBaumWelch
 from aiparse_hpc.models.induction.handover import label_counts, transition_arrays
 from aiparse_hpc.models.induction.settings import FeatureHmmSettings
 from aiparse_hpc.parallel.rows import Shards
@@ -53,7 +53,7 @@ class Softmaxes:
         words, width = text.words, padded(classes)
         self.team, self.classes = team, classes
         shards = Shards(team, len(words))
-        self._em = BaumWelch(shards, text, text.corpus["form"].ids, classes, breathe)
+        self.em = BaumWelch(shards, text, text.corpus["form"].ids, classes, breathe)
         self._own = slice(*shards.bounds[team.rank :][:2])
         self.words = Shards(World(), len(words))
 
@@ -85,9 +85,23 @@ class Softmaxes:
         """The E step. Returns the loss and the log transitions."""
         log_transitions = self._set_tables(weights)
         emissions, counts = self._by_word.emissions[self._own], self.counts[self._own]
-        loss, self.edges = self._em.expect(np.exp(log_transitions), emissions, counts)
-        self.counts = self.team.concatenate(counts, np.diff(self._em.shards.bounds))
+        loss, self.edges = self.em.expect(np.exp(log_transitions), emissions, counts)
+        self.counts = self.team.concatenate(counts, np.diff(self.em.shards.bounds))
         return loss, log_transitions
+
+    def expect_stepwise(
+        self, weights: np.ndarray, steps: StepwiseBaumWelch, iteration: int
+    ) -> float:
+        """An E step in mini-batches. Returns its loss.
+
+        A word's emissions follow its own counts from its first batch on, and the features take
+        over again in the M step. Those words that gain from features are rare, so they lose little.
+        """
+        transitions = np.exp(self._set_tables(weights))
+        emissions, counts = self._by_word.emissions[self._own], self.counts[self._own]
+        loss, self.edges = steps.expect(iteration, transitions, emissions, counts)
+        self.counts = self.team.concatenate(counts, np.diff(self.em.shards.bounds))
+        return loss
 
     def marginal(self, weights: np.ndarray, gradient: np.ndarray) -> float:
         """The loss -log p(x), with the classes summed out."""
@@ -118,7 +132,7 @@ class Softmaxes:
 
     def decode(self, weights: np.ndarray) -> np.ndarray:
         transitions = np.exp(self._set_tables(weights)).astype(np.float32)
-        return self._em.decode(transitions, self._by_word.emissions[self._own])
+        return self.em.decode(transitions, self._by_word.emissions[self._own])
 
     def model(self, weights: np.ndarray) -> Arrays:
         """This has tables of its own, because a pass may have paused with the others in use."""

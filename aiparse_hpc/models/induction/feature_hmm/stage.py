@@ -1,12 +1,11 @@
 """The `feature-hmm` model: L-BFGS on the loss of `softmaxes`, directly or inside EM."""
 
-from functools import partial
-
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.learning.lbfgs import Lbfgs
+from aiparse_hpc.models.induction.baum_welch import StepwiseBaumWelch
 from aiparse_hpc.models.induction.feature_hmm.softmaxes import Softmaxes
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.restarts import Restart, Restarts
@@ -17,6 +16,8 @@ from aiparse_hpc.parallel.world import World
 _LINE_SEARCH, _HISTORY = 20, 5
 # The optimiser's iterations for fitting another model's labels.
 _FIT_ITERATIONS = 40
+# With more words than this, the stage pauses between the evaluations of an M step.
+_MOST_UNBROKEN_WORDS = 20_000
 # The standard deviation of the first weights, which must differ to tell the classes apart.
 _START_SPREAD = 0.1
 
@@ -34,7 +35,8 @@ class FeatureHmm(Restarts):
         width = padded(task.classes)
         self.optimiser = Lbfgs(self.softmaxes.shards, width, 0, settings.strength, _HISTORY)
         for number in self.numbers:
-            self.restarts[number] = _Descent(self, task.random("feature-hmm", number))
+            kind = _StepwiseEm if settings.batches_of(self.text.tokens) > 1 else _Descent
+            self.restarts[number] = kind(self, task.random("feature-hmm", number))
 
 
 class _Descent(Restart):
@@ -55,17 +57,30 @@ class _Descent(Restart):
 
     def _improve(self, weights: np.ndarray, iteration: int) -> tuple[float, int]:
         owner, model = self._owner, self._softmaxes
-        minimise = partial(owner.optimiser.minimise, x=weights, tries=_LINE_SEARCH)
         steps = owner.settings.optimiser_iterations
-        if iteration == 0 and owner.tally:
-            model.use_tally(owner.tally)
-            minimise(model.complete, iterations=_FIT_ITERATIONS)
+        if iteration == 0:
+            self._fit_start(weights)
         if owner.settings.method == "gradient":
-            result = minimise(model.marginal, iterations=steps)
+            result = owner.optimiser.minimise(model.marginal, weights, steps, _LINE_SEARCH)
             return result.value, result.evaluations
         loss = self._loss(weights)
-        minimise(model.complete, iterations=steps)
+        self._maximise(weights, steps)
         return loss, 1
+
+    def _fit_start(self, weights: np.ndarray) -> None:
+        if tally := self._owner.tally:
+            self._softmaxes.use_tally(tally)
+            self._maximise(weights, _FIT_ITERATIONS)
+
+    def _maximise(self, weights: np.ndarray, iterations: int) -> None:
+        """The M step, which is long if the vocabulary is large."""
+
+        def complete(weights: np.ndarray, gradient: np.ndarray) -> float:
+            if self._softmaxes.words.rows > _MOST_UNBROKEN_WORDS:
+                self._owner.breathe()
+            return self._softmaxes.complete(weights, gradient)
+
+        self._owner.optimiser.minimise(complete, weights, iterations, _LINE_SEARCH)
 
     def loss(self) -> float:
         return self._loss(self._weights)
@@ -86,3 +101,37 @@ class _Descent(Restart):
 
     def restore(self, state: Arrays) -> None:
         self._used[:] = self._softmaxes.team.broadcast(state.get("weights"))
+
+
+class _StepwiseEm(_Descent):
+    """An iteration is an E step in mini-batches, and an M step."""
+
+    def __init__(self, owner: FeatureHmm, random: np.random.Generator) -> None:
+        super().__init__(owner, random)
+        self._steps = StepwiseBaumWelch(owner.softmaxes.em, owner.text, owner.settings)
+        self._has_fitted = False
+
+    def _improve(self, weights: np.ndarray, iteration: int) -> tuple[float, int]:
+        owner = self._owner
+        if iteration == 0 and not self._has_fitted:
+            self._fit_start(weights)
+            self._weights[:], self._has_fitted = weights, True
+        penalty = owner.settings.strength * owner.optimiser.dot(weights, weights)
+        loss = self._softmaxes.expect_stepwise(weights, self._steps, iteration)
+        self._maximise(weights, owner.settings.optimiser_iterations)
+        self._steps.end()
+        return loss + penalty, 1
+
+    @property
+    def share_done(self) -> float:
+        return self._steps.done / (self._steps.count + 1)
+
+    def state(self) -> Arrays:
+        return (
+            super().state() | self._steps.state() | {"has_fitted": np.array(self._has_fitted + 0)}
+        )
+
+    def restore(self, state: Arrays) -> None:
+        super().restore(state)
+        self._steps.restore(state)
+        self._has_fitted = bool(self._softmaxes.team.broadcast(state.get("has_fitted")))

@@ -6,12 +6,12 @@ import numpy as np
 
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.batches import Sums
-from aiparse_hpc.models.induction.baum_welch import BaumWelch
+from aiparse_hpc.models.induction.baum_welch import BaumWelch, StepwiseBaumWelch, transitions_from
 from aiparse_hpc.models.induction.emissions import Categorical, Emissions, normalised
 from aiparse_hpc.models.induction.gaussian import Gaussian
 from aiparse_hpc.models.induction.handover import transition_arrays, transitions_of
 from aiparse_hpc.models.induction.inducer import InductionTask
-from aiparse_hpc.models.induction.restarts import Restart, Restarts
+from aiparse_hpc.models.induction.restarts import MOST_TEAM_TOKENS, Restart, Restarts
 from aiparse_hpc.models.induction.settings import HmmSettings
 from aiparse_hpc.parallel.rows import Shards
 from aiparse_hpc.parallel.world import World
@@ -39,9 +39,16 @@ class Hmm(Restarts):
             if given is not None:
                 transitions = given * transitions ** (number > 0)
                 emissions.take_over(start)
+            elif isinstance(emissions, Categorical) and text.tokens > MOST_TEAM_TOKENS:
+                emissions.randomise_stripes(partial(task.random, "hmm stripes", number))
             else:
                 emissions.randomise(draw)
-            self.restarts[number] = _EmRestart(em, normalised(transitions, 1), emissions)
+            start_tables = (em, normalised(transitions, 1), emissions)
+            self.restarts[number] = (
+                _StepwiseRestart(*start_tables, StepwiseBaumWelch(em, text, settings))
+                if settings.batches_of(text.tokens) > 1
+                else _EmRestart(*start_tables)
+            )
 
 
 class _EmRestart(Restart):
@@ -75,3 +82,30 @@ class _EmRestart(Restart):
         self._transitions = self._em.world.broadcast(transitions)
         self._emissions.restore(state)
         self._sums = Sums.restored(state, self._em.shards, self._em.classes)
+
+
+class _StepwiseRestart(_EmRestart):
+    def __init__(
+        self, em: BaumWelch, transitions: np.ndarray, emissions: Emissions, steps: StepwiseBaumWelch
+    ) -> None:
+        super().__init__(em, transitions, emissions)
+        self._steps = steps
+
+    def advance(self, iteration: int) -> tuple[float, int]:
+        table = self._emissions.table
+        loss, edges = self._steps.expect(iteration, self._transitions, table, counts=table)
+        self._transitions = transitions_from(edges)
+        self._emissions.maximise()
+        self._steps.end()
+        return loss, 1
+
+    @property
+    def share_done(self) -> float:
+        return self._steps.done / self._steps.count
+
+    def state(self) -> Arrays:
+        return self.model() | self._steps.state()
+
+    def restore(self, state: Arrays) -> None:
+        super().restore(state)
+        self._steps.restore(state)

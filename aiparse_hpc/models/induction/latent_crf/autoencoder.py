@@ -18,8 +18,17 @@ from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.models.induction.batches import Batches
 from aiparse_hpc.models.induction.emissions import Emissions, log_scores
 from aiparse_hpc.models.induction.inducer import InductionTask
-from aiparse_hpc.models.induction.latent_crf.passes import BOTH, CLAMPED, FREE, CrfTables, expect
+from aiparse_hpc.models.induction.latent_crf.passes import (
+    BOTH,
+    CLAMPED,
+    EVERYTHING,
+    FREE,
+    CrfTables,
+    expect,
+)
+from aiparse_hpc.models.induction.stepwise import RunningCounts
 from aiparse_hpc.parallel.rows import Route, Shards
+from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.structures import chain
 from aiparse_hpc.structures.chain import ALL_COUNTS, LOG_Z, POSTERIORS, Transitions
 from aiparse_hpc.structures.chunks import Batch, Chunks
@@ -45,6 +54,12 @@ class CrfBatch(NamedTuple):
         edges += -tables.clamped.edge_counts if passes == BOTH else tables.clamped.edge_counts
         tables.clamped.edge_counts.fill(0)
         return chain.take_totals(own, edges)
+
+
+class BatchResult(NamedTuple):
+    value: float
+    rows: np.ndarray  # Those of this rank's weights that any rank has used.
+    expectations: np.ndarray
 
 
 class Autoencoder:
@@ -73,6 +88,8 @@ class Autoencoder:
         self._kept = np.flatnonzero(occurrences > too_rare)
         self._rows = np.full(len(occurrences) + 1, -1, np.int32)
         self._rows[self._kept] = classes + 1 + np.arange(len(self._kept))
+        # How many tokens use each row of the weights.
+        self.uses = np.append(np.full(classes + 1, task.text.tokens), occurrences[self._kept])
         self.weight_shards = Shards(world, classes + 1 + len(self._kept))
         self._own_edges = np.flatnonzero(self.weight_shards.own_rows <= classes)
 
@@ -118,6 +135,22 @@ class Autoencoder:
     def log_c(self, weights: np.ndarray, expectations: np.ndarray) -> float:
         """Also gives the features' expectations under the posterior, theta included."""
         return self._expect(weights, CLAMPED, expectations) + self._theta.log_offset
+
+    def on_batch(
+        self, batch: CrfBatch, weights: np.ndarray, passes: int, theta: RunningCounts | None = None
+    ) -> BatchResult:
+        """Some passes over one mini-batch. Given `theta`, the word route gains the posteriors."""
+        if theta:
+            theta.fetch(batch.word_route)
+            self._has_theta = batch.word_route
+        want, world = EVERYTHING if theta else ALL_COUNTS, self.weight_shards.world
+        own = batch.expect(self._fetch(batch, weights), passes, want)
+        value, edges = chain.split_totals(world.sum(own) / FIXED_ONE, self._classes)
+        rows, expectations = batch.weight_route.collect_used()
+        if self._learns_transitions:
+            places = np.searchsorted(rows, self._own_edges)
+            expectations[places] = edges[self.weight_shards.own_rows[self._own_edges]]
+        return BatchResult(value=value, rows=rows, expectations=expectations)
 
     def update_theta(self, weights: np.ndarray) -> None:
         """One EM update."""

@@ -27,6 +27,8 @@ from aiparse_hpc.structures.viterbi import NEVER
 
 # Which passes to run.
 FREE, CLAMPED, BOTH = 0, 1, 2
+# What a mini-batch wants: ALL_COUNTS for the features, and the POSTERIORS for the words.
+EVERYTHING = ALL_COUNTS + 1
 _LOG_FLOOR = math.log(POTENTIAL_FLOOR)
 # A running product saves a logarithm per token. It is cashed in long before float64 underflows.
 _LEAST_PRODUCT = 1e-200
@@ -58,7 +60,8 @@ def expect(chunks: Chunks, tables: CrfTables, edges: Transitions, passes: int, w
     """
     free, clamped, words = tables.free, tables.clamped, tables.words
     by_pair = words.table.shape[1] > free.potentials.shape[1]
-    result = 0
+    counts_words = want == EVERYTHING or (want == POSTERIORS and not by_pair)
+    result, want = 0, min(want, ALL_COUNTS)
     for index in range(len(chunks.bounds) - 1):
         chunk = chunk_at(chunks, index)
         shift = _exponentiate(chunk.tokens, tables.features, tables.mask, free.potentials)
@@ -77,8 +80,8 @@ def expect(chunks: Chunks, tables: CrfTables, edges: Transitions, passes: int, w
             if passes == BOTH:
                 _subtract(posteriors[: len(chunk.tokens)], clamped.posteriors)
             chain.add_posteriors(posteriors, chunk, tables.features)
-        elif want == POSTERIORS and not by_pair:
-            chain.add_posteriors(posteriors, chunk, words)
+        if counts_words:
+            chain.add_posteriors(clamped.posteriors, chunk, words)
     return result
 
 

@@ -38,8 +38,9 @@ class LatentCrf(Inducer):
         l1, l2 = settings.penalties(text.tokens)
         # An attribute's gradient is below its count, so L1 holds a rarer one at zero for ever.
         too_rare = 0 if self._is_random else l1
+        is_sparse = l1 > 0 and settings.batches_of(text.tokens) == 1
         self._crf = crf = Autoencoder(
-            task, self._templates, self._theta, too_rare, l1 > 0, self.breathe
+            task, self._templates, self._theta, too_rare, is_sparse, self.breathe
         )
         self._optimiser = Lbfgs(crf.weight_shards, crf.width, l1, l2, settings.history)
         self._weights = crf.weight_shards.zeros(crf.width)
@@ -84,8 +85,11 @@ class LatentCrf(Inducer):
         evaluations = self._fit_posteriors() if fits else 0
         if "transition" not in self._templates.names:
             self._weights[self._is_edge] = 0
-        value = self._optimiser.penalty(self._weights) + self._crf.loss(self._weights)
+        value = self._optimiser.penalty(self._weights) + self._first_loss()
         return Minimum(value=value, evaluations=evaluations + 1)
+
+    def _first_loss(self) -> float:
+        return self._crf.loss(self._weights)
 
     def _start_at_random(self) -> None:
         shards, settings = self._crf.weight_shards, self._settings

@@ -1,5 +1,6 @@
 """Reading an inducer's text and gold tags, each rank its share."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 
 from aiparse_hpc.corpus.alignment import check_aligned, check_same_text, length_faults
 from aiparse_hpc.corpus.corpus import MISSING, Corpus
-from aiparse_hpc.corpus.profile import refuse_blanks
+from aiparse_hpc.corpus.profile import profile_of_words, refuse_blanks
 from aiparse_hpc.corpus.reading import Reading, Source
 from aiparse_hpc.corpus.shares.origins import origins_of
 from aiparse_hpc.corpus.shares.reading import read_share
@@ -18,8 +19,11 @@ from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.interfaces.recipe import Data, Recipe
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.run_settings import InductionRun
-from aiparse_hpc.models.induction.text.truecasing import Truecaser, case_counts
+from aiparse_hpc.models.induction.text.pooling import with_pools
+from aiparse_hpc.models.induction.text.truecasing import Truecaser, case_counts, overruled
 from aiparse_hpc.parallel.world import World
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -29,29 +33,63 @@ class TextReader:
     recipe: Recipe[InductionRun]
     world: World
     stop: Callable[[], str] = str
-    # What `read` has found out that prediction needs, about case and about vectors.
-    case: Arrays = field(default_factory=dict)
+    # What `read` has found out that prediction needs, about spelling and about vectors.
+    spelling: Arrays = field(default_factory=dict)
     lookup: Arrays = field(default_factory=dict)
 
     def read(self, with_vectors: bool) -> Data:
         world, run = self.world, self.recipe.settings
         columns = ["form", *["vector"] * (with_vectors and not run.data.vectors)]
-        columns += [run.data.tags] if run.data.tags and not run.data.gold else []
-        train, gold = self._text_and_gold(columns)
+        # With `data.test`, it is that file which has the column of tags.
+        has_own_tags = run.data.tags and not (run.data.gold or run.data.test)
+        train, gold = self._text_and_gold(columns + ([str(run.data.tags)] if has_own_tags else []))
         has_own_vectors = "vector" in columns and not train.corpus["vector"].is_missing
         if run.check_input and not (has_own_vectors and all(map(run.is_gaussian, run.chain))):
             world.on_root(lambda: _require_words(train))
         data: Data = {}
-        if run.data.gold or run.data.tags:
+        if run.data.gold or has_own_tags:
             data["data.gold"] = self._tags(gold)
+        if run.data.test:
+            data["data.test"] = world.on_root(lambda: self._test(columns))
         if with_vectors:
             whole = train.whole(world)
             data["data.vectors"], self.lookup = world.on_root(lambda: self._vectors(whole))
         text = train.only(world, "form")
         if run.truecase:
-            self.case = case_counts(world, text)
-            text = text.respelt(world, *Truecaser(self.case).spellings(text.words), in_place=True)
+            self.spelling = self._case_counts(text)
+            text = text.respelt(
+                world, *Truecaser(self.spelling).spellings(text.words), in_place=True
+            )
+        if run.min_count > 1:
+            self.spelling |= {"min_count": np.array(run.min_count)}
+            self.spelling |= profile_of_words(text.words) if world.is_root else {}
+            text = with_pools(world, text, run.min_count)
+            log.info(f"min_count: {len(text.words):,} words and pools are left")
         return {"data.train": text} | data
+
+    def _case_counts(self, text: TextShare) -> Arrays:
+        counts = case_counts(self.world, text)
+        if paths := self.recipe.settings.data.focus:
+            read = partial(self.recipe.read_corpus, "data.focus", paths, ["form"])
+            focus = self.world.on_root(lambda: case_counts(World(), TextShare.of(read().corpus)))
+            return overruled(counts, focus)
+        return counts
+
+    def _test(self, columns: list[str]) -> Corpus:
+        """The columns that a tagger reads, and the gold tags as "tag"."""
+        data, read = self.recipe.settings.data, self.recipe.read_corpus
+        tag = [data.tags] if data.tags else []
+        assert data.test
+        test = gold = read("data.test", data.test, columns + ([] if data.test_gold else tag))
+        if data.test_gold:
+            gold = read("data.test_gold", data.test_gold, ["form", *tag])
+            (check_same_text if gold.is_conll and test.is_conll else check_aligned)(test, gold)
+        if gold.is_conll and not tag:
+            raise InputError("data.test_gold is CoNLL, so set data.tags to xpos or upos")
+        tags = gold.corpus[tag[0] if gold.is_conll else "form"]
+        if tags.is_missing:
+            raise InputError(f"data.tags: {gold.files[0]} has only `_` in that column")
+        return Corpus(test.corpus.offsets, {n: test.corpus[n] for n in columns} | {"tag": tags})
 
     def _share(self, key: str, paths: Sequence[Path], columns: Sequence[str]) -> TextShare:
         recipe, world, data = self.recipe, self.world, self.recipe.settings.data

@@ -17,6 +17,13 @@ def case_counts(world: World, text: TextShare) -> Arrays:
     return {"case/words": strings(text.words)[counts > 0], "case/counts": counts[counts > 0]}
 
 
+def overruled(general: Arrays, focus: Arrays) -> Arrays:
+    """The counts of `focus` for each word that it has in any case, and `general` for the others."""
+    known = set(map(str.lower, focus["case/words"].tolist()))
+    others = np.array([word.lower() not in known for word in general["case/words"].tolist()], bool)
+    return {name: np.append(focus[name], general[name][others]) for name in focus}
+
+
 class Truecaser:
     def __init__(self, model: Arrays) -> None:
         words, counts = model["case/words"].tolist(), model["case/counts"].tolist()

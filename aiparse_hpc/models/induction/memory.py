@@ -1,0 +1,147 @@
+"""An estimate of an induction run's memory, from the size of its text.
+
+Most of it is tables with a row for each word or feature, and a float32 for each class. The figures
+count the tables that each stage holds at its peak, and leave out whatever is small.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from aiparse_hpc.compiled.aligned import padded
+from aiparse_hpc.features.notation import parse_term
+from aiparse_hpc.features.settings import FeatureSettings
+from aiparse_hpc.models.induction.restarts import MOST_TEAM_TOKENS
+from aiparse_hpc.models.induction.run_settings import InductionRun
+from aiparse_hpc.parallel.memory import MemoryNeed
+from aiparse_hpc.parallel.sharding import count_teams
+
+# Python with its libraries; a word's strings and counts; a token's id, label and sentence bounds.
+_PROCESS_BYTES, _WORD_BYTES, _TOKEN_BYTES = 200e6, 200, 5.5
+# What a clustering holds for each distinct bigram, and a Pitman-Yor chain for each token.
+_BIGRAM_BYTES, _PYP_TOKEN_BYTES = 32, 60
+# A text of v words has about 2 * v ** 1.15 distinct bigrams.
+_BIGRAMS_FACTOR, _BIGRAMS_POWER = 2, 1.15
+# The root gathers a checkpoint's tables, and then makes an image of the file.
+_SAVING_COPIES = 2
+# English has about 5 bytes a token as plain text and 50 as CoNLL, and compresses to a third.
+_TEXT_BYTES, _CONLL_BYTES, _COMPRESSION = 5, 50, 3
+_SENTENCE_TOKENS = 30
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+# Heaps' law: n tokens have about 30 * n ** 0.55 distinct words.
+_HEAPS_FACTOR, _HEAPS_POWER = 30, 0.55
+
+
+class TextSize(NamedTuple):
+    tokens: float
+    words: float
+
+    @classmethod
+    def guessed(cls, files: list[Path], min_count: int, limit: int | None) -> "TextSize":
+        """From the files' sizes, for a text that has not been read."""
+        tokens = 0.0
+        for file in files:
+            size = file.stat().st_size * (_COMPRESSION if file.suffix in _COMPRESSED else 1)
+            tokens += size / (_CONLL_BYTES if ".conll" in file.name else _TEXT_BYTES)
+        tokens = max(1, min(tokens, limit * _SENTENCE_TOKENS) if limit else tokens)
+        return cls(tokens, _HEAPS_FACTOR * (tokens / min_count) ** _HEAPS_POWER)
+
+
+def memory_needed(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
+    """That of the stage which needs the most, and that of the text."""
+    shares = 2 if run.data.gold else 1
+    text = _PROCESS_BYTES + _WORD_BYTES * size.words + _TOKEN_BYTES * shares * size.tokens / ranks
+    needs = (_NEEDS[stage](run, size, ranks) for stage in run.chain)
+    most = max(needs, key=lambda need: need.on_first_node(ranks))
+    advice = most.advice
+    if most.on_first_node(ranks) < text * ranks:
+        advice = "Read less with data.limit, or spread the ranks over more nodes"
+    about = f"The text has {size.tokens:,.0f} tokens of {size.words:,.0f} words"
+    return MemoryNeed(text + most.each, most.root, f"{about}. {advice}")
+
+
+def _table(run: InductionRun, rows: float) -> float:
+    return 4 * padded(run.classes) * rows
+
+
+def _feature_rows(settings: FeatureSettings, size: TextSize) -> float:
+    """Only the templates of whole words have about as many values as there are words."""
+    return size.words * sum(parse_term(f).atom in ("word", "lower") for f in settings.features)
+
+
+def _pooling(run: InductionRun) -> str:
+    return f"Pool the rare words with min_count={max(5, 3 * run.min_count)}"
+
+
+def _advice(run: InductionRun, *others: str) -> str:
+    return f"{_pooling(run)}, or lower {' or '.join(['classes', *others])}"
+
+
+def _hmm(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
+    """Each restart has a table, and a pass its counts in int64."""
+    table, restarts = _table(run, size.words), run.hmm.restarts
+    teams = count_teams(restarts, ranks) if size.tokens <= MOST_TEAM_TOKENS else 1
+    return MemoryNeed(
+        each=table * (restarts + 2 * teams) / ranks,
+        root=table * (restarts + 1) * _SAVING_COPIES,
+        advice=_advice(run, *["hmm.restarts"] * (restarts > 1)),
+    )
+
+
+def _latent_crf(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
+    """L-BFGS has two tables for each pair that it gets to keep, and eight others."""
+    crf = run.crf
+    theta = _table(run, size.words) * (run.classes + 1 if crf.reconstruction == "pair" else 1)
+    weights, in_batches = (
+        _table(run, _feature_rows(crf, size)),
+        crf.batches_of(int(size.tokens)) > 1,
+    )
+    longest_run = max(crf.optimiser_iterations, crf.fit_iterations * (crf.handover == "posteriors"))
+    tables = 4 if in_batches else 8 + 2 * min(crf.history, longest_run - 1)
+    remedy = "" if in_batches else ". Mini-batches need less too: crf.batch_tokens=100000"
+    return MemoryNeed(
+        each=(3 * theta + tables * weights) / ranks,
+        root=(theta + weights) * _SAVING_COPIES,
+        advice=_advice(run) + remedy,
+    )
+
+
+def _feature_hmm(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
+    """Every rank holds the words' three tables, and all sixteen of the optimiser."""
+    settings = run.feature_hmm
+    table, weights = _table(run, size.words), _table(run, _feature_rows(settings, size))
+    return MemoryNeed(
+        each=3 * table + (16 + settings.restarts / ranks) * weights,
+        root=(table + (settings.restarts + 1) * weights) * _SAVING_COPIES,
+        advice=_advice(run)
+        + ". Each rank holds all of feature-hmm, so fewer ranks a node help too",
+    )
+
+
+def _pyp_hmm(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
+    """Every rank holds the whole text, and each chain the seats of its tokens."""
+    chains = -(-run.pyp.restarts // ranks)
+    busy = min(run.pyp.restarts, ranks) / ranks
+    return MemoryNeed(
+        each=size.tokens * (_TOKEN_BYTES + _PYP_TOKEN_BYTES * chains * busy),
+        advice="pyp-hmm holds all of it on every rank: read less with data.limit, or use clusters",
+    )
+
+
+def _clusters(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
+    """Counting takes four bytes a token. Without `batches`, every rank then has all the bigrams."""
+    bigrams = _BIGRAMS_FACTOR * size.words**_BIGRAMS_POWER
+    holders = ranks if run.clusters.batches else 1
+    remedy = "" if run.clusters.batches else ", or share the bigrams out with clusters.batches=32"
+    return MemoryNeed(
+        each=4 * size.tokens / ranks + _BIGRAM_BYTES * min(bigrams, size.tokens / 4) / holders,
+        advice=_pooling(run) + remedy,
+    )
+
+
+_NEEDS = {
+    "hmm": _hmm,
+    "latent-crf": _latent_crf,
+    "feature-hmm": _feature_hmm,
+    "pyp-hmm": _pyp_hmm,
+    "clusters": _clusters,
+}
