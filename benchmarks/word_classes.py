@@ -18,7 +18,7 @@ from large_text import large_text
 from scaling import outside_mpi, projected_seconds, train_watching_memory
 
 CLASSES, HELD_OUT_EVERY, DISCOUNT = 800, 20, 0.75
-COPIES, INFIXES = 4, 150
+COPIES, INFIXES = 4, 300
 RECIPE = JOBS / "word-classes.yaml"
 KNOWN = "The boat left early .\nNobody on the shore saw it go .\nIt came back in the spring .\n"
 
