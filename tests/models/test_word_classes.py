@@ -292,7 +292,7 @@ def test_the_table_of_classes_agrees_with_the_text_and_its_labels(model, sample)
 
 
 def test_unseen_words_are_placed_as_by_the_whole_hmm(model, sample, monkeypatch):
-    monkeypatch.setattr(predictor, "_PIECE_CELLS", 100)
+    monkeypatch.setattr("aiparse_hpc.models.induction.clusters.predictor._PIECE_CELLS", 30)
     random, lines = np.random.default_rng(0), (sample / "synthetic.eng").read_text().splitlines()
     text = [[random.choice(["", "zq"]) + word for word in line.split()] for line in lines[:50]]
     arrays = model.stages[model.settings["model"]] | {"emissions": model["emissions"]}

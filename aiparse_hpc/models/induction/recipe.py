@@ -14,6 +14,7 @@ from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
 from aiparse_hpc.models.induction.clusters import word_classes
+from aiparse_hpc.models.induction.clusters.predictor import WordClassTagger
 from aiparse_hpc.models.induction.handover import pair_counts, with_tally
 from aiparse_hpc.models.induction.inducer import Inducer, InductionTask
 from aiparse_hpc.models.induction.memory import TextSize, memory_needed
@@ -142,11 +143,11 @@ class InductionRecipe(Recipe[InductionRun]):
         return tagger(text)[tagger.provides[0]].ids
 
     def annotator(self, trained: Trained) -> Annotator:
-        from aiparse_hpc.models.induction.predictor import ClassTagger, WordClassTagger
-
         model, column = list(trained.values())[-1], self.settings.data.tags or "xpos"
         if "word_classes" in model:
             return WordClassTagger(model, column)
+        from aiparse_hpc.models.induction.predictor import ClassTagger
+
         return ClassTagger(model, self.settings.crf, column)
 
     def input_check(self, trained: Trained) -> InputCheck:

@@ -1,16 +1,18 @@
 """Guessing p(word | class) for an unseen word, from the rare training words that look like it."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.features.attributes import Attributes, Templates
+from aiparse_hpc.corpus.corpus import Column
+from aiparse_hpc.features.spelling import coarse_shape, suffix
 from aiparse_hpc.interfaces.stage import Arrays
 
 # From the least telling to the most; each refines the guess of those before.
-_CLUES = Templates(("coarse_shape", "suffix", "lower"), (1, 2, 3))
+_CLUES = (coarse_shape, *(partial(suffix, length) for length in (1, 2, 3)), str.lower)
 _RARE = 3
 # The number that stands for no clue, and that of the clue which all rare words have.
 _NO_CLUE, _IS_RARE = range(2)
@@ -21,8 +23,8 @@ def index_of(names: np.ndarray) -> dict[str, int]:
 
 
 class _Evidence(NamedTuple):
-    numbers: dict[str, int]  # Of the clues, by name.
-    clues: np.ndarray  # (training words, templates)
+    numbers: list[dict[str, int]]  # For each kind of clue, by its value.
+    clues: np.ndarray  # (training words, 1 + kinds)
     limit: int  # All numbers are below this.
 
 
@@ -38,20 +40,25 @@ class _Guesser(ABC):
 
     @cached_property
     def _evidence(self) -> _Evidence:
-        counts = self._model["word_counts"]
-        attributes = Attributes.of_types(_CLUES, self._model["words"].tolist())
-        numbers = np.where(attributes.ids < 0, _NO_CLUE, attributes.ids + _IS_RARE + 1)
-        clues = np.insert(numbers, 0, _IS_RARE, axis=1)
-        # A frequent word speaks only for its own variants in case.
-        clues[counts > max(_RARE, counts.min()), :-1] = _NO_CLUE
-        names = np.concatenate([["none", "rare"], attributes.names(np.arange(attributes.count))])
-        return _Evidence(numbers=index_of(names), clues=clues, limit=len(names))
+        words, counts = self._model["words"], self._model["word_counts"]
+        is_rare, numbers, limit = counts <= max(_RARE, counts.min()), [], _IS_RARE + 1
+        clues = np.full((len(words), 1 + len(_CLUES)), _NO_CLUE)
+        clues[is_rare, 0] = _IS_RARE
+        for place, clue in enumerate(_CLUES, 1):
+            # A frequent word speaks only for its own variants in case.
+            speakers = is_rare | (clue is str.lower)
+            found = Column.of(map(clue, words[speakers].tolist()))
+            clues[speakers, place] = limit + found.ids
+            numbers.append(dict(zip(found.values, count(limit))) | {"": _NO_CLUE})
+            limit += len(found.values)
+        return _Evidence(numbers=numbers, clues=clues, limit=limit)
 
     def guess(self, words: list[str]) -> np.ndarray:
         """(words, K), up to a factor for each word."""
-        clues = Attributes.of_types(_CLUES, words).rows_in(self._evidence.numbers, _NO_CLUE)
+        kinds = zip(_CLUES, self._evidence.numbers, strict=True)
+        clues = [[numbers.get(clue(word), _NO_CLUE) for word in words] for clue, numbers in kinds]
         needed = np.union1d(clues, [_NO_CLUE, _IS_RARE])
-        types, rows = self._types(needed), np.searchsorted(needed, clues.T)
+        types, rows = self._types(needed), np.searchsorted(needed, clues)
         types[_NO_CLUE] = 0
         prior = types[_IS_RARE] + 0.01
         prior /= prior.sum()
