@@ -221,6 +221,13 @@ def test_rare_words_are_pooled_in_training_and_in_new_text(train, sample, name):
     ]
 
 
+def test_max_words_keeps_the_commonest(train, sample):
+    model = train("run", "model=clusters", "max_words=30", "truecase=false", "data.limit=null")
+    common = Counter((sample / "synthetic.eng").read_text().split()).most_common(31)
+    kept = {word for word in model["words"] if not word.startswith("<unk:")}
+    assert kept == {word for word, count in common if count > common[-1][1]}
+
+
 def test_a_run_that_cannot_fit_says_so_and_its_advice_works(train, tmp_path, monkeypatch):
     (tmp_path / "words.eng").write_text("".join(f"w{n}a w{n}b .\n" for n in range(20_000)))
     changes = [f"data.train={tmp_path / 'words.eng'}", "data.gold=null", "data.limit=null"]

@@ -36,14 +36,15 @@ class TextSize(NamedTuple):
     words: float
 
     @classmethod
-    def guessed(cls, files: list[Path], min_count: int, limit: int | None) -> "TextSize":
+    def guessed(cls, files: list[Path], run: InductionRun) -> "TextSize":
         """From the files' sizes, for a text that has not been read."""
-        tokens = 0.0
+        tokens, limit = 0.0, run.data.limit
         for file in files:
             size = file.stat().st_size * (_COMPRESSION if file.suffix in _COMPRESSED else 1)
             tokens += size / (_CONLL_BYTES if ".conll" in file.name else _TEXT_BYTES)
         tokens = max(1, min(tokens, limit * _SENTENCE_TOKENS) if limit else tokens)
-        return cls(tokens, _HEAPS_FACTOR * (tokens / min_count) ** _HEAPS_POWER)
+        words = _HEAPS_FACTOR * (tokens / run.min_count) ** _HEAPS_POWER
+        return cls(tokens, min(words, run.max_words or words))
 
 
 def memory_needed(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
@@ -69,6 +70,8 @@ def _feature_rows(settings: FeatureSettings, size: TextSize) -> float:
 
 
 def _pooling(run: InductionRun) -> str:
+    if run.max_words:
+        return f"Pool more of the rare words with max_words={run.max_words // 4 + 1}"
     return f"Pool the rare words with min_count={max(5, 3 * run.min_count)}"
 
 

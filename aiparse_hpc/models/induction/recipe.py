@@ -75,7 +75,7 @@ class InductionRecipe(Recipe[InductionRun]):
             size = TextSize(data["data.train"].tokens, len(data["data.train"].words))
         else:
             files = self.find_files("data.train", run.data.train, run.data.sections)
-            size = TextSize.guessed(files, run.min_count, run.data.limit)
+            size = TextSize.guessed(files, run)
         return memory_needed(run, size, ranks)
 
     def stages(self) -> list[StagePlan]:

@@ -70,6 +70,8 @@ class InductionRun(RunSettings):
     """For `clusters` and `pyp-hmm`: also write `paths.tsv`, with each word's Brown bit string."""
     min_count: int = Field(1, ge=1)
     """Pool the words that occur less often than this by their shapes and endings."""
+    max_words: int | None = Field(None, ge=1)
+    """Raise `min_count` until at most so many words are left, besides the pools."""
     hmm: HmmSettings = Field(default_factory=HmmSettings)
     crf: CrfSettings = Field(default_factory=CrfSettings)
     feature_hmm: FeatureHmmSettings = Field(default_factory=FeatureHmmSettings)

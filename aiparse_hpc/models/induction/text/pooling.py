@@ -20,6 +20,13 @@ from aiparse_hpc.parallel.world import World
 _LEAST_WORDS = 10
 
 
+def least_count(counts: np.ndarray, min_count: int, max_words: int | None) -> int:
+    """How often a word must occur to stay out of the pools."""
+    if not max_words or len(counts) <= max_words:
+        return min_count
+    return max(min_count, int(np.sort(counts)[-max_words - 1]) + 1)
+
+
 def with_pools(world: World, text: TextShare, min_count: int) -> TextShare:
     """The text with each rarer word replaced by its pool. This overwrites the ids."""
     rare = np.flatnonzero(text.word_counts < min_count).tolist()

@@ -19,7 +19,7 @@ from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.interfaces.recipe import Data, Recipe
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.run_settings import InductionRun
-from aiparse_hpc.models.induction.text.pooling import with_pools
+from aiparse_hpc.models.induction.text.pooling import least_count, with_pools
 from aiparse_hpc.models.induction.text.truecasing import Truecaser, case_counts, overruled
 from aiparse_hpc.parallel.world import World
 
@@ -60,11 +60,14 @@ class TextReader:
             text = text.respelt(
                 world, *Truecaser(self.spelling).spellings(text.words), in_place=True
             )
-        if run.min_count > 1:
-            self.spelling |= {"min_count": np.array(run.min_count)}
+        min_count = least_count(text.word_counts, run.min_count, run.max_words)
+        if min_count > 1:
+            self.spelling |= {"min_count": np.array(min_count)}
             self.spelling |= profile_of_words(text.words) if world.is_root else {}
-            text = with_pools(world, text, run.min_count)
-            log.info(f"min_count: {len(text.words):,} words and pools are left")
+            text = with_pools(world, text, min_count)
+            log.info(
+                f"words seen under {min_count} times are pooled, which leaves {len(text.words):,}"
+            )
         return {"data.train": text} | data
 
     def _case_counts(self, text: TextShare) -> Arrays:
