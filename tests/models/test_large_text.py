@@ -267,6 +267,16 @@ def test_a_tagged_file_scores_a_run_on_other_text(train, sample, tmp_path):
     assert scores["test_v_measure"] == pytest.approx(scores["v_measure"])
 
 
+def test_the_focus_chooses_the_classes(train, sample, tmp_path):
+    lines = (sample / "synthetic.eng").read_text().splitlines(keepends=True)
+    (tmp_path / "focus.eng").write_text("".join(lines[:200]))
+    alone = train("alone", "model=clusters", "data.limit=200", "truecase=false")
+    model = train("all", "model=hmm", "start=clusters", f"data.focus={tmp_path / 'focus.eng'}")
+    assert model["clusters/word_classes"].tolist() == alone["word_classes"].tolist()
+    assert len(model["hmm/words"]) > len(alone["words"])
+    assert (model["hmm/labels"][: len(alone["labels"])] == alone["labels"]).mean() > 0.8
+
+
 def test_the_focus_decides_which_capitals_stay(train, tmp_path):
     (tmp_path / "cased.eng").write_text("We saw Anna .\nThen Anna saw us .\n")
     (tmp_path / "lower.eng").write_text("we saw anna , and then Bob .\n" * 9)

@@ -131,12 +131,13 @@ def _pyp_hmm(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
 
 
 def _clusters(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
-    """Counting takes four bytes a token. Without `batches`, every rank then has all the bigrams."""
+    """Counting takes four bytes a token. Without `batches`, each restart then has all bigrams."""
     bigrams = _BIGRAMS_FACTOR * size.words**_BIGRAMS_POWER
-    holders = ranks if run.clusters.batches else 1
+    copies = 1 if run.clusters.batches else min(ranks, run.clusters.restarts)
     remedy = "" if run.clusters.batches else ", or share the bigrams out with clusters.batches=32"
     return MemoryNeed(
-        each=4 * size.tokens / ranks + _BIGRAM_BYTES * min(bigrams, size.tokens / 4) / holders,
+        each=4 * size.tokens / ranks
+        + _BIGRAM_BYTES * min(bigrams, size.tokens / 4) * copies / ranks,
         advice=_pooling(run) + remedy,
     )
 

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.corpus.profile import InputCheck, profile_of_words
 from aiparse_hpc.corpus.shares.writing import Output, label_lines
 from aiparse_hpc.interfaces.annotator import Annotator
@@ -88,12 +88,30 @@ class InductionRecipe(Recipe[InductionRun]):
         is_batched = name == "clusters" and self.settings.clusters.batches
         return _BATCHED_CLUSTERS if is_batched else _STAGES[name]
 
+    def _is_on_focus(self, name: str) -> bool:
+        """The classes come from the text that matters, if a later stage takes them to all text."""
+        run = self.settings
+        is_start = name == "clusters" == run.chain[0] != run.model
+        return is_start and bool(run.data.focus) and not run.needs_vectors
+
+    def _extended(self, model: Arrays, words: list[str]) -> Arrays:
+        """A clustering's classes for another vocabulary. Spelling alone places the new words."""
+        sizes, numbers = model["class_counts"], np.arange(len(words) + 1)
+        apart = Corpus(numbers, {"form": Column(words, numbers[:-1].astype(np.int32))})
+        without_context = model | {"start": (sizes / sizes.sum()).astype(np.float32)}
+        return {"word_classes": self.label({"clusters": without_context}, apart)}
+
     def _build(self, name: str, world: World, data: Data, earlier: Trained) -> Stage:
         run, self._latest = self.settings, name
         module, class_name = self._stage_of(name).split(":")
         inducer = getattr(import_module(f"aiparse_hpc.models.induction.{module}"), class_name)
         vectors = data["data.vectors"].vectors["data.train"] if run.is_gaussian(name) else None
         text, start = data["data.train"], list(earlier.values())[-1] if earlier else {}
+        if self._is_on_focus(name):
+            text = data["data.focus"]
+        elif earlier and self._is_on_focus(list(earlier)[-1]):
+            start = world.on_root(lambda: self._extended(start, text.words))
+            start = start if world.is_root else {}
         start = with_tally(world, text, start, run.classes)
         task = InductionTask(text, run.classes, run.seed, start, vectors)
         stage = inducer(world, task, getattr(run, SECTIONS[name]))
@@ -108,7 +126,7 @@ class InductionRecipe(Recipe[InductionRun]):
         keeps_labels = text.tokens <= MOST_KEPT_LABELS or run.needs_vectors
         stage.conclude(keeps_labels, starts_another=self._latest != run.chain[-1])
         scores = stage.scores()
-        if "data.gold" in data:
+        if "data.gold" in data and not self._is_on_focus(self._latest):
             tags = data["data.gold"].corpus["tag"]
             own = pair_counts(text, tags.ids, stage.labels, (len(tags.values), run.classes))
             counts = stage.world.sum(own).T

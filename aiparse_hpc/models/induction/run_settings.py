@@ -45,7 +45,8 @@ class InductionData(DataSettings):
     test_gold: Paths | None = None
     """The gold tags of a plain `data.test`, laid out like it."""
     focus: Paths | None = None
-    """A sample of the kind of text that is to be tagged. Its use of capitals steers `truecase`."""
+    """The text that matters, where `data.train` adds text of other kinds. Its capitals steer
+    `truecase`, and a start of `clusters` is trained on it alone."""
     vectors: Paths | None = None
     """Word vectors for Gaussian classes, type or token based. By default those of an 11th CoNLL
     column; without one, they are computed from the text."""

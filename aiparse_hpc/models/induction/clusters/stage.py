@@ -21,7 +21,6 @@ from aiparse_hpc.models.induction.clusters.voting import vote
 from aiparse_hpc.models.induction.handover import hard_model, word_classes_of
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.restarts import Restart, Restarts
-from aiparse_hpc.parallel.sharding import join_shares
 from aiparse_hpc.parallel.world import World
 
 SPELLING = Templates(("suffix", "coarse_shape", "capital", "digit"), affix_lengths=(1, 2))
@@ -46,10 +45,13 @@ class Clusters(Restarts):
         self.splits = math.ceil(settings.regroup * classes)
         self.given = world.broadcast(word_classes_of(start) if start else None)
         own = count_pairs(world, task.text.corpus)
-        self._pairs = Pairs(*(join_shares(world, column) for column in own))
+        # Only the ranks that have a restart need all the bigrams.
+        parts = world.send_each(dict.fromkeys(range(min(settings.restarts, world.size)), own))
         attributes = Attributes.of_types(SPELLING, task.text.words, world).ids
         if not self.numbers:
             return
+        self._pairs = Pairs(*map(np.concatenate, zip(*parts.values(), strict=True)))
+        del own, parts
         self.graph = word_graph(World(), saturated(self._pairs, settings.saturation), attributes)
         self.terms = exchange.Terms.of(self.graph, classes, settings.spelling)
         for number in self.numbers:

@@ -55,11 +55,14 @@ class TextReader:
             whole = train.whole(world)
             data["data.vectors"], self.lookup = world.on_root(lambda: self._vectors(whole))
         text = train.only(world, "form")
+        if run.data.focus:
+            data["data.focus"] = self._share("data.focus", run.data.focus, ["form"], in_full=True)
         if run.truecase:
-            self.spelling = self._case_counts(text)
-            text = text.respelt(
-                world, *Truecaser(self.spelling).spellings(text.words), in_place=True
-            )
+            self.spelling = case_counts(world, text)
+            if focus := data.get("data.focus"):
+                self.spelling = overruled(self.spelling, case_counts(world, focus))
+                data["data.focus"] = self._truecased(focus)
+            text = self._truecased(text)
         min_count = least_count(text.word_counts, run.min_count, run.max_words)
         if min_count > 1:
             self.spelling |= {"min_count": np.array(min_count)}
@@ -70,13 +73,9 @@ class TextReader:
             )
         return {"data.train": text} | data
 
-    def _case_counts(self, text: TextShare) -> Arrays:
-        counts = case_counts(self.world, text)
-        if paths := self.recipe.settings.data.focus:
-            read = partial(self.recipe.read_corpus, "data.focus", paths, ["form"])
-            focus = self.world.on_root(lambda: case_counts(World(), TextShare.of(read().corpus)))
-            return overruled(counts, focus)
-        return counts
+    def _truecased(self, text: TextShare) -> TextShare:
+        spellings = Truecaser(self.spelling).spellings(text.words)
+        return text.respelt(self.world, *spellings, in_place=True)
 
     def _test(self, columns: list[str]) -> Corpus:
         """The columns that a tagger reads, and the gold tags as "tag"."""
@@ -94,13 +93,17 @@ class TextReader:
             raise InputError(f"data.tags: {gold.files[0]} has only `_` in that column")
         return Corpus(test.corpus.offsets, {n: test.corpus[n] for n in columns} | {"tag": tags})
 
-    def _share(self, key: str, paths: Sequence[Path], columns: Sequence[str]) -> TextShare:
+    def _share(
+        self, key: str, paths: Sequence[Path], columns: Sequence[str], in_full: bool = False
+    ) -> TextShare:
+        """`in_full` disregards the training text's sections and limit."""
         recipe, world, data = self.recipe, self.world, self.recipe.settings.data
-        files = world.on_root(lambda: recipe.find_files(key, paths, data.sections))
-        reading = Reading(data.encoding, data.format, data.limit, skip_bad=data.skip_bad)
+        sections, limit = (None, None) if in_full else (data.sections, data.limit)
+        files = world.on_root(lambda: recipe.find_files(key, paths, sections))
+        reading = Reading(data.encoding, data.format, limit, skip_bad=data.skip_bad)
         share = read_share(world, files, reading, columns, self.stop)
         recipe.note_skipped(key, share.skipped)
-        recipe.note_read(key, files, data.sections, share.sentences, share.tokens)
+        recipe.note_read(key, files, sections, share.sentences, share.tokens)
         return share.normalised(world) if data.normalise else share
 
     def _text_and_gold(self, columns: list[str]) -> tuple[TextShare, TextShare]:
