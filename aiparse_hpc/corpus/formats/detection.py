@@ -20,6 +20,7 @@ from aiparse_hpc.corpus.formats.names import OTHERS
 from aiparse_hpc.corpus.formats.tables import (
     Layout,
     fit_layout,
+    is_comma_separated,
     is_numbered,
     is_structure,
     usual_width,
@@ -46,10 +47,9 @@ _NOT_TEXT = {
     r"""\s*<(?=.*>\n)([?!]\w|[\w:]+\s+[\w:]+=["']|([\w:]+)>(?s:.*)</\w+>)""": (
         "is markup, such as XML or HTML; take the sentences out of it first"
     ),
-    r'"?\w*"?([,;]"?\w+"?)+\n(.*\S[,;]\S.*\n){2}': "is a table of comma-separated values; take the "
-    "sentences out of it first",
     r"(\d+ \d+\n)?(.*(\s-?\d+\.\d+(e-?\d+)?){2}\n){3}": "holds vectors; name it in data.vectors",
 }
+_CSV_HEADER, _CSV_ROW = re.compile(r'"?\w*"?([,;]"?\w+"?)+'), re.compile(r"\S[,;]\S")
 _NAME_COLUMNS = "with data.format in a run or --format in a command, as in id,form,_,xpos,head"
 
 
@@ -161,6 +161,9 @@ def _why_not_text(lines: list[str], named: Family | None, layout: Layout | None)
             return reason
     if named or len(rows) < 3:
         return None
+    has_header = _CSV_HEADER.fullmatch(rows[0]) and all(map(_CSV_ROW.search, rows[1:3]))
+    if has_header or is_comma_separated(rows):
+        return "has comma-separated values; save its columns with tabs, or take the sentences out"
     cells = [row.split("\t") for row in rows]
     if (usual_width(cells) or 1) > 1 and not "".join(cells[0]).isdigit():
         spaces = [sum(cell.count(" ") for cell in column) for column in zip(*cells, strict=False)]

@@ -22,6 +22,8 @@ _ANY = re.compile(".+")
 _HEAD = re.compile(r"[0-9]+(\.0)?|_")
 # A spreadsheet quotes the cells that hold a comma or a quotation mark, and never leaves one bare.
 _QUOTED_CELL = re.compile(r'"(?<![^\t\n]")(?:""|[^\t\n",]*(?:""|,))(?:[^\t\n"]|"")*"(?=[\t\n])')
+# R and some spreadsheets quote every word.
+_QUOTED_ROW = re.compile(r'\s*(#.*\n)*(\d+\t)?"[^"\t\n]+"\t"')
 _BARE_QUOTE = re.compile(r'"(?<![^\t\n]")[\t\n]')
 # The share of rows that must agree on a layout; the others are faults.
 _AGREEMENT = 0.8
@@ -59,6 +61,7 @@ def is_structure(line: str) -> bool:
 
 def fit_layout(lines: list[str], given: str | None) -> Layout | None:
     """The layout of a file that begins so, if it has a known one. `given` names its columns."""
+    lines = _unquoted(join_lines(lines)).split("\n")
     rows = [line for line in lines if line and line[0] != "#" and not is_structure(line)]
     separator = "\t" if 2 * sum("\t" in row for row in rows) >= len(rows) else None
     cells = [[cell.strip() for cell in row.split(separator)] for row in rows]
@@ -89,12 +92,20 @@ def usual_width(cells: list[list[str]]) -> int | None:
     return next((width for width, count in counts if count >= _AGREEMENT * len(cells)), None)
 
 
+def is_comma_separated(rows: list[str]) -> bool:
+    """Whether nearly all rows have as many commas, or semicolons, with no space after them."""
+    cells = ([re.split(f"{mark}(?=\\S)", row) for row in rows] for mark in ",;")
+    return len(rows) > 2 and any((usual_width(split) or 1) > 1 for split in cells)
+
+
 def _guess(cells: list[list[str]], separator: str | None) -> str | None:
     def mostly(column: int, pattern: re.Pattern[str]) -> bool:
         fitting = (column < len(row) and pattern.fullmatch(row[column]) for row in cells)
         return 2 * sum(map(bool, fitting)) > len(cells)
 
     width = usual_width(cells)
+    if width == 1 and is_comma_separated([row[0] for row in cells]):
+        return None
     # A line of class numbers is no row of a treebank, however many cells it has.
     if 2 * sum("".join(row).isdigit() for row in cells) > len(cells) and width != 1:
         return None
@@ -144,7 +155,7 @@ def _with_boundaries(block: Block) -> Block:
 
 
 def _unquoted(text: str) -> str:
-    if _BARE_QUOTE.search(text) or not _QUOTED_CELL.search(text):
+    if _BARE_QUOTE.search(text) or not (_QUOTED_ROW.match(text) or _QUOTED_CELL.search(text)):
         return text
     try:
         rows = csv.reader(text.split("\n")[:-1], delimiter="\t", strict=True)

@@ -148,7 +148,9 @@ def _other_format(opening: bytes) -> str | None:
 
 def has_vector_rows(text: str) -> bool:
     """Most lines are a word, then numbers. A line of whole numbers alone is one of classes."""
-    rows = [line.split()[:20] for line in text.split("\n", 50)[:50] if line.strip()]
+    rows = [
+        line.split()[:20] for line in re.split("[\r\n]+", text, maxsplit=50)[:50] if line.strip()
+    ]
     vectors = sum(
         len(row) > 2 and all(map(NUMERIC.fullmatch, row[1:])) and not all(map(str.isdecimal, row))
         for row in rows
