@@ -51,7 +51,8 @@ def test_optimize_then_parse(ai_parse, corpora, tmp_path):
         np.array([row.split("\t") for row in path.read_text().splitlines() if "\t" in row])
         for path in (tmp_path / "kernel.gold.conll", tmp_path / "kernel.model.conll")
     )
-    assert np.flatnonzero((gold != parsed).any(axis=0)).tolist() == [6]
+    assert np.flatnonzero((gold != parsed).any(axis=0)).tolist() == [6, 7]
+    assert set(parsed[:, 7]) == {"_"}
     trees = aiparse_hpc.load(tmp_path / "kernel.model").predict(corpora / "25/00/wsj_0001.dp")
     heads = read_source(
         [tmp_path / "kernel.model.conll"], ["head"], reading=Reading(limit=PER_SECTION)

@@ -13,7 +13,7 @@ import aiparse_hpc
 
 OURS = {"AIPARSE_LAUNCHER": shlex.join(LAUNCHER)}
 # A kernel that calls one in another file: Numba's own check would miss a change to that one.
-CALLEE = "from aiparse_hpc.compiled.jit import jit\n@kernel\ndef inner():\n    return {}\n"
+CALLEE = "from aiparse_hpc.compiled.jit import jit\n@jit\ndef inner():\n    return {}\n"
 CALLER = """\
 from aiparse_hpc.callee import inner
 from aiparse_hpc.compiled.jit import jit

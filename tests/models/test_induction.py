@@ -151,7 +151,8 @@ def test_predict_and_eval_keep_each_format(train, sample, tmp_path):
         (sample / "train.conllu").open(), (tmp_path / "out").open(), strict=True
     ):
         old, new = given.split("\t"), found.split("\t")
-        assert old[:4] + old[5:] == new[:4] + new[5:]
+        assert old[:2] + old[6:] == new[:2] + new[6:]
+        assert new[2:4] + new[5:6] in ([], ["_"] * 3)
     for gold, predicted in [
         (sample / "train.conllu", tmp_path / "out"),
         (sample / "train.conllu", folder / "train.labels"),

@@ -35,7 +35,7 @@ def _stage_names(value: Any) -> Any:
 class InductionData(DataSettings):
     gold: Paths | None = None
     """Gold tags laid out like the text, such as a `.pos` file. They are used for scores only."""
-    tags: AnyCase[Literal["xpos", "upos"]] | None = None
+    tags: AnyCase[Literal["upos", "xpos"]] | None = None
     """For CoNLL input: the column that is scored against, and that `predict` fills (else XPOS)."""
     vectors: Paths | None = None
     """Word vectors for Gaussian classes, type or token based. By default those of an 11th CoNLL
