@@ -14,7 +14,7 @@ from support import kill, metrics, run, start, wait_for
 
 import aiparse_hpc
 from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.interfaces.drawing import View
+from aiparse_hpc.interfaces.report import View
 from aiparse_hpc.models.kernel_perceptron.report import entry_names
 from aiparse_hpc.report import compare, inspect, plot
 from aiparse_hpc.report.plots import draw, kinds_for

@@ -77,8 +77,8 @@ def test_only_the_predicted_columns_change(models, tmp_path):
         )
 
     (tmp_path / "in.conllu").write_text(text("_\t_", "9\tjunk"))
-    output = run("aiparse", "predict", models("default").path, tmp_path / "in.conllu").stdout
-    assert output == text("2\tcase", "0\troot")
+    command = ("aiparse", "predict", models("default").path, tmp_path / "in.conllu")
+    assert run(*command, "--keep", "deps").stdout == text("2\tcase", "0\troot")
 
 
 @pytest.mark.parametrize("name", ["default", "best", "original"])
