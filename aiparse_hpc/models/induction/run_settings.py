@@ -37,7 +37,7 @@ def _stage_names(value: Any) -> Any:
 class InductionData(DataSettings):
     gold: Paths | None = None
     """Gold tags laid out like the text, such as a `.pos` file. They are used for scores only."""
-    tags: AnyCase[Literal["xpos", "upos"]] | None = None
+    tags: AnyCase[Literal["upos", "xpos"]] | None = None
     """For CoNLL input: the column that is scored against, and that `predict` fills (else XPOS)."""
     test: Paths | None = None
     """A tagged file that scores each stage, however large the training text: CoNLL with
