@@ -133,12 +133,15 @@ def _pyp_hmm(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
 def _clusters(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
     """Counting takes four bytes a token. Without `batches`, each restart then has all bigrams."""
     bigrams = _BIGRAMS_FACTOR * size.words**_BIGRAMS_POWER
+    tables = _table(run, run.classes) * (2 + -(-run.clusters.restarts // ranks))
     copies = 1 if run.clusters.batches else min(ranks, run.clusters.restarts)
     remedy = "" if run.clusters.batches else ", or share the bigrams out with clusters.batches=32"
     return MemoryNeed(
         each=4 * size.tokens / ranks
-        + _BIGRAM_BYTES * min(bigrams, size.tokens / 4) * copies / ranks,
-        advice=_pooling(run) + remedy,
+        + _BIGRAM_BYTES * min(bigrams, size.tokens / 4) * copies / ranks
+        + tables,
+        root=_table(run, run.classes) * (1 + _SAVING_COPIES),
+        advice=_advice(run) + remedy,
     )
 
 

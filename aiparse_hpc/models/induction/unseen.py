@@ -1,6 +1,7 @@
 """Guessing p(word | class) for an unseen word, from the rare training words that look like it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import count
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from aiparse_hpc.features.spelling import coarse_shape, suffix
 from aiparse_hpc.interfaces.stage import Arrays
 
 # From the least telling to the most; each refines the guess of those before.
+_CLUES: tuple[Callable[[str], str], ...]
 _CLUES = (coarse_shape, *(partial(suffix, length) for length in (1, 2, 3)), str.lower)
 _RARE = 3
 # The number that stands for no clue, and that of the clue which all rare words have.

@@ -30,9 +30,11 @@ class BatchedClusters(Inducer):
         self._weights = proposals.Weights.of(self._graph, settings.spelling)
         self._order = order = exchange.noisy_order(self._graph, task.random("clusters"))
         given = world.broadcast(word_classes_of(task.start) if task.start else None)
-        instalments = exchange.instalments(len(order), size, _GROWTH) if given is None else []
+        instalments = exchange.instalments(len(order), size, _GROWTH)
         # How many words and classes each sweep takes in, before the first over all of both.
-        self._opening = [(words, size - 1) for words in instalments for _ in range(2)]
+        self._opening = [
+            (words, size - 1) for words in instalments if given is None for _ in range(2)
+        ]
         self._count(exchange.founded(order, size) if given is None else given)
         self._curve: list[float] = []
         self._batch = 0  # Counted from the start of the iteration.

@@ -268,7 +268,7 @@ def _log2(x: float) -> float:
     m = int32(fraction | _EXPONENT_BIAS << _FRACTION_BITS).view(np.float32)
     curve = ((float32(_CUBIC[0]) * m + float32(_CUBIC[1])) * m + float32(_CUBIC[2])) * m
     whole = float32(int32(bits >> _FRACTION_BITS)) + float32(_CUBIC[3] - _EXPONENT_BIAS)
-    return whole + curve  # type: ignore[no-any-return]
+    return whole + curve
 
 
 @inner

@@ -50,9 +50,10 @@ class Clusters(Restarts):
         attributes = Attributes.of_types(SPELLING, task.text.words, world).ids
         if not self.numbers:
             return
-        self._pairs = Pairs(*map(np.concatenate, zip(*parts.values(), strict=True)))
+        pairs = Pairs(*map(np.concatenate, zip(*parts.values(), strict=True)))
         del own, parts
-        self.graph = word_graph(World(), saturated(self._pairs, settings.saturation), attributes)
+        self._pairs = pairs
+        self.graph = word_graph(World(), saturated(pairs, settings.saturation), attributes)
         self.terms = exchange.Terms.of(self.graph, classes, settings.spelling)
         for number in self.numbers:
             self.restarts[number] = _Exchange(self, number)
@@ -75,6 +76,7 @@ class Clusters(Restarts):
 
 class _Exchange(Restart):
     _clustering: exchange.Clustering
+    _visited: int  # The visits that the iteration in progress has made.
 
     def __init__(self, owner: Clusters, number: int) -> None:
         self._owner, self._size = owner, owner.task.classes
@@ -123,6 +125,6 @@ class _Exchange(Restart):
         return {"word_classes": self._clustering.classes[:-1], "visited": np.array(self._visited)}
 
     def restore(self, state: Arrays) -> None:
-        self._visited = int(state.get("visited", 0))  # The visits done in this iteration.
+        self._visited = int(state.get("visited", 0))
         classes = np.append(state["word_classes"], np.int32(self._size))
         self._clustering = exchange.count(self._owner.graph, classes)
