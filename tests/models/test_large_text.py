@@ -12,7 +12,8 @@ import aiparse_hpc
 from aiparse_hpc import InputError
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.shares.share import TextShare
-from aiparse_hpc.models.induction import batches, recipe
+from aiparse_hpc.interfaces.report import View
+from aiparse_hpc.models.induction import batches, recipe, report
 from aiparse_hpc.models.induction.baum_welch import BaumWelch
 from aiparse_hpc.models.induction.emissions import Categorical
 from aiparse_hpc.models.induction.hmm.stage import Hmm
@@ -285,3 +286,14 @@ def test_the_focus_decides_which_capitals_stay(train, tmp_path):
     words = train("focus", *changes, f"data.focus={tmp_path / 'cased.eng'}")["words"]
     assert {"Anna", "Bob"} <= set(words)
     assert "Then" not in words
+
+
+@pytest.mark.parametrize("emissions", ["categorical", "gaussian"])
+def test_a_checkpoint_can_be_shown_without_labels(train, tmp_path, emissions):
+    with pytest.raises(aiparse_hpc.Stopped):
+        train("run", "model=hmm", f"hmm.emissions={emissions}", "walltime=0.001")
+    model = aiparse_hpc.load(tmp_path / "run")
+    assert "labels" not in model.stages["hmm"]
+    (table,) = report.tables(model, 3)
+    assert sum(row[1] for row in table.rows) == pytest.approx(model["word_counts"].sum(), abs=8)
+    assert "many-to-one" in report.confusion(model, View()).axes[0].get_title()
