@@ -1,6 +1,7 @@
 """Independent starts of one model, spread over the ranks. The lowest loss wins."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -138,7 +139,7 @@ class Restarts(Inducer):
             super().breathe()
         return bool(busy.any())
 
-    def _pool(self, mine: dict[int, tuple[float, ...]], width: int) -> np.ndarray:
+    def _pool(self, mine: Mapping[int, tuple[float, ...]], width: int) -> np.ndarray:
         """Every restart's figures on every rank. Each has one source, so its bits can be summed."""
         figures = np.zeros((self._limits.restarts, width))
         if self.team.is_root and mine:
@@ -159,7 +160,7 @@ class Restarts(Inducer):
         return self.restarts.get(int(np.argmin(self._losses())))
 
     def conclude(self, keeps_labels: bool, starts_another: bool) -> None:
-        mine: dict[int, tuple[float, ...]] = {r: (own.loss(),) for r, own in self.restarts.items()}
+        mine = {r: (own.loss(),) for r, own in self.restarts.items()}
         self._wait_for_teams()
         self._final_losses, self._model = self._pool(mine, 1)[:, 0], None
         super().conclude(keeps_labels, starts_another)

@@ -80,7 +80,7 @@ class TextReader:
     def _test(self, columns: list[str]) -> Corpus:
         """The columns that a tagger reads, and the gold tags as "tag"."""
         data, read = self.recipe.settings.data, self.recipe.read_corpus
-        tag = [data.tags] if data.tags else []
+        tag: list[str] = [data.tags] if data.tags else []
         assert data.test
         test = gold = read("data.test", data.test, columns + ([] if data.test_gold else tag))
         if data.test_gold:
