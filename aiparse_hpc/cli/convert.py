@@ -76,6 +76,10 @@ def command(
         raise click.BadParameter(str(error), param_hint="--sections") from None
     opened = [open_file(file, encoding, given) for file in files]
     if to == "text" or (to == "conll" and all(file.kind != "brackets" for file in opened)):
+        further = {tuple(file.layout.extra if file.layout else ()): file.path for file in opened}
+        if to == "conll" and len(further) > 1:
+            one, other, *_ = further.values()
+            raise InputError(f"{one} and {other} have different columns; convert them one by one")
         reading, columns = Reading(yields=True), ["form", "upos?", "xpos?"]
         read = read_source(opened, columns, reading, whole=to == "conll")
         if to == "text" and not read.is_conll:

@@ -29,7 +29,7 @@ def parse_sections(text: str) -> list[int]:
 
 def find_files(paths: Sequence[Path], sections: Sequence[int] | None = None) -> list[Path]:
     """Files in the order given; what a glob or a folder holds is sorted by name."""
-    found = [match for path in paths for match in _matches(path)]
+    found = [match for path in paths for match in matches_of(path)]
     if sections is not None and not any(path.is_dir() for path in found):
         raise InputError(f"sections are given, but {found[0]} is not a folder of sections")
     files = []
@@ -42,7 +42,8 @@ def find_files(paths: Sequence[Path], sections: Sequence[int] | None = None) -> 
     return files
 
 
-def _matches(path: Path) -> list[Path]:
+def matches_of(path: Path) -> list[Path]:
+    """The files and folders that a path or a glob names."""
     if path.exists() or str(path) == "-":
         return [path]
     # The folders that exist are taken literally, even with brackets in their names.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
 from aiparse_hpc.corpus.formats.conll import ConllBlock
 from aiparse_hpc.corpus.formats.detection import File, open_file
 from aiparse_hpc.corpus.formats.lines import BLOCK_CHARACTERS, Parsed, name_of
@@ -143,7 +143,7 @@ def read_source(
     names = [name_of(path.path if isinstance(path, File) else path) for path in paths]
     refuse_unusable(names, kinds, problems, skipped)
     return Source(
-        Corpus.join([part.corpus for part in parts]),
+        _joined([part.corpus for part in parts]),
         True in kinds,
         names,
         np.concatenate([part.file_numbers for part in parts]),
@@ -175,6 +175,15 @@ def refuse_unusable(
     refuse(problems)
     if not kinds:
         refuse([*skipped, f"{', '.join(names[:3])}: no sentences found"])
+
+
+def _joined(parts: list[Corpus]) -> Corpus:
+    """Files that are read whole may differ in their columns. Those that one lacks are blank."""
+    names = dict.fromkeys(name for part in parts for name in part.columns)
+    blanks = (dict.fromkeys(names, Column.blank(part.tokens)) for part in parts)
+    return Corpus.join(
+        [replace(p, columns=b | p.columns) for p, b in zip(parts, blanks, strict=True)]
+    )
 
 
 def _select(

@@ -1,5 +1,6 @@
 """Keeping training, dev and test data apart."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -10,13 +11,13 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.formats.detection import format_by_name, open_file
-from aiparse_hpc.corpus.paths import find_files
+from aiparse_hpc.corpus.paths import find_files, matches_of
 from aiparse_hpc.corpus.profile import count_blank_words
 from aiparse_hpc.errors import InputError
 
 Split = Literal["train", "dev"]
 
-_SPLIT_NAME = re.compile(r"(?<![a-z])(train|dev|test)(?:ing|el|elopment)?(?![a-z])")
+_SPLIT_NAME = re.compile(r"(?<![a-z])(train|dev|val|test)(?:ing|el|elopment|id|idation)?(?![a-z])")
 _UD_NAME = re.compile(r"-ud-(train|dev|test)")
 # Where a UD repository keeps the sources of all its splits.
 _UNRELEASED = "not-to-release"
@@ -35,12 +36,16 @@ def corpus_files(
         return _without_notes(find_files(paths, sections), paths, encoding)
     files = []
     for path in paths:
-        if not (splits := splits_of(path)):
-            files += _without_notes(find_files([path]), paths, encoding)
-        elif split in splits:
-            files += splits[split]
-        else:
-            other = next(iter(splits.values()))[0]
+        # A glob may name several treebanks.
+        divided = {match: splits_of(match) for match in matches_of(path)}
+        found = [
+            file
+            for match, splits in divided.items()
+            for file in (splits.get(split, []) if splits else find_files([match]))
+        ]
+        files += _without_notes(found, paths, encoding)
+        if not found:
+            other = next(part[0] for splits in divided.values() for part in splits.values())
             raise InputError(f"{path} has no {split} file; name the one to read, such as {other}")
     return files
 
@@ -48,19 +53,34 @@ def corpus_files(
 def splits_of(folder: Path) -> dict[str, list[Path]]:
     """A folder's treebank files by split, if it is one of UD's or every file's name tells."""
     files = find_files([folder]) if folder.is_dir() else []
-    names = {
-        file: str(file.relative_to(folder)).lower()
-        for file in files
-        if format_by_name(file) in _KINDS and _UNRELEASED not in file.relative_to(folder).parts
-    }
+    files = [file for file in files if _UNRELEASED not in file.relative_to(folder).parts]
+    names = {file: str(file.relative_to(folder)).lower() for file in files}
+    treebank = [file for file in files if format_by_name(file) in _KINDS]
+    if not treebank and all(map(_SPLIT_NAME.search, names.values())):
+        treebank = files if all(map(_holds_annotation, files)) else []
+    names = {file: names[file] for file in treebank}
     is_ud = any(map(_UD_NAME.search, names.values()))
     splits: dict[str, list[Path]] = {}
+    others = []
     for file, name in names.items():
         if found := (_UD_NAME if is_ud else _SPLIT_NAME).findall(name):
-            splits.setdefault(found[-1], []).append(file)
-        elif not is_ud:
-            return {}
+            splits.setdefault(found[-1].replace("val", "dev"), []).append(file)
+        else:
+            others.append(file)
+    if others and not is_ud:
+        if len(splits) > 1 and 2 * len(others) < len(names):
+            raise InputError(
+                f"{folder} is divided into splits, but {others[0].name} is in none; name the files"
+            )
+        return {}
     return splits if is_ud or len(splits) > 1 else {}
+
+
+def _holds_annotation(file: Path) -> bool:
+    """For names such as train.txt. Latin-1 shows the layout in nearly any encoding."""
+    with contextlib.suppress(InputError):
+        return file.is_file() and open_file(file, "latin-1").kind in _KINDS.values()
+    return False
 
 
 def _without_notes(files: list[Path], named: Sequence[Path], encoding: str) -> list[Path]:

@@ -128,6 +128,8 @@ class _TokenCounts:
             # A tagger passes the gold trees on, and they must not count as its work.
             if attachment["las"] < 100 or not (classes or scores):
                 scores = attachment | scores
+            if "deprel" not in gold.filled:  # Blanks would match, and LAS would equal UAS.
+                scores = {name: s for name, s in scores.items() if not name.startswith("las")}
         if scores and not classes:
             return scores
         classes = classes or tags or "xpos"

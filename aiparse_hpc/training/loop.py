@@ -105,7 +105,10 @@ class Loop:
         """What happens between two steps, in the middle of one."""
         has_advanced = stage.progress > self._saved_progress
         self._record(name, stage, None, has_advanced)
-        every = self.recipe.settings.checkpoint.every if has_advanced else inf
+        every = self.recipe.settings.checkpoint.every
+        # A checkpoint is smaller between two steps, so a short step is finished first.
+        if not has_advanced or time.monotonic() - self._step_began < every / 2:
+            every = inf
         self._act(name, stage, *self._agree(self._reason_to_break(), every))
         self._paused = time.monotonic()
 

@@ -41,7 +41,9 @@ def execute(
         world.on_root(lambda: check_placement(hosts))
         data = recipe.read_on_ranks(world, lambda: stopper.reason(settings.walltime))
         data = as_recorded(world, settings.output, data)
-        require_memory(world, recipe.memory_needed(world.size, data), hosts)
+        status = world.on_root(lambda: read_metrics(settings.output).get("status"))
+        if overwrite or status != "finished":
+            require_memory(world, recipe.memory_needed(world.size, data), hosts)
         with _Opening(recipe, data, overwrite) as opening:
             if world.on_root(opening.open):
                 if opening.folder:

@@ -104,6 +104,18 @@ def test_text_with_tags(sentences, mark):
     assert mark in read(text, ["form"], "text")["form"].values[0]
 
 
+def test_a_hash_and_a_no_break_space_are_words_in_spaced_columns():
+    text = "for IN B-PP\n# # B-NP\n10\xa0000 CD I-NP\n\n" * 3
+    assert read(text, ["form", "xpos"])["form"].values == ["for", "#", "10\xa0000"]
+
+
+def test_convert_joins_files_with_different_columns(sentences):
+    Path("a.txt").write_text("Dogs/NNS bark/VBP\n")
+    Path("b.conllu").write_text(table(sentences, CLEAN))
+    run("aiparse", "convert", "a.txt", "b.conllu", "-o", "both.conllu")
+    assert Path("both.conllu").read_text().endswith(table(sentences, CLEAN))
+
+
 def test_a_setting_names_other_columns(sentences):
     text = table(sentences, tabs("id head form X xpos"))
     with pytest.raises(InputError, match=r"columns that are not known.*data\.format"):
@@ -166,6 +178,8 @@ def test_what_is_not_running_text_is_refused_unless_overruled(text, cause):
         "1 dog barks\n2 cats sleep all day\n3 birds\n",
         "a b c\n" * 30,
         "see http://a.b/c and/or 1/2\n",
+        "I\tsaw\tit\t.\n",
+        "It cost 1,000 pounds\nor 2,500 dollars\nor 300,000 yen\n",
         "# one\n# two three\n",
     ],
 )

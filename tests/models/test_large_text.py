@@ -12,6 +12,7 @@ import aiparse_hpc
 from aiparse_hpc import InputError
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.shares.share import TextShare
+from aiparse_hpc.corpus.shares.writing import label_lines
 from aiparse_hpc.interfaces.report import View
 from aiparse_hpc.models.induction import batches, recipe, report
 from aiparse_hpc.models.induction.baum_welch import BaumWelch
@@ -82,6 +83,11 @@ def be_large(monkeypatch):
 
 def labels_of(model):
     return (model.path / "train.labels").read_text()
+
+
+def test_the_last_class_of_a_byte_is_written():
+    text = TextShare.of(Corpus.of(form=[["a", "b"]]))
+    assert b"".join(label_lines(text, np.array([255, 0], np.uint8)).blocks) == b"255 0\n"
 
 
 def test_rounds_and_tallies_change_no_result(train, be_large):

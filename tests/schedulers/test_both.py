@@ -52,7 +52,7 @@ def test_a_requeue_does_not_overwrite_again_and_cancel_checkpoints(cluster):
     assert [(row["status"], row["reason"]) for row in status(cluster, "run")] == [
         ("stopped", "cancel")
     ]
-    assert len(aiparse_hpc.load("run").history) == metrics("run")["work_done"]
+    assert len(aiparse_hpc.load("run").history) == metrics("run")["stages"]["hmm"]["steps"]
 
 
 def test_a_failure_ends_the_run_and_those_after_it(cluster):

@@ -22,12 +22,12 @@ def test_every_shipped_script_gets_its_cores_and_finishes(slurm):
         overrides = shlex.join([*data, f"output=runs/{script.name}"])
         jobs[script] = slurm.submit(script, env={"AIPARSE_ARGS": overrides, "AIPARSE_RANKS": "1"})
     states = slurm.drain()
-    assert len(jobs) == 9
+    assert len(jobs) == 10
     for script, job in jobs.items():
         assert states[job] == ("COMPLETED", 0), logs()
         assert metrics(f"runs/{script.name}")["status"] == "finished"
         cores = slurm.run("squeue", "-h", "--states=all", "-j", job, "-o", "%C")
-        assert int(cores) == (64 if script.stem.endswith("-64") else 32)
+        assert int(cores) == (64 if script.stem.endswith(("-64", "-large")) else 32)
 
 
 def test_the_limit_comes_from_the_scheduler_and_srun_can_launch(slurm):

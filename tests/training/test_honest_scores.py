@@ -61,6 +61,18 @@ def test_a_ud_folder_is_its_train_and_dev_files(sample):
     assert "100% of the words" in run("aiparse", "check", "UD", status=2).stderr
 
 
+@pytest.mark.parametrize("pattern", ["{}.conllu", "{}.txt", "en.{}"])
+def test_other_folders_of_splits_keep_their_test_file_out(sample, pattern):
+    splits = {"train": slice(30), "valid": slice(30, 45), "test": slice(45, 60)}
+    write({f"all/a/{pattern.format(name)}": chosen for name, chosen in splits.items()}, sample)
+    assert sizes(train="all/a") == [30, 15]
+    assert sizes(train="all/*") == [30]
+    write({f"all/a/{pattern.format('more')}": slice(60, 70)}, sample)
+    if pattern.endswith("conllu"):
+        with pytest.raises(InputError, match="is in none"):
+            sizes(train="all/a")
+
+
 @pytest.mark.parametrize(
     ("model", "name", "end"),
     [("sparse-perceptron", "train.conllu", "\n\n"), ("charniak", "train.mrg", "\n")],

@@ -55,8 +55,8 @@ class ConllBlock(Block):
         ids = fields.column(rows, 0)
         names = [value.partition(" ")[0] for value in ids.values]
         counts, width = fields.counts[rows], 10 + self.extra
-        # An eleventh cell is a vector only if most rows have one.
-        has_vectors = not self.extra and 2 * np.count_nonzero(counts == 11) > len(rows)
+        # One more cell is a vector only if most rows have one.
+        has_vectors = 2 * np.count_nonzero(counts == width + 1) > len(rows)
         is_broken = (counts < width) | (counts > width + has_vectors)
         # A broken line counts as a word, so that it belongs to a sentence.
         is_word = np.array([not _NOT_A_WORD.fullmatch(name) for name in names], bool)[ids.ids]

@@ -1,6 +1,7 @@
 """Telling a file's format from its name and its first lines."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
@@ -46,7 +47,7 @@ _NOT_TEXT = {
     r"(%%.*\n|\s)*#(FORMAT|BOT|BOS) ": "is in NeGra's export format, whose trees are "
     "discontinuous; turn them into brackets or CoNLL first",
     r'\s*(\[\s*)?\{\s*"[^"\n]+"\s*:': "is JSON; take the sentences out of it first",
-    r"""\s*<(?=.*>\n)([?!]\w|[\w:]+\s+[\w:]+=["']|([\w:]+)>(?s:.*)</\w+>)""": (
+    r"\s*<(?=.*>\n)([?!]\w|[\w:]+\s+[\w:]+=\S|(?!unk>)([\w:]+)>(?s:.*)</\w+>)": (
         "is markup, such as XML or HTML; take the sentences out of it first"
     ),
     r"(\d+ \d+\n)?(.*(\s-?\d+\.\d+(e-?\d+)?){2}\n){3}": "holds vectors; name it in data.vectors",
@@ -114,7 +115,7 @@ def _file(path: Path, lines: list[str], blocks: Iterator[Block], given: str | No
         return File(path, "brackets", blocks)
     if layout and (given or _is_table(layout, lines, named)):
         return File(path, "table", blocks, layout)
-    kind = _kind_of_text(lines)
+    kind = _kind_of_text(lines, named)
     if kind == "text" and (reason := _why_not_text(lines, named, layout)):
         advice = "If it is running text after all, say so with data.format=text or --format text"
         return File(path, "refused", blocks, refusal=f"{name_of(path)} {reason}. {advice}")
@@ -147,15 +148,35 @@ def _is_table(layout: Layout, lines: list[str], named: Family | None) -> bool:
     has_tabs = 2 * sum("\t" in row for row in rows) > len(rows)
     if 2 * sum(row.count(" ") > 2 for row in rows) > len(rows) and has_tabs:
         return False  # The cells hold sentences.
+    tag_columns = _tag_columns([row.split(layout.separator) for row in rows])
+    if named is None and layout.name == "conll2003" and sentences == 1 and not any(tag_columns):
+        return False  # Tabs may stand between the words of a short text.
     if named == "conll" or (has_tabs and named != "text"):
         return True
     if has_tabs:
         return 1 < sentences <= len(rows) // 2
+    if named is None and len(rows) > 2 and tag_columns[:1] == [1]:
+        return True
     is_delimited = sentences > 1 or any(map(is_structure, lines))
     return named is None and is_delimited and sentences <= len(rows) // 3
 
 
-def _kind_of_text(lines: list[str]) -> str:
+def _tag_columns(cells: list[list[str]]) -> list[int]:
+    """Those in which most rows have capitals, as tags do and words do not."""
+    counts = Counter(n for row in cells for n, cell in enumerate(row) if cell.isupper())
+    return sorted(n for n, count in counts.items() if 2 * count > len(cells))
+
+
+def _is_in_columns(lines: list[str]) -> bool:
+    """Whether the rows of each sentence are equally wide, as in CoNLL-2012, and hold tags."""
+    groups = (_rows(list(group)) for filled, group in groupby(lines, bool) if filled)
+    sentences = [[row.split() for row in rows] for rows in groups if rows]
+    even = [row for rows in sentences if len(rows) > 2 and usual_width(rows) for row in rows]
+    is_even = len(even) >= max(_TELLING_ROWS, 0.8 * sum(map(len, sentences)))
+    return len(sentences) > 1 and is_even and any(_tag_columns(even))
+
+
+def _kind_of_text(lines: list[str], named: Family | None) -> str:
     if OPENS.match(next(filter(None, lines), "")):
         return "marked"
     text = " ".join(_rows(lines))[:_CHARACTERS]
@@ -163,6 +184,8 @@ def _kind_of_text(lines: list[str]) -> str:
     # Most text has too few marks, and counting them is quick: a corpus may be thousands of files.
     for mark in (mark for mark in "/_" if 2 * text.count(mark) > len(tokens)):
         parts = [token.rpartition(mark) for token in tokens]
+        if named == "text" and 2 * sum(word.isupper() for word, _, _ in parts) > len(parts):
+            continue  # A .pos file whose tags have parts, such as V_VM.
         tags = [tag for word, _, tag in parts if word and tag and not tag[0].isdigit()]
         # Tags recur, which tells them from the ends of addresses and of compounds.
         if len(tags) > max(1, 0.9 * len(tokens)) and len(set(tags)) < 30 + len(tags) // 4:
@@ -190,6 +213,8 @@ def _why_not_text(lines: list[str], named: Family | None, layout: Layout | None)
         return f"has a token a line, in columns that are not known; name them {_NAME_COLUMNS}"
     cells = [row.split() or [""] for row in rows]
     if (usual_width(cells) or 1) > 1 and is_numbered(cells) and not "".join(cells[0]).isdigit():
+        return f"has a token a line, in columns that are not known; name them {_NAME_COLUMNS}"
+    if _is_in_columns(lines):
         return f"has a token a line, in columns that are not known; name them {_NAME_COLUMNS}"
     if layout and len(rows) >= _TELLING_ROWS and layout.name == "words":
         return (

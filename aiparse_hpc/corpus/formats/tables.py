@@ -11,6 +11,7 @@ from aiparse_hpc.corpus.corpus import MISSING, UNIVERSAL_TAGS
 from aiparse_hpc.corpus.formats.conll import COLUMNS, ConllBlock, whole_sentences
 from aiparse_hpc.corpus.formats.lines import Block, join_lines
 from aiparse_hpc.corpus.formats.names import LAYOUTS
+from aiparse_hpc.corpus.formats.text import split_tokens
 
 STANDARD = COLUMNS[:10]
 DECLARATION = re.compile(r"# ?global\.columns ?=(.*)")
@@ -18,6 +19,7 @@ DECLARATION = re.compile(r"# ?global\.columns ?=(.*)")
 _BOUNDARY = re.compile(r"</?(s|p|doc|text)(\s[^<>]*)?>|-DOCSTART-(\s.*)?")
 _ELEMENT = re.compile(r"</[A-Za-z][^<>]*>|<[?!A-Za-z][^<>]*[=/?][^<>]*>")
 _ID = re.compile(r"[0-9]+([-.][0-9]+)?")
+_NUMBER_IN_TEXT = re.compile(r"(?<!\S)[0-9]+(,[0-9]+)+(?= )")
 _ANY = re.compile(".+")
 _HEAD = re.compile(r"[0-9]+(\.0)?|_")
 # A spreadsheet quotes the cells that hold a comma or a quotation mark, and never leaves one bare.
@@ -25,6 +27,8 @@ _QUOTED_CELL = re.compile(r'"(?<![^\t\n]")(?:""|[^\t\n",]*(?:""|,))(?:[^\t\n"]|"
 # R and some spreadsheets quote every word.
 _QUOTED_ROW = re.compile(r'\s*(#.*\n)*(\d+\t)?"[^"\t\n]+"\t"')
 _BARE_QUOTE = re.compile(r'"(?<![^\t\n]")[\t\n]')
+# The tag of the word `#`, which tells it from a comment at the start of a sentence.
+_HASH = ("#", "# ")
 # The share of rows that must agree on a layout; the others are faults.
 _AGREEMENT = 0.8
 
@@ -35,7 +39,7 @@ class Layout:
 
     name: str
     columns: tuple[str, ...]
-    # None stands for any run of blanks, as in `str.split`.
+    # None stands for any run of spaces and tabs.
     separator: str | None = "\t"
     # Whether all tags are universal ones, so that `tag` fills UPOS as well as XPOS.
     is_universal: bool = False
@@ -59,12 +63,17 @@ def is_structure(line: str) -> bool:
     return line[:1] in "<-" and bool(_BOUNDARY.fullmatch(line) or _ELEMENT.fullmatch(line))
 
 
+def _cells(row: str, separator: str | None) -> list[str]:
+    """`str.split` would cut a word at a no-break space."""
+    return row.split(separator) if separator or row.isascii() else split_tokens(row)
+
+
 def fit_layout(lines: list[str], given: str | None) -> Layout | None:
     """The layout of a file that begins so, if it has a known one. `given` names its columns."""
     lines = _unquoted(join_lines(lines)).split("\n")
     rows = [line for line in lines if line and line[0] != "#" and not is_structure(line)]
     separator = "\t" if 2 * sum("\t" in row for row in rows) >= len(rows) else None
-    cells = [[cell.strip() for cell in row.split(separator)] for row in rows]
+    cells = [[cell.strip() for cell in _cells(row, separator)] for row in rows]
     declared = next(filter(None, map(DECLARATION.match, lines)), None)
     if declared and not given:
         names = (name.lower() if name.lower() in STANDARD else name for name in declared[1].split())
@@ -94,6 +103,7 @@ def usual_width(cells: list[list[str]]) -> int | None:
 
 def is_comma_separated(rows: list[str]) -> bool:
     """Whether nearly all rows have as many commas, or semicolons, with no space after them."""
+    rows = [_NUMBER_IN_TEXT.sub("", row) if "," in row else row for row in rows]
     cells = ([re.split(f"{mark}(?=\\S)", row) for row in rows] for mark in ",;")
     return len(rows) > 2 and any((usual_width(split) or 1) > 1 for split in cells)
 
@@ -112,7 +122,8 @@ def _guess(cells: list[list[str]], separator: str | None) -> str | None:
     if mostly(0, _ID) and 2 * sum(len(row) >= 6 for row in cells) > len(cells):
         if mostly(11, _ANY) and mostly(8, _HEAD) and mostly(9, _HEAD) and not mostly(6, _ID):
             return "conll2009"
-        if width == 6 and (separator or is_numbered(cells)):
+        has_heads = mostly(4, _ID) or mostly(5, _ID)
+        if width == 6 and not has_heads and (separator or is_numbered(cells)):
             return "conllx6"
         if separator or mostly(6, _HEAD):
             return "conllx8" if width == 8 else "conllu"
@@ -180,18 +191,21 @@ def _translated(block: ConllBlock, layout: Layout) -> ConllBlock:
     lines: list[str] = []
     faults, number = [], 0
     for index, line in enumerate(block.lines):
-        cells = line.split(layout.separator)
+        cells = _cells(line, layout.separator)
+        fits = len(cells) == width or (len(cells) > width and layout.is_open)
         if not line:
             lines += [""] * (index + 1 - len(lines))
             number = 0
         elif DECLARATION.match(line):
             names = [*map(str.upper, STANDARD), *layout.extra]
             lines.append(f"# global.columns = {' '.join(names)}")
-        elif line[0] == "#" and _is_comment(line, layout, len(cells) == width and number > 0):
+        elif line[0] == "#" and _is_comment(
+            line, layout, fits and (number > 0 or line[2:4] in _HASH)
+        ):
             lines.append(line)
         elif len(cells) > 1 or not is_structure(line):
             number += 1
-            if len(cells) < width or (len(cells) > width and not layout.is_open):
+            if not fits:
                 faults.append((len(lines), f"{expected} {len(cells)}"))
                 cells = [str(number)] * width
             lines.append(template.format(number, *cells))
@@ -199,6 +213,6 @@ def _translated(block: ConllBlock, layout: Layout) -> ConllBlock:
 
 
 def _is_comment(line: str, layout: Layout, could_be_a_word: bool) -> bool:
-    if layout.columns[0] == "id":
+    if layout.columns[0] == "id" or line.startswith(("#begin document", "#end document")):
         return True
     return line.startswith("# ") and "\t" not in line and not could_be_a_word

@@ -31,7 +31,8 @@ class Output(NamedTuple):
 
 def label_lines(share: TextShare, labels: np.ndarray) -> Output:
     """A number for each token of the share, on lines that align with those of the text."""
-    column = Column.numbers(labels)
+    classes = int(labels.max(initial=0)) + 1  # In the labels' own type, 255 + 1 may be 0.
+    column = Column(list(map(str, range(classes))), labels)
     widths = np.array([len(value) + 1 for value in column.values])
     empty = (share.line_breaks() - 1).clip(0).sum()
     return Output(int(count_values(column) @ widths + empty), _lines(share, column))

@@ -23,6 +23,8 @@ _BIGRAM_BYTES, _PYP_TOKEN_BYTES = 32, 60
 _BIGRAMS_FACTOR, _BIGRAMS_POWER = 2, 1.15
 # The root gathers a checkpoint's tables, and then makes an image of the file.
 _SAVING_COPIES = 2
+# A pass over a longer text can pause, as `batches.ROUND_TOKENS` has it.
+_UNBROKEN_TOKENS = 1 << 21
 # English has about 5 bytes a token as plain text and 50 as CoNLL, and compresses to a third.
 _TEXT_BYTES, _CONLL_BYTES, _COMPRESSION = 5, 50, 3
 _SENTENCE_TOKENS = 30
@@ -83,9 +85,11 @@ def _hmm(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
     """Each restart has a table, and a pass its counts in int64."""
     table, restarts = _table(run, size.words), run.hmm.restarts
     teams = count_teams(restarts, ranks) if size.tokens <= MOST_TEAM_TOKENS else 1
+    # A checkpoint in the middle of a pass has those counts too.
+    saved = restarts + 1 + 2 * teams * (size.tokens > _UNBROKEN_TOKENS)
     return MemoryNeed(
         each=table * (restarts + 2 * teams) / ranks,
-        root=table * (restarts + 1) * _SAVING_COPIES,
+        root=table * saved * _SAVING_COPIES,
         advice=_advice(run, *["hmm.restarts"] * (restarts > 1)),
     )
 

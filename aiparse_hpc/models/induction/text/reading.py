@@ -113,7 +113,12 @@ class TextReader:
         if data.gold:
             wanted = list(dict.fromkeys(["form", data.tags or "form"]))
             readers.append(partial(self._share, "data.gold", data.gold, wanted))
-        train, *others = self.world.on_each(lambda: self.recipe.read_together(*readers))
+        try:
+            train, *others = self.recipe.read_together(*readers)
+        except InputError as error:
+            # Not `on_each`: a rank that fails alone would leave the others in another exchange.
+            error.on_all_ranks = True
+            raise
         if not others:
             return train, train
         (gold,) = others
