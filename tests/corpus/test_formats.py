@@ -105,8 +105,8 @@ def test_text_with_tags(sentences, mark):
 
 
 def test_a_hash_and_a_no_break_space_are_words_in_spaced_columns():
-    text = "for IN B-PP\n# # B-NP\n10\xa0000 CD I-NP\n\n" * 3
-    assert read(text, ["form", "xpos"])["form"].values == ["for", "#", "10\xa0000"]
+    text = "It PRP B-NP\nsold VBD B-VP\nfor IN B-PP\n# # B-NP\n10\xa0000 CD I-NP\n\n" * 3
+    assert read(text, ["form", "xpos"])["form"].values[2:] == ["for", "#", "10\xa0000"]
 
 
 def test_convert_joins_files_with_different_columns(sentences):
