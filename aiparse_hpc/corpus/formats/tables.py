@@ -139,7 +139,7 @@ def _guess(cells: list[list[str]], separator: str | None) -> str | None:
 
 def with_empty_cells(block: Block) -> Block:
     """Put back the last of CoNLL's ten cells where they were empty, and so were trimmed."""
-    if not block.untrimmed:
+    if "\t\n" not in block.untrimmed and "\t " not in block.untrimmed:
         return block
     pairs = zip(block.lines, block.untrimmed.split("\n"), strict=False)
     lines = (
