@@ -67,7 +67,7 @@ def command(
             options.say(f"no {kind}: {error}")
         else:
             path = output if to_file else output / f"{kind}.png"
-            if not to_file and output not in [run / "plots" for run in paths]:
+            if not to_file:
                 _refuse_stranger(path)
             _save(figure, path, inputs)
     if to_file and not kinds and available[1:]:

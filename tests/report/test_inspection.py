@@ -169,6 +169,16 @@ def test_plot_writes_every_kind_or_the_one_named(crf, tmp_path):
     assert "neither a model" in run("aiparse", "inspect", tmp_path, status=2).stderr
 
 
+def test_plot_replaces_only_its_own_pictures(crf):
+    picture = crf.path / "plots" / "curves.png"
+    for _ in range(2):
+        run("aiparse", "plot", crf.path, "-k", "curves")
+    picture.write_bytes(PNG + b" the user's own")
+    assert "move it away" in run("aiparse", "plot", crf.path, "-k", "curves", status=2).stderr
+    assert picture.read_bytes().endswith(b"own")
+    picture.unlink()
+
+
 def test_runs_that_differ_only_in_seed_are_pooled(crf, kernel, tmp_path):
     other = aiparse_hpc.train(crf.settings, {"seed": 2, "output": tmp_path}, quiet=True)
     runs = [crf.path, kernel.path, other.path]
