@@ -29,9 +29,8 @@ from aiparse_hpc.locks import exclusive
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
-# A module up to the first definition after its last import. Parsing whole modules would add to the
-# start-up of every command.
-_HEAD = re.compile(rb"(?ms)\A(?:.*^(?:from|import) .*?(?=\n\n\n(?:def |class |@)|\Z))?")
+# Only these statements are parsed: whole modules would add to the start-up of every command.
+_OWN_IMPORT = re.compile(rb"(?m)^(?:from |import [\w., ]*)aiparse_hpc[^\n(]*(?:\([^)]*\))?")
 
 
 def jit(function: F) -> F:
@@ -97,7 +96,7 @@ def _cache_folder(source: Path) -> Path:
 def _read(source: Path) -> tuple[bytes, list[Path]]:
     """A module's text, and the files of this package that it imports."""
     text, names = source.read_bytes(), []
-    for node in ast.walk(ast.parse(_HEAD.findall(text)[0])):
+    for node in ast.parse(b"\n".join(_OWN_IMPORT.findall(text))).body:
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

@@ -115,8 +115,9 @@ class Corpus:
     """Sentence s is tokens `offsets[s]` up to `offsets[s + 1]`. No sentence is empty.
 
     Columns have their CoNLL-U names in lower case. `heads`, where read, holds each token's head:
-    0 for the root, else its position in the sentence, counted from 1. Spacing is in the column
-    "misc", as in CoNLL-U. `sentences` has a value for each sentence, by the name of its layer.
+    0 for the root, NO_HEAD if it is unknown, else its position in the sentence, counted from 1.
+    Spacing is in the column "misc", as in CoNLL-U. `sentences` has a value for each sentence, by
+    the name of its layer.
     """
 
     offsets: np.ndarray
@@ -182,7 +183,12 @@ class Corpus:
         tokens = np.repeat(kept, self.lengths)
         columns = {name: column_of(c.values, c.ids[tokens]) for name, c in self.columns.items()}
         heads = None if self.heads is None else self.heads[tokens]
-        return Corpus(offsets_of(self.lengths[kept]), columns, heads)
+        lines, layers = self.other_lines, {name: v[kept] for name, v in self.sentences.items()}
+        if len(lines.places):
+            owners = np.minimum(lines.places // 2, self.tokens - 1)
+            places = lines.places - 2 * np.cumsum(~tokens)[owners]
+            lines = OtherLines(places[tokens[owners]], lines.texts[tokens[owners]])
+        return Corpus(offsets_of(self.lengths[kept]), columns, heads, lines, layers)
 
     def too_long(self, limit: int | None) -> list[tuple[int, str]]:
         """Each sentence past the limit, and a message about it."""
@@ -236,4 +242,5 @@ class Corpus:
             digest.update("\n".join(column.values).encode() + column.ids.tobytes())
         if self.heads is not None:
             digest.update(self.heads.tobytes())
+        digest.update("\n".join(self.other_lines.texts).encode())
         return f"{len(self):,} sentences, {self.tokens:,} tokens, hash {digest.hexdigest()[:16]}"
