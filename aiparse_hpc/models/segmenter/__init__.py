@@ -1,0 +1,1 @@
+"""Sentences, tokens and words from raw text. Start at stage.py."""
