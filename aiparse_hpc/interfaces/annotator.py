@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.given_arcs import given_heads
 from aiparse_hpc.corpus.normal_forms import Respeller
 from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.interfaces.stage import Scores
@@ -23,6 +24,8 @@ class Annotator(ABC):
     # The layers that it reads, and those that it adds: columns, "head", or layers of sentences.
     requires: tuple[str, ...] = ("form",)
     provides: tuple[str, ...]
+    # Columns that it adds for later annotators alone. They never reach the user.
+    hands_on: tuple[str, ...] = ()
     # The longest sentence that it takes, in words.
     longest: int | None = None
     # How much of a file it takes at a time. Large blocks keep a fast model's weights in the cache,
@@ -60,10 +63,23 @@ class ArcScorer(Annotator):
 
     provides: tuple[str, ...] = ("head",)
     longest = LONGEST_PARSED
+    # The decoder in use. Only "eisner" is taken to keep to projective trees.
+    decoder: str = "mst"
+    # Whether it may write several root words in a sentence.
+    several_roots = False
+    # Whether a tree's score is the sum of its arcs' scores, so that those give the n best trees.
+    is_arc_factored = True
+    # Whether it keeps the arcs in `corpus.heads` itself. The open words there have NO_HEAD, and
+    # `corpus.heads` is None unless the user asks to keep arcs.
+    completes_trees = False
 
     @abstractmethod
     def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
         """`[head, child]` for one sentence, with the root at 0."""
+
+    def all_arc_scores(self, corpus: Corpus) -> Iterator[np.ndarray]:
+        """Each sentence's `arc_scores`, with minus infinity for an arc that is not considered."""
+        return (self.arc_scores(corpus, sentence) for sentence in range(len(corpus)))
 
 
 class ScoredTree(NamedTuple):
@@ -90,7 +106,8 @@ class Pipeline:
     def requires(self) -> tuple[str, ...]:
         """What the input must supply, since no annotator does."""
         needed = _distinct(annotator.requires for annotator in self.annotators)
-        return tuple(layer for layer in needed if layer not in self.provides)
+        supplied = _distinct(one.provides + one.hands_on for one in self.annotators)
+        return tuple(layer for layer in needed if layer not in supplied)
 
     def __call__(self, corpus: Corpus, keep: Collection[str] = ()) -> Corpus:
         """The corpus as written, but for the layers owned: those are new or, unless kept, blank."""
@@ -98,13 +115,15 @@ class Pipeline:
         stale = owned - {*keep}
         if not len(corpus):
             return corpus.without(stale)
-        return corpus.without(stale).with_layers(self.run(corpus), self.provides)
+        return corpus.without(stale).with_layers(self.run(corpus, keep=keep), self.provides)
 
-    def run(self, corpus: Corpus, until: Annotator | None = None) -> Corpus:
+    def run(self, corpus: Corpus, until: Annotator | None = None, keep: Collection[str] = ()) -> Corpus:
         """The corpus as the annotators see it, after all of them or before one."""
         corpus.check_length(self.main.longest)
         read = {name: corpus[name] for name in self.requires}
-        corpus = self.respell(replace(corpus, columns=read, heads=None))
+        completes = "head" in keep and "head" in self.provides
+        heads = given_heads(corpus) if completes else None
+        corpus = self.respell(replace(corpus, columns=read, heads=heads))
         self.check.verify(corpus, self.requires)
         corpus = self.check.as_trained(corpus)
         for annotator in self.annotators[: self.annotators.index(until) if until else None]:
