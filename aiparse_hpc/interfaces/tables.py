@@ -35,7 +35,7 @@ class Table:
     def __str__(self) -> str:
         cells = [[printable(show(cell)) for cell in row] for row in [self.columns, *self.rows]]
         for column in range(len(self.columns)):
-            widths = [_width(row[column]) for row in cells]
+            widths = [text_width(row[column]) for row in cells]
             numeric, widest = self._is_numeric(column), max(widths)
             for row, width in zip(cells, widths, strict=True):
                 gap = " " * (widest - width)
@@ -103,6 +103,7 @@ def printable(text: str) -> str:
     return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
 
 
-def _width(text: str) -> int:
+def text_width(text: str) -> int:
+    """In cells of a terminal, of which a Chinese character takes two."""
     wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
     return len(text) + wide - sum(unicodedata.category(letter) in ("Mn", "Cf") for letter in text)
