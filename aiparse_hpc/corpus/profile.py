@@ -73,6 +73,21 @@ def profile_of_words(words: Sequence[str]) -> Profile:
     }
 
 
+def merged_profile(new: Profile, old: Profile) -> Profile:
+    """The profile among `new`'s arrays, widened to pass whatever the one among `old`'s passes."""
+    merged = {name: array for name, array in new.items() if name.startswith("input/")}
+    same_columns = [*merged.get("input/columns", ())] == [*old.get("input/columns", ())]
+    for name in merged.keys() & old.keys():
+        kind = name.rpartition("/")[2]
+        if kind in ("values", "attached", "scripts", "marks"):
+            merged[name] = strings(dict.fromkeys([*old[name], *new[name]]))
+        elif kind in ("longest", "novelty") or (kind == "blank_runs" and same_columns):
+            merged[name] = np.asarray(np.maximum(old[name], new[name]))
+        elif kind == "filled":
+            merged[name] = np.asarray(np.minimum(old[name], new[name]))
+    return merged
+
+
 def count_blank_words(corpus: Corpus) -> int:
     return int(np.count_nonzero(_is_blank(corpus["form"])))
 

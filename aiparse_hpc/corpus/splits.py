@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from aiparse_hpc.corpus.formats.detection import format_by_name, open_file
 from aiparse_hpc.corpus.paths import find_files, matches_of
 from aiparse_hpc.corpus.profile import count_blank_words
 from aiparse_hpc.errors import InputError
-
-Split = Literal["train", "dev"]
 
 _SPLIT_NAME = re.compile(r"(?<![a-z])(train|dev|val|test)(?:ing|el|elopment|id|idation)?(?![a-z])")
 _UD_NAME = re.compile(r"-ud-(train|dev|test)")
@@ -29,7 +26,7 @@ def corpus_files(
     paths: Sequence[Path],
     sections: Sequence[int] | None = None,
     encoding: str = "utf-8",
-    split: Split = "train",
+    split: str = "train",
 ) -> list[Path]:
     """As `find_files`, but a folder that is divided into splits stands for one of them."""
     if sections is not None:
@@ -100,7 +97,9 @@ def _without_notes(files: list[Path], named: Sequence[Path], encoding: str) -> l
     return [file for file in files if not is_note(file)]
 
 
-def refuse_overlap(train: Iterable[Corpus], dev: Corpus) -> None:
+def refuse_overlap(
+    train: Iterable[Corpus], dev: Corpus, keys: tuple[str, str] = ("data.train", "data.dev")
+) -> None:
     """`train` comes in stretches. Short sentences recur in any text, so dev's words are counted."""
     numbers = {form: number for number, form in enumerate(dev["form"].values)}
     sentences = _sentences(dev, dev["form"].ids)
@@ -113,7 +112,7 @@ def refuse_overlap(train: Iterable[Corpus], dev: Corpus) -> None:
     shared = np.array([words not in unseen for words in sentences])
     if (share := dev.lengths[shared].sum() / dev.tokens) > _MOST_SHARED:
         raise InputError(
-            f"{share:.0%} of the words of data.dev lie in sentences that data.train has too, which "
+            f"{share:.0%} of the words of {keys[1]} lie in sentences that {keys[0]} has too, which "
             "would flatter its scores. Keep the two apart or, if it is meant, set data.overlap=true"
         )
 

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 from pydantic import Field, field_validator
 
@@ -15,10 +15,11 @@ from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.features.atoms import sources_for
 from aiparse_hpc.interfaces.annotator import TAGS, Annotator
-from aiparse_hpc.interfaces.part import LabellerSettings, Part, TaggerSettings, Treebanks
-from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
-from aiparse_hpc.interfaces.settings import HeldOutSettings, Paths, RunSettings
+from aiparse_hpc.interfaces.part import LabellerSettings, TaggerSettings, Treebanks
+from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
+from aiparse_hpc.interfaces.settings import Paths
 from aiparse_hpc.interfaces.stage import Arrays, Stage
+from aiparse_hpc.interfaces.treebanks import AnnotatedData, AnnotatingSettings, TreebankRecipe
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase
 from aiparse_hpc.structures.limits import LONGEST_PARSED
@@ -30,7 +31,7 @@ TREEBANK_COLUMNS = ("form", *TAGS, "head", "deprel")
 _BY_TAGS_ALONE = ", or add columns=[upos,xpos,feats] for a parser that reads tags alone"
 
 
-class TreebankSettings(HeldOutSettings):
+class TreebankSettings(AnnotatedData):
     tags: AnyCase[Literal["upos", "xpos"]] | None = None
     """The main tag column. By default UPOS, or XPOS if the treebank has no UPOS."""
     several_roots: bool = True
@@ -48,9 +49,10 @@ class VectorTreebankSettings(TreebankSettings):
     vectors: Paths | None = None
     """Word vectors, type or token based, which stay fixed. By default those of the treebank's 11th
     column; without one, the kernel perceptron computes them from its text."""
+    vectors_give_classes: ClassVar[bool] = False
 
 
-class ParsingSettings(RunSettings):
+class ParsingSettings(AnnotatingSettings):
     data: TreebankSettings
     tags: AnyCase[Literal["gold", "predicted"]] = "gold"
     """`predicted` trains a tagger too, so that the model needs nothing but the words."""
@@ -66,10 +68,10 @@ class LabelledSettings(ParsingSettings):
 P = TypeVar("P", bound=ParsingSettings)
 
 
-class ParsingRecipe(Recipe[P]):
+class ParsingRecipe(TreebankRecipe[P]):
     """The parser's own stage has the model's name, and comes last."""
 
-    prediction_keys: ClassVar[tuple[str, ...]] = ("decoder", "check_input")
+    prediction_keys: ClassVar[tuple[str, ...]] = ("decoder", *TreebankRecipe.prediction_keys)
     # What to do about text that lacks a column, unless it is to narrow `columns`.
     remedy: ClassVar[str | None] = None
     # The array of the model's words, by which a model of format 1 can still check its input.
@@ -79,26 +81,21 @@ class ParsingRecipe(Recipe[P]):
     def columns(self) -> Sequence[str]:
         """Those that the parser reads where the treebank fills them. "tag" is the main tag."""
 
-    @abstractmethod
-    def own_stages(self) -> list[StagePlan]: ...
-
     def parts(self) -> list[str]:
         """The models that are trained before the parser, by name."""
         has_labeller = isinstance(self.settings, LabelledSettings)
         return ["tagger"] * (self.settings.tags == "predicted") + ["labeller"] * has_labeller
 
-    def part(self, name: str) -> Part[Any]:
-        return self.find_part(name)(getattr(self.settings, name))
-
-    def stages(self) -> list[StagePlan]:
+    def part_stages(self) -> list[StagePlan]:
         def build(name: str, world: World, data: Data, trained: Trained) -> Stage:
             return self.part(name).stage(world, self.treebanks(world, data, trained))
 
-        return [*(StagePlan(n, partial(build, n)) for n in self.parts()), *self.own_stages()]
+        return super().part_stages() + [StagePlan(n, partial(build, n)) for n in self.parts()]
 
     def around(self, main: Annotator, trained: Trained) -> list[Annotator]:
         parts = [self.part(name).annotator(trained[name]) for name in self.parts()]
-        return sorted([main, *parts], key=lambda one: ("head" in one.requires, one is main))
+        ordered = sorted([main, *parts], key=lambda one: ("head" in one.requires, one is main))
+        return super().around(main, trained)[:-1] + ordered
 
     def parser_arrays(self, trained: Trained, count: str) -> Arrays:
         """The parser's stage, once the array `count` shows that it has finished a pass."""
@@ -137,12 +134,11 @@ class ParsingRecipe(Recipe[P]):
             how = _BY_TAGS_ALONE * (by_tags and is_gold and "tag" in read)
             train.check(partial(require_words, alternative=how))
         for name in self.parts():
-            self.part(name).check(Treebanks(train.corpus, None, read, self.settings.seed))
-        if dev := sources.get("data.dev"):
-            check = InputCheck(
-                profile_of(train.corpus, read), self.settings.check_input, self.remedy
-            )
-            dev.check(partial(check.verify, columns=read.values() if is_gold else ()))
+            self.part(name).check(self._as_treebanks(train.corpus, None))
+        profile = self.with_earlier_input(profile_of(train.corpus, read))
+        check = InputCheck(profile, self.settings.check_input, self.remedy)
+        for held_out in filter(None, (sources.get("data.dev"), self.test_source)):
+            held_out.check(partial(check.verify, columns=read.values() if is_gold else ()))
 
     def input_check(self, trained: Trained) -> InputCheck:
         model = trained[self.settings.model]
@@ -159,16 +155,21 @@ class ParsingRecipe(Recipe[P]):
         names = [tag if name == "tag" else name for name in self.columns()]
         if self.settings.tags == "predicted":
             names = [name for name in names if name in ("upos", "xpos")]
+        if self.start and self.settings.tags == "gold":
+            names = [name for name in names if name in self.start.reads]
         return sources_for(train, filter(None, dict.fromkeys(names)), tag)
 
     def treebanks(self, world: World, data: Data, trained: Trained) -> Treebanks:
         """The sentences as a stage should see them: after a tagger, with its tags alone."""
-        train, dev = data["data.train"], data.get("data.dev")
+        train, dev = self.corpora(world, data, trained)
         if "tagger" in trained:
             tagger, model = self.part("tagger"), world.broadcast(trained["tagger"])
             train = tagger.as_if_unseen(model, _untagged(train))
             dev = dev and tagger.annotator(model)(_untagged(dev))
-        return Treebanks(train, dev, self.sources(train), self.settings.seed)
+        return self._as_treebanks(train, dev)
+
+    def _as_treebanks(self, train: Corpus, dev: Corpus | None) -> Treebanks:
+        return self.as_treebanks(train, dev, self.sources(train))
 
 
 def _untagged(corpus: Corpus) -> Corpus:

@@ -1,7 +1,7 @@
 """Models that stand before or behind a parser. A recipe names them, and never imports them."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from pydantic import Field
@@ -13,6 +13,9 @@ from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import Section
 
 S = TypeVar("S", bound=Section)
+
+# Word classes as features: hundreds of them, a few dozen, and clusters of word vectors.
+CLASS_COLUMNS = ("class", "coarse_class", "vector_class")
 
 
 class TaggerSettings(Section):
@@ -36,6 +39,10 @@ class Treebanks:
     # The column behind each source of features; see `features.atoms.sources_for`.
     sources: dict[str, str]
     seed: int
+    # The stages of the model that `init` names.
+    init: dict[str, Arrays] = field(default_factory=dict)
+    # Whether `train` may have NO_HEAD for a head, and `_` for a relation or a tag that is unknown.
+    is_partial: bool = False
 
 
 @dataclass(frozen=True)

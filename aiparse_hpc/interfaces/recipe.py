@@ -3,22 +3,21 @@
 import contextlib
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.reading import Reading, Source, read_source
 from aiparse_hpc.corpus.shares.writing import Output
-from aiparse_hpc.corpus.splits import corpus_files, refuse_overlap
+from aiparse_hpc.corpus.splits import corpus_files
 from aiparse_hpc.corpus.vectors.files import read_vectors
 from aiparse_hpc.errors import InputError, attempt_all
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import Part
+from aiparse_hpc.interfaces.segmenting import Segmenter
 from aiparse_hpc.interfaces.settings import FREE_KEYS, HeldOutSettings, RunSettings
 from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
 from aiparse_hpc.parallel.memory import MemoryNeed
@@ -44,6 +43,19 @@ class StagePlan:
     build: Callable[[World, Data, Trained], Stage]
     # Settings that may be raised on resuming, until a later stage has started.
     limits: tuple[str, ...] = ()
+    # Whether only later stages need its arrays, so that model.h5 leaves them out.
+    is_scaffold: bool = False
+
+
+class Models(Protocol):
+    """How a recipe reaches other models, which it may name but not import."""
+
+    def part(self, name: str) -> type[Part[Any]]: ...
+
+    def recipe(self, settings: Mapping[str, Any]) -> "Recipe[Any]": ...
+
+    def open(self, path: Path, key: str) -> tuple["Recipe[Any]", Trained]:
+        """A stored model, which the setting `key` names."""
 
 
 class Recipe(ABC, Generic[S]):
@@ -56,9 +68,13 @@ class Recipe(ABC, Generic[S]):
     machine_keys: ClassVar[tuple[str, ...]] = ("check_input",)
     # The files of `aiparse init`'s sample that suit the model: for training, and for dev if any.
     sample: ClassVar[tuple[str, ...]] = ("train.conllu", "dev.conllu")
+    # Data that is only scored, so that a finished run may be given another.
+    scored_keys: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, settings: S, find_part: Callable[[str], type[Part[Any]]]) -> None:
-        self.settings, self.find_part = settings, find_part
+    def __init__(self, settings: S, models: Models) -> None:
+        self.settings, self.models = settings, models
+        # The sentences and tokens in use, by the key that names their corpus. On the root.
+        self.sizes: dict[str, dict[str, int]] = {}
         # How many bad sentences were left out, by the key that names their corpus. On the root.
         self.skipped: dict[str, int] = {}
 
@@ -81,6 +97,10 @@ class Recipe(ABC, Generic[S]):
         """The whole pipeline, with the annotators of other models before and behind its own."""
         return [main]
 
+    def segmenter(self, trained: Trained) -> Segmenter | None:
+        """What stands in front of the pipeline, if the model reads raw text."""
+        return None
+
     @abstractmethod
     def input_check(self, trained: Trained) -> InputCheck:
         """What refuses new text that is unlike the training data."""
@@ -96,6 +116,15 @@ class Recipe(ABC, Generic[S]):
     def scores(self, stage: Stage, data: Data) -> Scores:
         """A finished stage's scores. Runs on every rank; the root's count."""
         return stage.scores()
+
+    def conclude(self, world: World, data: Data, trained: Trained) -> Arrays:
+        """More arrays for the last stage, which has finished. Runs on every rank; the root alone
+        holds `trained`, and its result counts."""
+        return {}
+
+    def test_scores(self, world: World, data: Data, trained: Trained) -> Scores:
+        """Those of the whole model, once it is concluded. Runs as `conclude` does."""
+        return {}
 
     def extra_files(self, last: Stage, data: Data) -> dict[str, Output]:
         """Each rank's part of the text files for a finished run's folder, by name."""
@@ -114,14 +143,16 @@ class Recipe(ABC, Generic[S]):
         self, key: str, paths: Sequence[Path], sections: Sequence[int] | None = None
     ) -> list[Path]:
         data = self.settings.data
+        split = {"data.dev": "dev", "data.test": "test"}.get(key, "train")
         try:
-            files = corpus_files(paths, sections, data.encoding, "dev" if "dev" in key else "train")
+            files = corpus_files(paths, sections, data.encoding, split)
         except InputError as error:
             advice = f"Point it at your own data with {key}=PATH on the command line"
             clearing = "" if key == "data.train" else f", or clear it with {key}=null"
             raise InputError(f"{key}: {error}. {advice}{clearing}") from None
         if key == "data.train" and isinstance(data, HeldOutSettings) and not data.overlap:
-            return self._without_held_out(files, data)
+            for other, place in data.held_out.items():
+                files = self._without_held_out(files, other, *place)
         return files
 
     def files_to_show(self) -> list[Path]:
@@ -131,24 +162,21 @@ class Recipe(ABC, Generic[S]):
             return self.find_files("data.dev", paths, data.dev_sections)
         return self.find_files("data.train", data.train, data.sections)
 
-    def _without_held_out(self, files: list[Path], data: HeldOutSettings) -> list[Path]:
+    def _without_held_out(
+        self, files: list[Path], key: str, paths: Sequence[Path], sections: Sequence[int] | None
+    ) -> list[Path]:
         held_out: set[Path] = set()
-        with contextlib.suppress(InputError):  # Reading data.dev reports that.
-            dev = self.find_files("data.dev", data.dev_paths or [], data.dev_sections)
-            held_out = set(map(Path.resolve, dev))
+        with contextlib.suppress(InputError):  # Reading them reports that.
+            held_out = set(map(Path.resolve, self.find_files(key, paths, sections)))
         kept = [file for file in files if file.resolve() not in held_out]
         if not kept:
             raise InputError(
-                f"data.train: {files[0]} is held out as data.dev, which leaves nothing to train "
+                f"data.train: {files[0]} is held out as {key}, which leaves nothing to train "
                 "on. Keep the two apart or, if it is meant, set data.overlap=true"
             )
         if len(kept) < len(files):
-            log.info(f"data.train: {len(files) - len(kept):,} files are held out as data.dev")
+            log.info(f"data.train: {len(files) - len(kept):,} files are held out as {key}")
         return kept
-
-    def refuse_overlap(self, train: Corpus, dev: Corpus) -> None:
-        if not getattr(self.settings.data, "overlap", False):
-            refuse_overlap([train], dev)
 
     def note_skipped(self, key: str, faults: Sequence[str]) -> None:
         """`faults` has one for each sentence."""
@@ -172,37 +200,19 @@ class Recipe(ABC, Generic[S]):
             problems += error.problems
         raise InputError(*problems)
 
-    def read_splits(self, columns: Sequence[str], longest: int | None = None) -> dict[str, Source]:
-        """`data.train` and, if there is one, `data.dev`."""
-        data = self.settings.data
-        read = partial(self.read_corpus, columns=columns, longest=longest)
-        readers = [
-            partial(read, "data.train", data.train, sections=data.sections, limit=data.limit)
-        ]
-        if isinstance(data, HeldOutSettings) and (paths := data.dev_paths):
-            readers.append(partial(read, "data.dev", paths, sections=data.dev_sections))
-        train, *dev = self.read_together(*readers)
-        for held_out in dev:
-            self.refuse_overlap(train.corpus, held_out.corpus)
-        return dict(zip(("data.train", "data.dev"), (train, *dev), strict=False))
-
     def read_corpus(
         self,
         key: str,
         paths: Sequence[Path],
         columns: Sequence[str],
-        sections: Sequence[int] | None = None,
-        limit: int | None = None,
-        longest: int | None = None,
     ) -> Source:
-        files, data = self.find_files(key, paths, sections), self.settings.data
-        reading = Reading(data.encoding, data.format, limit, longest, data.skip_bad)
+        files, data = self.find_files(key, paths), self.settings.data
+        reading = Reading(data.encoding, data.format, skip_bad=data.skip_bad)
         source = read_source(files, columns, reading)
         if data.normalise:
-            # Where words may hold spaces, a no-break space is only another way to write one.
-            source = replace(source, corpus=canonical(source.corpus, spaces="head" in columns))
+            source = replace(source, corpus=canonical(source.corpus, spaces=False))
         self.note_skipped(key, source.skipped)
-        self.note_read(key, files, sections, len(source.corpus), source.corpus.tokens)
+        self.note_read(key, files, None, len(source.corpus), source.corpus.tokens)
         return source
 
     def note_read(

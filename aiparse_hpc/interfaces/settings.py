@@ -2,19 +2,20 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from aiparse_hpc.corpus.formats.names import check_format
 from aiparse_hpc.corpus.paths import check_encoding, parse_sections
 from aiparse_hpc.corpus.splits import splits_of
-from aiparse_hpc.settings import AnyCase, OneOrMore, Section
+from aiparse_hpc.settings import AnyCase, OneOrMore, Section, split_commas
 
 # Made absolute as they are read. Resuming compares the files' contents, not these names.
 INPUT_KEYS = (
     *("data.train", "data.dev", "data.gold", "data.vectors", "data.parameters"),
-    *("data.test", "data.test_gold", "data.focus"),
+    *("data.test", "data.test_gold", "data.focus", "data.segmented", "data.classes", "data.raw"),
+    *("init", "teacher"),
 )
 PATH_KEYS = (*INPUT_KEYS, "output")
 # These cannot change the model, so they may differ when a run resumes.
@@ -26,6 +27,7 @@ FREE_KEYS = (
         "data.normalise",
         "data.overlap",
         "data.skip_bad",
+        "data.test_sections",
     ),
     *("walltime", "checkpoint.every", "checkpoint.snapshots"),
 )
@@ -65,7 +67,7 @@ class DataSettings(Section):
     sections: Sections | None = None
     """The numbered subfolders of `data.train` to read: `02-21` (21 included), `0,23` or `22`."""
     limit: int | None = Field(None, ge=1)
-    """Use only the first so many training sentences."""
+    """Use only so many training sentences: the first, unless `data.sample` is set."""
     encoding: Annotated[str, AfterValidator(check_encoding)] = "utf-8"
     """The encoding of the data files."""
     format: Annotated[str, BeforeValidator(_format)] | None = None
@@ -82,8 +84,40 @@ class HeldOutSettings(DataSettings):
     `charniak`, the back-off weights."""
     dev_sections: Sections | None = None
     """The numbered subfolders of `data.dev` to read, or of `data.train` if that is not given."""
+    test: Paths | None = None
+    """A treebank that is scored once, when training ends, and never steers it. A UD folder stands
+    for its test file."""
+    test_sections: Sections | None = None
+    """The numbered subfolders of `data.test` to read, or of `data.train` if that is not given."""
+    fold: Annotated[tuple[int, int], BeforeValidator(split_commas)] | None = None
+    """`[k, K]` holds out the k-th of K parts of `data.train` as the test set."""
+    sample: bool = False
+    """`data.limit` takes a random sample, by `seed`."""
+    weights: OneOrMore[Annotated[float, Field(ge=0.001, le=1000)]] | None = None
+    """How much a sentence counts, for each entry of `data.train`. Only the ratios matter."""
+    segmented: Paths | None = None
+    """CoNLL-U with `# text` or SpaceAfter for the segmenter, if `data.train` has neither."""
     overlap: bool = False
-    """Dev is meant to overlap the training data: hold nothing out, and accept shared sentences."""
+    """Dev or test is meant to overlap the training data: hold nothing out, and accept shared
+    sentences."""
+
+    @model_validator(mode="after")
+    def _check_division(self) -> Self:
+        if self.weights and len(self.weights) != len(self.train):
+            raise ValueError(f"give one of data.weights for each of the {len(self.train)} corpora")
+        if self.fold and not (1 <= self.fold[0] <= self.fold[1] and self.fold[1] > 1):
+            raise ValueError("data.fold is [k, K], with K at least 2 and k from 1 to K")
+        if self.fold and (self.test or self.test_sections):
+            raise ValueError("data.fold makes its own test set, so clear data.test")
+        return self
+
+    @property
+    def held_out(self) -> dict[str, tuple[list[Path], list[int] | None]]:
+        """The paths and the sections of dev and test, where there are any."""
+        test = self.test or (self.train if self.test_sections else None)
+        named = [("data.dev", self.dev_paths, self.dev_sections)]
+        named += [("data.test", test, self.test_sections)]
+        return {key: (paths, sections) for key, paths, sections in named if paths}
 
     @property
     def dev_paths(self) -> list[Path] | None:

@@ -11,7 +11,11 @@ from aiparse_hpc.corpus.normal_forms import Respeller
 from aiparse_hpc.errors import nearest
 from aiparse_hpc.interfaces.annotator import Annotator, Pipeline
 from aiparse_hpc.interfaces.recipe import Recipe, Trained
+from aiparse_hpc.interfaces.segmenting import Segmenter
 from aiparse_hpc.interfaces.stage import Arrays
+
+# These hold compiled kernels, so each rank builds its own.
+_BUILT = ("pipeline", "segmenter")
 
 
 @dataclass(eq=False, repr=False)
@@ -48,7 +52,7 @@ class TrainedModel:
         return found if isinstance(found, np.ndarray) else found()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "pipeline"}
+        return {name: value for name, value in vars(self).items() if name not in _BUILT}
 
     @cached_property
     def pipeline(self) -> Pipeline:
@@ -57,6 +61,10 @@ class TrainedModel:
         respell = Respeller(strings, recipe.settings.data.normalise)
         annotators = recipe.around(main, self.stages)
         return Pipeline(annotators, main, recipe.input_check(self.stages), respell)
+
+    @cached_property
+    def segmenter(self) -> Segmenter | None:
+        return self.recipe.segmenter(self.stages)
 
     @property
     def predictor(self) -> Annotator:

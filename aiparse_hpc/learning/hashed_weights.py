@@ -61,6 +61,13 @@ class SharedWeights:
         self._world.fill_in(shares)
         return table
 
+    def start_from(self, table: np.ndarray, squares: float) -> None:
+        """Begin with these weights. Those that are not 0 move as if they had seen `squares`."""
+        self.table[:] = table
+        self._sums[:, _WEIGHT] = table[self._own] / UNIT
+        # A slot without squares counts as untouched, and a checkpoint would leave it out.
+        self._sums[:, _SQUARES] = (table[self._own] != 0) * max(squares, 1)
+
     def state(self) -> Arrays:
         touched = self._sums[:, _SQUARES] != 0
         sums = np.compress(touched, self._sums, 0)[:, :_GRADIENT].copy()
@@ -73,6 +80,7 @@ class SharedWeights:
         """Every rank is given the whole `state`."""
         touched = np.unpackbits(state["touched"], count=len(self.table)).view(bool)
         mine, first = touched[self._own], np.count_nonzero(touched[: self._own.start])
+        self._sums[:] = 0
         self._sums[mine, :_GRADIENT] = state["sums"][first:][: np.count_nonzero(mine)]
         self.table[:] = self.average(0, 0)
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
+from aiparse_hpc.learning.epochs import epoch_length, epoch_order
 from aiparse_hpc.learning.hashed_weights import SharedWeights
 from aiparse_hpc.parallel.sharding import Pace
 from aiparse_hpc.parallel.world import World
@@ -39,6 +40,8 @@ class Schedule:
     averaging: int = 3
     # Averaged weights no larger than this are dropped.
     prune: float = 0.0
+    # How often an epoch visits each sentence; see `epochs.weights_of`. By default once.
+    weights: np.ndarray | None = None
 
 
 def batch_for(sentences: int) -> int:
@@ -49,6 +52,11 @@ def batch_for(sentences: int) -> int:
 def bits_for(tokens: int, at_200k: int) -> int:
     """A table size, given that for 200,000 tokens. Features grow as their 3/4 power, roughly."""
     return min(max(at_200k + round(0.75 * math.log2(tokens / 200_000)), 14), 25)
+
+
+def bits_of(model: Arrays) -> int:
+    """The `Schedule.bits` of a stored table."""
+    return (8 * len(model["present"])).bit_length() - 1
 
 
 def pack(table: np.ndarray) -> Arrays:
@@ -104,9 +112,19 @@ class PerceptronStage(Stage):
         self.table = self._weights.table
         self.best = aligned_zeros((size,), np.int16)
         self._pace = Pace(world)
-        self._batches = -(-len(costs) // schedule.batch)
+        self._visits = np.ones(len(costs)) if schedule.weights is None else schedule.weights
+        self._batches = -(-epoch_length(self._visits) // schedule.batch)
         self._steps = self._errors = 0
         self._best_scores: Scores = {}
+
+    def start_from(self, model: Arrays | np.ndarray, strength: float = 1.0) -> None:
+        """Go on from a stored model, or from a table as long as one fold's.
+
+        A stored weight takes steps as small as if its squared gradients had summed to `strength`.
+        """
+        table = model if isinstance(model, np.ndarray) else unpack(model)
+        self._weights.start_from(np.tile(table, self.folds), strength)
+        self.best[:] = self.table
 
     @abstractmethod
     def mistakes(
@@ -132,7 +150,7 @@ class PerceptronStage(Stage):
 
     def step(self) -> Record | None:
         epoch, done = divmod(self._steps, self._batches)
-        order = np.random.default_rng([self.schedule.seed, epoch]).permutation(len(self._costs))
+        order = epoch_order(self._visits, self.schedule.seed, epoch)
         size, errors = self.schedule.batch, 0
         for number in range(done, min(done + _BATCHES_PER_STEP, self._batches)):
             batch = order[number * size : (number + 1) * size]

@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import time
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ HISTORY = "history.csv"
 LOG = "train.log"
 LABELS = "train.labels"
 SNAPSHOTS = "snapshots"
+# The scores of `data.test` stand under this name, among those of the stages.
+TEST = "test"
 # These bear no mark, so a run knows them by their checksums.
 _UNMARKED = (LABELS, "classes.tsv", "paths.tsv")
 # A run is cleared in this order: those while their checksums are still on record, and then
@@ -77,6 +80,13 @@ def read_model(path: Path) -> Saved:
     if saved is None and not (path / MODEL).exists():
         raise InputError(f"{path} holds neither a model nor a checkpoint")
     return saved or checkpoint.read(path / MODEL)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Those of `read_model`, without reading any array unless the file is faulty."""
+    files = [path / name for name in (MODEL, CHECKPOINT)] if path.is_dir() else [path]
+    headers = (checkpoint.read_header(file) for file in files if file.is_file())
+    return next(filter(None, headers), {}).get("settings") or read_model(path).settings
 
 
 def mark_failed(folder: Path, reason: str) -> None:
@@ -151,11 +161,16 @@ class RunFolder:
         (self.path / SNAPSHOTS).mkdir(exist_ok=True)
         checkpoint.write(self.path / SNAPSHOTS / f"{row['stage']}-{row['step']:03}.h5", saved)
 
-    def write_results(self, saved: Saved) -> None:
+    def write_results(self, saved: Saved, scaffolds: list[str]) -> None:
+        """The model file has no arrays of the stages in `scaffolds`."""
         self.lease.check()
-        checkpoint.write_both(
-            self.path / MODEL, self.path / CHECKPOINT, saved, self.path / PREVIOUS
-        )
+        model = self.path / MODEL
+        if scaffolds:
+            self.write_checkpoint(saved)
+            trained = saved.trained | {name: {} for name in scaffolds}
+            checkpoint.write(model, replace(saved, trained=trained, state={}))
+        else:
+            checkpoint.write_both(model, self.path / CHECKPOINT, saved, self.path / PREVIOUS)
 
     def write_status(self, saved: Saved, status: str, **details: Any) -> None:
         """history.csv, and then metrics.json, whose `finished` vouches for all the other files."""
@@ -171,7 +186,9 @@ class RunFolder:
                 "scores": saved.scores.get(name, {}),
             }
         metrics = {"status": status, "model": saved.settings["model"], **saved.progress}
-        metrics["scores"] = list(saved.scores.values())[-1] if saved.scores else {}
+        of_stages = [scores for name, scores in saved.scores.items() if name != TEST]
+        metrics["scores"] = of_stages[-1] if of_stages else {}
+        metrics |= {TEST: saved.scores[TEST]} if TEST in saved.scores else {}
         write_text(self.path / HISTORY, saved.history.as_csv())
         metrics |= {"stages": stages, "settings": saved.settings, **details}
         write_text(self.path / METRICS, _as_json(metrics))

@@ -18,7 +18,7 @@ from aiparse_hpc.parallel.allocation import job_identity
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.display import Display, format_duration
-from aiparse_hpc.training.folder import RunFolder
+from aiparse_hpc.training.folder import TEST, RunFolder
 from aiparse_hpc.training.history import format_scores
 from aiparse_hpc.training.stopping import REASONS, Stopper
 
@@ -63,7 +63,7 @@ class Loop:
     def _run_stage(self, plan: StagePlan, resumed: bool, last: bool) -> None:
         saved, name = self.saved, plan.name
         model = saved.trained.pop(name, {})
-        saved.scores.pop(name, None)
+        saved.scores = {k: scores for k, scores in saved.scores.items() if k not in (name, TEST)}
         earlier = {key: arrays if self.folder else {} for key, arrays in saved.trained.items()}
         stage = plan.build(self.world, self.data, earlier)
         if resumed:
@@ -185,12 +185,24 @@ class Loop:
         except AiparseError:
             self._save(name, stage, RunFolder.write_checkpoint)  # There may be room for that.
             raise
-        self._save(name, stage, RunFolder.write_results)
+        self._conclude(name, stage)
         self._note_timing(name)
         self.saved.progress["stage_progress"] = 1.0
         self._write(lambda folder: self._write_status(folder, "finished"))
         elapsed = format_duration(self.stopper.elapsed)
         self.display.say(f"finished in {elapsed}; the model is in {self.recipe.settings.output}")
+
+    def _conclude(self, name: str, stage: Stage) -> None:
+        world, saved = self.world, self.saved
+        with world.meter.during("checkpoint"):
+            trained, state = saved.trained | {name: stage.model()}, stage.state()
+        trained[name] = trained[name] | self.recipe.conclude(world, self.data, trained)
+        if scores := self.recipe.test_scores(world, self.data, trained):
+            saved.scores[TEST] = scores
+            self.display.say(f"test: {format_scores(scores)}")
+        results = replace(saved, trained=trained, state=state)
+        scaffolds = [plan.name for plan in self.recipe.stages() if plan.is_scaffold]
+        self._write(lambda folder: folder.write_results(results, scaffolds))
 
     def _write_extra_files(self, stage: Stage) -> None:
         def vouch(crc: int) -> None:
@@ -220,5 +232,6 @@ class Loop:
         details |= {"ranks": self.world.size, "seconds": round(self.stopper.elapsed, 3)}
         details |= {"hosts": self.hosts, **job_identity()}
         details["skipped_sentences"] = self.recipe.skipped
+        details["sizes"] = self.recipe.sizes
         folder.write_status(self.saved, status, **details, timing=self._timing)
         self._last_status = time.monotonic()

@@ -61,7 +61,7 @@ def starting_point(folder: RunFolder, fresh: Saved, recipe: Recipe[Any]) -> Save
             return fresh
         if raised := check_unchanged(folder.path, model, fresh, recipe):
             raise InputError(
-                f"{folder.path} has no checkpoint left, so {raised[0]} cannot rise. {_ADVICE}"
+                f"{folder.path} has no checkpoint left, so {raised[0]} cannot change. {_ADVICE}"
             )
         return None
     raised = check_unchanged(folder.path, saved, fresh, recipe)
@@ -69,8 +69,9 @@ def starting_point(folder: RunFolder, fresh: Saved, recipe: Recipe[Any]) -> Save
     if model and not check_unchanged(folder.path, model, fresh, recipe) and finished:
         return None
     for key in raised:
-        log.info(f"{key} is raised to {flatten(fresh.settings)[key]}")
-    saved.settings = fresh.settings
+        is_limit = key not in recipe.scored_keys
+        log.info(f"{key} is {f'raised to {flatten(fresh.settings)[key]}' if is_limit else 'new'}")
+    saved.settings, saved.data = fresh.settings, fresh.data
     return saved
 
 
@@ -84,7 +85,8 @@ def _read_model(folder: RunFolder, needed: bool) -> Saved | None:
 
 
 def check_unchanged(folder: Path, old: Saved, new: Saved, recipe: Recipe[Any]) -> list[str]:
-    """Refuse any change that would alter the model, except raised limits, which are returned."""
+    """Refuse any change that would alter the model, and return the keys that reopen the run:
+    raised limits, and data to score."""
     # Passing through the schema gives settings newer than the checkpoint their defaults.
     before = flatten(override_stored(old.settings, ()).model_dump(mode="json"))
     after = flatten(new.settings)
@@ -98,10 +100,13 @@ def check_unchanged(folder: Path, old: Saved, new: Saved, recipe: Recipe[Any]) -
         if key not in raised
     ]
     if keys != ["model"]:
+        raised += [
+            k for k in recipe.scored_keys if new.data.get(k, old.data.get(k)) != old.data.get(k)
+        ]
         changes += [
             f"{key} was {old.data.get(key, 'not set')}, and is now {new.data.get(key, 'not set')}"
             for key in old.data | new.data
-            if old.data.get(key) != new.data.get(key)
+            if old.data.get(key) != new.data.get(key) and key not in recipe.scored_keys
         ]
     if changes:
         heading = f"{folder} holds a run with other settings or data:"

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from aiparse_hpc.corpus.formats.lines import read_lines
 from aiparse_hpc.errors import InputError, nearest, refuse
 from aiparse_hpc.files import expanded
-from aiparse_hpc.interfaces.settings import PATH_KEYS, RunSettings
+from aiparse_hpc.interfaces.settings import FREE_KEYS, PATH_KEYS, RunSettings
 from aiparse_hpc.sample.starter import shipped_folder
 from aiparse_hpc.training.table import MODELS, recipe_class
 
@@ -28,6 +28,10 @@ Overrides = Sequence[str] | Mapping[str, Any]
 VARIABLES_IN_PATHS: set[str] = set()
 
 _NULLS = ("", "~", "null", "Null", "NULL")
+# These describe a model, and not only the files that it was trained on.
+_INHERITED_DATA = ("data.tags", "data.normalise")
+# A slip of one letter in four leaves this much. Below it, a hint names an unrelated key.
+_LEAST_LIKENESS = 0.75
 _COMMAND_LINE = "command line"
 # A no-break space where YAML wants a space, as text that is copied from a web page has.
 _PASTED_SPACE = re.compile(r"(?<![^\s:,-])\xa0|\xa0(?![^\s#])")
@@ -55,12 +59,44 @@ def load_settings(run: Run, overrides: Overrides = ()) -> RunSettings:
         # Trying another model on a run file leaves out the sections of the first.
         old, new = (_schema(found).model_fields.keys() for found in (entries, changes))
         entries = {key: e for key, e in entries.items() if key.split(".")[0] not in old - new}
-    entries = _merged(entries, changes)
+    entries = _over_start(_merged(entries, changes))
     schema = _schema(entries)
     folder = Path("runs", name or entries["model"].value.lower()).absolute()
     if "output" not in entries or entries["output"].value is None:
         entries["output"] = _Entry(folder, "default")
-    return _validated(schema, entries)
+    settings = _validated(schema, entries)
+    for key in ("init", "teacher"):
+        if (run := getattr(settings, key, None)) and settings.output in (run, run.parent)[
+            : 2 - run.is_dir()
+        ]:
+            raise InputError(f"{key}: {run} must stay as it is, so set another `output`")
+    return settings
+
+
+def _over_start(entries: _Entries) -> _Entries:
+    """The settings of the model that `init` names are the defaults, but for those of its run."""
+    init = entries.get("init")
+    if not init or init.value is None:
+        return entries
+    from aiparse_hpc.training.folder import read_settings
+
+    try:
+        stored = read_settings(Path(str(init.value)))
+    except InputError as error:
+        raise InputError(f"{init.origin}: init: {error}") from None
+    model, recipe = stored["model"], recipe_class(stored["model"])
+    if "init" not in recipe.schema.model_fields:
+        advice = "; train on both treebanks, with data.weights" * (model == "charniak")
+        raise InputError(f"{init.origin}: init: training cannot go on from a {model} model{advice}")
+    if "model" in entries and str(entries["model"].value).lower() != model:
+        raise InputError(f"{init.origin}: init is a {model} model, so `model` must be that too")
+    own = (*FREE_KEYS, *recipe.machine_keys)
+    defaults = {
+        key: entry
+        for key, entry in _from_mapping(stored, "the settings of init").items()
+        if key in _INHERITED_DATA or not (key in own or key.startswith("data."))
+    }
+    return _merged(defaults, entries)
 
 
 def override_stored(stored: Mapping[str, Any], overrides: Overrides) -> RunSettings:
@@ -285,7 +321,9 @@ def _describe_unknown(key: str, valid: Mapping[str, Any]) -> str:
     if owners := _owners(key):
         return f"{key} is a setting of {' and '.join(owners)}, not of this model"
     moved = [name for name in valid if name.rpartition(".")[2] == key.rpartition(".")[2]]
-    return f"unknown key {key}; did you mean {' or '.join(moved) or nearest(key, valid)}?"
+    alike = moved or difflib.get_close_matches(key, valid, n=1, cutoff=_LEAST_LIKENESS)
+    hint = f"did you mean {' or '.join(alike)}?" if alike else "docs/settings.md lists the keys"
+    return f"unknown key {key}; {hint}"
 
 
 def _describe_invalid(detail: Mapping[str, Any], entries: _Entries) -> str:

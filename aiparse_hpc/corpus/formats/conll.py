@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import NO_HEAD, Column, Corpus, OtherLines
+from aiparse_hpc.corpus.corpus import MISSING, NO_HEAD, Column, Corpus, OtherLines
 from aiparse_hpc.corpus.formats.fields import Fields
 from aiparse_hpc.corpus.formats.lines import Block, Parsed
 from aiparse_hpc.corpus.heads import tree_faults
@@ -18,6 +18,8 @@ COLUMNS = (
 )
 # The columns that CoNLL-U Plus adds, with the tabs between them.
 FURTHER = "further"
+# HEAD, where any word may leave it open.
+SOME_HEADS = "head??"
 _MAY_BE_EMPTY = ("deps", "misc")
 _NOT_A_WORD = re.compile(r"[0-9]+[-.]0*[1-9][0-9]*|[0-9]+-0")
 _QUOTED_OR_NUMBER = re.compile(r"'.*'|[0-9]+")
@@ -94,7 +96,8 @@ class ConllBlock(Block):
         return self._words().lines
 
     def parse(self, columns: Sequence[str], whole: bool = False) -> Parsed:
-        """The column "head" demands a tree in every sentence; "head?" also takes NO_HEAD in all.
+        """The column "head" demands a tree in every sentence; "head?" also takes NO_HEAD in all
+        words, and SOME_HEADS in any.
 
         `whole` adds all else that the block holds, unchecked.
         """
@@ -110,7 +113,8 @@ class ConllBlock(Block):
         if head_column := read.pop("head", None):
             heads = _numbers(head_column.values)[head_column.ids]
             is_unparsed = "head?" in columns and head_column.is_missing
-            for token, why in [] if is_unparsed else tree_faults(heads, words.offsets):
+            is_open = head_column.lookup({MISSING: SOME_HEADS in columns}, 0) > 0
+            for token, why in [] if is_unparsed else tree_faults(heads * ~is_open, words.offsets):
                 spelt = head_column.values[head_column.ids[token]][:40]
                 found.append((token, f"{why}, not {spelt!r}" if heads[token] == NO_HEAD else why))
         for name, column in read.items():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -15,15 +15,16 @@ from aiparse_hpc.corpus.normal_forms import normalised
 from aiparse_hpc.corpus.rooting import rooted
 from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError, attempt_all
-from aiparse_hpc.interfaces.recipe import Data, Recipe
-from aiparse_hpc.interfaces.settings import HeldOutSettings, RunSettings
+from aiparse_hpc.interfaces.recipe import Data
+from aiparse_hpc.interfaces.settings import HeldOutSettings
+from aiparse_hpc.interfaces.supervised import SupervisedRecipe, SupervisedSettings
 from aiparse_hpc.models.charniak.grammar.counts import UNIT_MASS
 from aiparse_hpc.models.charniak.grammar.inventory import Encoded, Inventory
 from aiparse_hpc.models.charniak.grammar.labels import Labels
 from aiparse_hpc.models.charniak.grammar.parameter_files import ParameterFiles
 from aiparse_hpc.models.charniak.grammar.training_set import TrainingSet
 from aiparse_hpc.models.charniak.settings import GrammarSettings, GuideSettings, SearchSettings
-from aiparse_hpc.settings import AnyCase, OneOrMore
+from aiparse_hpc.settings import AnyCase
 
 log = logging.getLogger(__name__)
 
@@ -32,21 +33,13 @@ MOST_TAGS, MOST_PHRASES = 500, 120
 
 
 class BracketSettings(HeldOutSettings):
-    weights: OneOrMore[Annotated[float, Field(ge=0.001, le=1000)]] | None = None
-    """One weight for each entry of `data.train`. Only their ratios matter."""
     dev_limit: int = Field(1000, ge=1)
     """Tune on the first so many dev trees."""
     parameters: Path | None = None
     """A folder with any of the original's terms.txt, headInfo.txt, featInfo.* and bugFix.txt."""
 
-    @model_validator(mode="after")
-    def _one_weight_each(self) -> "BracketSettings":
-        if self.weights and len(self.weights) != len(self.train):
-            raise ValueError(f"give one of data.weights for each of the {len(self.train)} corpora")
-        return self
 
-
-class CharniakSettings(RunSettings):
+class CharniakSettings(SupervisedSettings):
     data: BracketSettings
     mode: AnyCase[Literal["parser", "lm"]] = "parser"
     """`lm` trains a language model: distributions that sum to one, and a trigram."""
@@ -70,7 +63,7 @@ class _HeldOut:
         return self.description
 
 
-class BracketRecipe(Recipe[CharniakSettings]):
+class BracketRecipe(SupervisedRecipe[CharniakSettings]):
     def read(self) -> Data:
         settings = self.settings.data
         data: Data = {}
@@ -82,15 +75,22 @@ class BracketRecipe(Recipe[CharniakSettings]):
         fixes = parameters.files.get("bugFix.txt")
         extra = [parse_brackets([[fixes]]).without_empty_elements().trees] if fixes else []
         readers = self._corpus_readers()
-        has_dev = bool(settings.dev_paths)
-        if paths := settings.dev_paths:
-            readers.append(partial(self._read_trees, "data.dev", paths, settings.dev_sections))
-        parts = attempt_all(*readers)
-        train = self._training_set(parts[: len(parts) - has_dev], extra, parameters)
-        data["data.train"] = train
-        if has_dev:
-            self.refuse_overlap(train.corpus, parts[-1].corpus)
-            data["data.dev"] = self._held_out(parts[-1], extra, train.inventory)
+        others = (partial(self._read_trees, k, *place) for k, place in settings.held_out.items())
+        parts = attempt_all(*readers, *others)
+        held_out = dict(zip(settings.held_out, parts[len(readers) :], strict=True))
+        trees, parts = Treebank.join(parts[: len(readers)]), parts[: len(readers)]
+        kept, in_fold = self.divide(len(trees), np.zeros(0, int))
+        held_out |= {"data.test": _chosen(trees, in_fold)} if settings.fold else {}
+        weights = np.repeat(settings.weights or [1.0], list(map(len, parts)))[kept]
+        data["data.train"] = train = self._training_set(
+            _chosen(trees, kept), weights, extra, parameters
+        )
+        corpora = {"data.train": train.corpus} | {k: held.corpus for k, held in held_out.items()}
+        self.refuse_overlaps(corpora)
+        self.sizes = {k: {"sentences": len(c), "tokens": c.tokens} for k, c in corpora.items()}
+        self.besides = {key: held_out[key] for key in self.scored_keys if key in held_out}
+        if "data.dev" in held_out:
+            data["data.dev"] = self._held_out(held_out["data.dev"], extra, train.inventory)
         else:
             log.info("there is no data.dev, so the back-off weights keep their defaults")
         return data
@@ -126,14 +126,14 @@ class BracketRecipe(Recipe[CharniakSettings]):
         ]
 
     def _training_set(
-        self, parts: list[Treebank], extra: list[Treebank], parameters: ParameterFiles
+        self,
+        trees: Treebank,
+        weights: np.ndarray,
+        extra: list[Treebank],
+        parameters: ParameterFiles,
     ) -> TrainingSet:
-        data, grammar = self.settings.data, self.settings.grammar
-        weights = np.repeat(data.weights or [1.0], list(map(len, parts)))[: data.limit]
-        trees = Treebank.join(parts)
-        trees, top = rooted(
-            Treebank.join([trees.select(0, data.limit) if data.limit else trees, *extra])
-        )
+        grammar = self.settings.grammar
+        trees, top = rooted(Treebank.join([trees, *extra]))
         weights = np.append(weights / weights.mean(), np.ones(len(trees) - len(weights)))
         labels = Labels.infer(trees, parameters.classes())
         _check_size(labels)
@@ -158,6 +158,10 @@ class BracketRecipe(Recipe[CharniakSettings]):
             )
             trees = trees.without(np.repeat(skipped, np.diff(trees.offsets)))
         return _HeldOut(inventory.encode(trees) if len(trees) else None, description)
+
+
+def _chosen(trees: Treebank, kept: np.ndarray) -> Treebank:
+    return trees.without(np.repeat(~kept, np.diff(trees.offsets)))
 
 
 def _check_size(labels: Labels) -> None:

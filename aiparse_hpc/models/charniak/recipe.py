@@ -1,10 +1,15 @@
 """The Charniak constituency parser and language model."""
 
+from pathlib import Path
+
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.formats.lines import Block
 from aiparse_hpc.corpus.profile import InputCheck, profile_of_words, require_words
+from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
-from aiparse_hpc.interfaces.stage import Stage
+from aiparse_hpc.interfaces.stage import Scores, Stage
 from aiparse_hpc.models.charniak.reading import BracketRecipe, CharniakSettings
 from aiparse_hpc.models.charniak.settings import SearchSettings
 from aiparse_hpc.parallel.world import World
@@ -14,7 +19,7 @@ class CharniakRecipe(BracketRecipe):
     schema = CharniakSettings
     sample = ("train.mrg", "dev.mrg")
     prediction_keys = (
-        "check_input",
+        *BracketRecipe.prediction_keys,
         "guide.weight",
         *(f"search.{key}" for key in SearchSettings.model_fields),
     )
@@ -28,7 +33,7 @@ class CharniakRecipe(BracketRecipe):
             raise InputError(f"{self.settings.data.train[0]}: {error}") from None
         return data
 
-    def stages(self) -> list[StagePlan]:
+    def own_stages(self) -> list[StagePlan]:
         return [
             StagePlan("guide", self._guide),
             StagePlan("charniak", self._grammar, limits=("grammar.iterations",)),
@@ -47,6 +52,21 @@ class CharniakRecipe(BracketRecipe):
             self.settings.mode == "lm",
         )
         return GrammarStage(world, data["data.train"], dev, self.settings.grammar, is_lm)
+
+    def test_scores(self, world: World, data: Data, trained: Trained) -> Scores:
+        """Trees are scored from the words alone, whatever `predict` is set to write."""
+        plain = {"nbest": None, "tags": "predicted", "write": "trees"}
+        search = self.settings.search.model_copy(update=plain)
+        parser = CharniakRecipe(self.settings.model_copy(update={"search": search}), self.models)
+        return BracketRecipe.test_scores(parser, world, data, trained)
+
+    def score(self, gold: Treebank, predicted: Corpus) -> Scores:
+        from aiparse_hpc.scoring.brackets import Parameters
+        from aiparse_hpc.scoring.evalb import evaluate_brackets
+
+        ours, theirs = ([Block.of("", t)] for t in (gold.lines(), [*predicted.sentences["tree"]]))
+        scores = evaluate_brackets(ours, theirs, [Path()] * 2, Parameters.standard()).scores()
+        return {name: scores[name] for name in ("f1", "precision", "recall")}
 
     def input_check(self, trained: Trained) -> InputCheck:
         words = [w for w in trained["charniak"]["words"] if not w.startswith("<unknown ")]

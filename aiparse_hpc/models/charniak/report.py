@@ -116,7 +116,7 @@ def _parse(model: TrainedModel, view: View) -> Treebank:
     settings = CharniakSettings.model_validate(
         model.settings | {"search": search | {"write": "trees"}}
     )
-    parser = TrainedModel(CharniakRecipe(settings, model.recipe.find_part), model.stages)
+    parser = TrainedModel(CharniakRecipe(settings, model.recipe.models), model.stages)
     lines = parser.pipeline(sentence).sentences["tree"]
     return parse_brackets([[Block.of("", lines)]]).trees
 

@@ -1,0 +1,172 @@
+"""What the recipes of all supervised models share: a test set, and a segmenter if wanted."""
+
+import logging
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal, TypeVar, cast
+
+import numpy as np
+from pydantic import Field
+
+from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.folds import fold_numbers, limited
+from aiparse_hpc.corpus.reading import Reading, read_source
+from aiparse_hpc.corpus.splits import refuse_overlap, splits_of
+from aiparse_hpc.errors import InputError
+from aiparse_hpc.interfaces.annotator import Pipeline
+from aiparse_hpc.interfaces.part import Part, Treebanks
+from aiparse_hpc.interfaces.recipe import Data, Models, Recipe, StagePlan, Trained
+from aiparse_hpc.interfaces.segmenting import Segmenter, SegmenterSettings, SegmentingPart
+from aiparse_hpc.interfaces.settings import HeldOutSettings, RunSettings
+from aiparse_hpc.interfaces.stage import Scores, Stage
+from aiparse_hpc.interfaces.trained import TrainedModel
+from aiparse_hpc.parallel.sharding import my_sentences
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.settings import AnyCase
+
+log = logging.getLogger(__name__)
+
+
+class SupervisedSettings(RunSettings):
+    data: HeldOutSettings
+    tokens: AnyCase[Literal["gold", "predicted"]] = "gold"
+    """`predicted` trains a segmenter too, so that the model reads raw text."""
+    segmenter: SegmenterSettings = Field(default_factory=SegmenterSettings)
+
+
+@dataclass(frozen=True)
+class Segmented:
+    """What the segmenter learns from: words as they were written, with spacing and comments."""
+
+    train: Corpus
+    dev: Corpus | None
+
+    @classmethod
+    def of(cls, train: Corpus, dev: Corpus | None = None) -> "Segmented":
+        def spacing(corpus: Corpus) -> Corpus:
+            misc = corpus.columns.get("misc") or Column.blank(corpus.tokens)
+            return replace(corpus, columns={"form": corpus["form"], "misc": misc}, heads=None)
+
+        return cls(spacing(train), dev and spacing(dev))
+
+    def fingerprint(self) -> str:
+        return " and ".join(corpus.fingerprint() for corpus in (self.train, self.dev) if corpus)
+
+
+S = TypeVar("S", bound=SupervisedSettings)
+
+
+class SupervisedRecipe(Recipe[S]):
+    """`read` returns what the model's own stages need, and leaves the rest in `besides`."""
+
+    prediction_keys: ClassVar[tuple[str, ...]] = ("check_input", *SegmenterSettings.prediction_keys)
+    scored_keys = ("data.test",)
+
+    def __init__(self, settings: S, models: Models) -> None:
+        super().__init__(settings, models)
+        self.besides: Data = {}
+
+    @abstractmethod
+    def own_stages(self) -> list[StagePlan]: ...
+
+    @abstractmethod
+    def score(self, gold: Any, predicted: Corpus) -> Scores:
+        """The scores of a test set, of which `predicted` has the layers that the model provides."""
+
+    def read_on_ranks(self, world: World, stop: Callable[[], str] = str) -> Data:
+        return world.on_root(self._read_all)
+
+    def _read_all(self) -> Data:
+        data = self.read()
+        if self.settings.tokens == "predicted":
+            self.besides["data.segmented"] = text = self._segmented()
+            self.part("segmenter").check(Treebanks(text.train, text.dev, {}, self.settings.seed))
+        elif self.settings.data.segmented:
+            raise InputError("data.segmented would go unused: set tokens=predicted")
+        return data | self.besides
+
+    def _segmented(self) -> Segmented:
+        data = self.settings.data
+        if not data.segmented and "data.segmented" in self.besides:
+            return self.besides["data.segmented"]
+        if not data.segmented:
+            raise InputError(
+                "tokens=predicted needs text as it was written, which data.train lacks. Set "
+                "data.segmented to CoNLL-U of the language, with `# text` or SpaceAfter"
+            )
+
+        def read(key: str, paths: Sequence[Path]) -> Corpus:
+            reading = Reading(data.encoding, skip_bad=data.skip_bad)
+            return read_source(self.find_files(key, paths), reading=reading, whole=True).corpus
+
+        folders = [path for path in data.segmented if "dev" in splits_of(path)]
+        dev = read("data.dev", folders) if folders else None
+        return Segmented.of(read("data.segmented", data.segmented), dev)
+
+    def divide(self, sentences: int, documents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which sentences of `data.train` to train on, and which `data.fold` holds out."""
+        data, held_out = self.settings.data, np.zeros(sentences, bool)
+        if data.fold:
+            held_out = fold_numbers(sentences, documents, data.fold[1]) == data.fold[0]
+        return limited(~held_out, data.limit, self.settings.seed if data.sample else None), held_out
+
+    def refuse_overlaps(self, corpora: dict[str, Corpus]) -> None:
+        """Dev steers training, so the test set must share no more with it than with data.train."""
+        data = self.settings.data
+        pairs = [("data.train", "data.dev"), ("data.train", "data.test"), ("data.dev", "data.test")]
+        for seen, held_out in pairs[: 1 if data.fold else None]:
+            if seen in corpora and held_out in corpora and not data.overlap:
+                refuse_overlap([corpora[seen]], corpora[held_out], (seen, held_out))
+
+    def part(self, name: str) -> Part[Any]:
+        return self.models.part(name)(getattr(self.settings, name))
+
+    def stages(self) -> list[StagePlan]:
+        def build(world: World, data: Data, trained: Trained) -> Stage:
+            text, init = data["data.segmented"], data["init"].trained if "init" in data else {}
+            treebanks = Treebanks(text.train, text.dev, {"form": "form"}, self.settings.seed, init)
+            return self.part("segmenter").stage(world, treebanks)
+
+        segmenting = [StagePlan("segmenter", build)] * (self.settings.tokens == "predicted")
+        return [*segmenting, *self.part_stages(), *self.own_stages()]
+
+    def part_stages(self) -> list[StagePlan]:
+        """Those of the other models that are trained between the segmenter and this one."""
+        return []
+
+    def segmenter(self, trained: Trained) -> Segmenter | None:
+        if "segmenter" not in trained:
+            return None
+        return cast(SegmentingPart, self.part("segmenter")).segmenter(trained["segmenter"])
+
+    def is_free(self, key: str) -> bool:
+        return super().is_free(key) or key in SegmenterSettings.prediction_keys
+
+    def pipeline_on_ranks(self, world: World, trained: Trained) -> Pipeline:
+        """For data that was checked when it was read."""
+        pipeline = TrainedModel(self, world.broadcast(trained)).pipeline
+        return replace(pipeline, check=replace(pipeline.check, enabled=False))
+
+    def test_scores(self, world: World, data: Data, trained: Trained) -> Scores:
+        if "data.test" not in data:
+            return {}
+        gold, pipeline = data["data.test"], self.pipeline_on_ranks(world, trained)
+        words = gold if isinstance(gold, Corpus) else gold.corpus
+        mine = words.select(np.isin(np.arange(len(words)), my_sentences(world, words.lengths)))
+        try:
+            parts = world.gather(world.on_each(lambda: len(mine) and pipeline(mine)))
+        except InputError as error:  # The model must be stored all the same.
+            log.warning(f"data.test cannot be scored: {error}")
+            return {}
+        if not world.is_root:
+            return {}
+        parsed = [part for part in parts if isinstance(part, Corpus)]
+        layers = {n: np.concatenate([p.sentences[n] for p in parsed]) for n in parsed[0].sentences}
+        predicted = replace(Corpus.join(parsed), sentences=layers)
+        return self.score(gold, replace(predicted, columns=_provided(predicted, pipeline)))
+
+
+def _provided(corpus: Corpus, pipeline: Pipeline) -> dict[str, Column]:
+    return {name: corpus[name] for name in pipeline.provides if name in corpus.columns}
