@@ -6,7 +6,7 @@ conventions of a text: its script, its tokenisation, its tag sets, and which col
 
 import math
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,8 @@ from aiparse_hpc.corpus.corpus import MISSING, OLDER_TAGS, UNIVERSAL_TAGS, Colum
 from aiparse_hpc.errors import SentenceError
 
 Profile = dict[str, np.ndarray]
+# Takes a mask over the distinct words, and the cause.
+_Refuse = Callable[[np.ndarray, str], None]
 
 _OVERRULE = "To go ahead all the same, add check_input=false"
 # In fewer tokens, unusual values may be chance.
@@ -120,6 +122,8 @@ class InputCheck:
     profile: Profile
     enabled: bool = True
     remedy: str | None = None
+    # Whether the model's own segmenter made the tokens, so that the user cannot mend them.
+    is_segmented: bool = False
 
     def verify(self, corpus: Corpus, columns: Iterable[str] = ()) -> None:
         """Check the words and these columns."""
@@ -205,8 +209,15 @@ class InputCheck:
             cause = cause.format(examples=_commonest(forms, marked))
             raise _refusal(corpus, marked[forms.ids], cause)
 
-        if len(forms.ids) >= _ENOUGH_TOKENS and lacks_words(corpus):
-            raise SentenceError("nearly every word (FORM) is `_`, but the model reads the words")
+        if not self.is_segmented:
+            if len(forms.ids) >= _ENOUGH_TOKENS and lacks_words(corpus):
+                raise SentenceError(
+                    "nearly every word (FORM) is `_`, but the model reads the words"
+                )
+            self._check_tokens(forms, counts, refuse)
+        self._check_script(forms, counts, refuse)
+
+    def _check_tokens(self, forms: Column, counts: np.ndarray, refuse: _Refuse) -> None:
         attached, apart = self._marks_in(forms.values)
         least = max(_LEAST_ATTACHED_TOKENS, _LEAST_ATTACHED_SHARE * len(forms.ids))
         if counts[attached].sum() >= max(least, 3 * counts[apart].sum()):
@@ -222,6 +233,8 @@ class InputCheck:
                 "the text is not tokenised: its tokens, such as {examples}, are far longer than "
                 "the words of the training data. Put spaces between all tokens",
             )
+
+    def _check_script(self, forms: Column, counts: np.ndarray, refuse: _Refuse) -> None:
         scripts = self.profile["input/form/scripts"].tolist()
         initials = Column.of([form[0] for form in forms.values])
         own = strings(map(_script, initials.values))

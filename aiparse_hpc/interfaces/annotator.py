@@ -117,9 +117,7 @@ class Pipeline:
             return corpus.without(stale)
         return corpus.without(stale).with_layers(self.run(corpus, keep=keep), self.provides)
 
-    def run(
-        self, corpus: Corpus, until: Annotator | None = None, keep: Collection[str] = ()
-    ) -> Corpus:
+    def run(self, corpus: Corpus, until: Annotator | None = None, keep: Collection[str] = ()) -> Corpus:
         """The corpus as the annotators see it, after all of them or before one."""
         corpus.check_length(self.main.longest)
         read = {name: corpus[name] for name in self.requires}

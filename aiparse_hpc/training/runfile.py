@@ -66,9 +66,8 @@ def load_settings(run: Run, overrides: Overrides = ()) -> RunSettings:
         entries["output"] = _Entry(folder, "default")
     settings = _validated(schema, entries)
     for key in ("init", "teacher"):
-        if (run := getattr(settings, key, None)) and settings.output in (run, run.parent)[
-            : 2 - run.is_dir()
-        ]:
+        run = getattr(settings, key, None)
+        if run and settings.output == (run if run.is_dir() else run.parent):
             raise InputError(f"{key}: {run} must stay as it is, so set another `output`")
     return settings
 

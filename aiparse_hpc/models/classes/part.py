@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, strings
-from aiparse_hpc.corpus.vectors.word_vectors import Vectors, canonical
+from aiparse_hpc.corpus.vectors.word_vectors import Vectors, canonical, unit_length
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.classes import ClassPart
@@ -48,12 +48,11 @@ class WordClasses(ClassPart):
         return _arrays(FINE, model["words"][order].tolist(), classes[order], coarse)
 
     def of_vectors(self, vectors: Vectors, seed: int) -> Arrays:
-        if 2 * len(vectors.index) < len(vectors.words):
+        if 4 * len(vectors.index) < 3 * len(vectors.words):
             raise InputError(
                 "data.vectors: this model needs a vector for each word, not each token"
             )
-        values = vectors.values[:_MOST_WORDS]
-        directions = values / np.linalg.norm(values, axis=1, keepdims=True).clip(1e-9)
+        directions = unit_length(vectors.values[:_MOST_WORDS])
         return _arrays(OF_VECTORS, vectors.words, _k_means(directions, self.settings.count, seed))
 
     def stage(self, world: World, treebanks: Treebanks) -> Stage:

@@ -1,4 +1,4 @@
-"""Reading a table of word classes: classes.tsv, Brown's paths, or what mkcls and ClusterCat write."""
+"""Tables of word classes: classes.tsv, Brown's paths, or what mkcls and ClusterCat write."""
 
 import re
 from pathlib import Path

@@ -9,22 +9,21 @@ from aiparse_hpc.corpus.profile import InputCheck, require_words
 from aiparse_hpc.features.atoms import sources_for
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import TaggerSettings, Treebanks
-from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
-from aiparse_hpc.interfaces.settings import HeldOutSettings, RunSettings
+from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Stage
+from aiparse_hpc.interfaces.treebanks import AnnotatingSettings, TreebankRecipe
 from aiparse_hpc.models.tagger.part import TaggerPart
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase, OneOrMore
 
 
-class TaggerRun(RunSettings):
-    data: HeldOutSettings
+class TaggerRun(AnnotatingSettings):
     columns: OneOrMore[AnyCase[Literal["upos", "xpos"]]] = Field(["upos", "xpos"])
     """The tag columns to learn, where the corpus fills them. The first chooses the best epoch."""
     tagger: TaggerSettings = Field(default_factory=TaggerSettings)
 
 
-class TaggerRecipe(Recipe[TaggerRun]):
+class TaggerRecipe(TreebankRecipe[TaggerRun]):
     schema = TaggerRun
 
     def read(self) -> Data:
@@ -38,13 +37,13 @@ class TaggerRecipe(Recipe[TaggerRun]):
     def _treebanks(self, train: Corpus, dev: Corpus | None) -> Treebanks:
         columns = list(dict.fromkeys(self.settings.columns))
         sources = sources_for(train, columns, train.filled(*columns))
-        return Treebanks(train, dev, sources, self.settings.seed)
+        return self.as_treebanks(train, dev, sources)
 
-    def stages(self) -> list[StagePlan]:
+    def own_stages(self) -> list[StagePlan]:
         return [StagePlan("tagger", self._build, limits=("tagger.epochs",))]
 
     def _build(self, world: World, data: Data, trained: Trained) -> Stage:
-        treebanks = self._treebanks(data["data.train"], data.get("data.dev"))
+        treebanks = self._treebanks(*self.corpora(world, data, trained))
         return TaggerPart(self.settings.tagger).stage(world, treebanks)
 
     def annotator(self, trained: Trained) -> Annotator:
