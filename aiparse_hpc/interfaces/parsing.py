@@ -5,13 +5,15 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Literal, TypeVar
+from pathlib import Path
+from typing import ClassVar, Literal, Self, TypeVar, cast
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.profile import InputCheck, profile_of, profile_of_words, require_words
-from aiparse_hpc.corpus.reading import Source
+from aiparse_hpc.corpus.reading import Reading, Source, read_source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.features.atoms import sources_for
 from aiparse_hpc.interfaces.annotator import TAGS, Annotator
@@ -19,7 +21,14 @@ from aiparse_hpc.interfaces.part import LabellerSettings, TaggerSettings, Treeba
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.settings import Paths
 from aiparse_hpc.interfaces.stage import Arrays, Stage
-from aiparse_hpc.interfaces.treebanks import AnnotatedData, AnnotatingSettings, TreebankRecipe
+from aiparse_hpc.interfaces.teaching import Teacher, TeachingStage, with_parsed_text
+from aiparse_hpc.interfaces.trained import TrainedModel
+from aiparse_hpc.interfaces.treebanks import (
+    AnnotatedData,
+    AnnotatingSettings,
+    TreebankRecipe,
+    hash_of,
+)
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase
 from aiparse_hpc.structures.limits import LONGEST_PARSED
@@ -28,6 +37,8 @@ from aiparse_hpc.structures.roots import has_several_roots, with_single_roots
 log = logging.getLogger(__name__)
 
 TREEBANK_COLUMNS = ("form", *TAGS, "head", "deprel")
+# A longer line of raw text is seldom one sentence, and costs a student more than it teaches.
+_LONGEST_TAUGHT = 150
 _BY_TAGS_ALONE = ", or add columns=[upos,xpos,feats] for a parser that reads tags alone"
 
 
@@ -57,6 +68,16 @@ class ParsingSettings(AnnotatingSettings):
     tags: AnyCase[Literal["gold", "predicted"]] = "gold"
     """`predicted` trains a tagger too, so that the model needs nothing but the words."""
     tagger: TaggerSettings = Field(default_factory=TaggerSettings)
+    teacher: Path | None = None
+    """A trained parser of words alone. It parses `data.raw`, from which this one learns too."""
+    treebank_weight: float = Field(2, ge=1, le=1000)
+    """With a `teacher`, how many times an epoch visits each sentence of `data.train`."""
+
+    @model_validator(mode="after")
+    def _teacher_has_text(self) -> Self:
+        if self.teacher and not self.data.raw:
+            raise ValueError("teacher needs data.raw, the text that it is to parse")
+        return self
 
 
 class LabelledSettings(ParsingSettings):
@@ -90,7 +111,47 @@ class ParsingRecipe(TreebankRecipe[P]):
         def build(name: str, world: World, data: Data, trained: Trained) -> Stage:
             return self.part(name).stage(world, self.treebanks(world, data, trained))
 
-        return super().part_stages() + [StagePlan(n, partial(build, n)) for n in self.parts()]
+        teaching = [StagePlan("teacher", self._teach, is_scaffold=True)] * bool(
+            self.settings.teacher
+        )
+        parts = [StagePlan(name, partial(build, name)) for name in self.parts()]
+        return [*teaching, *super().part_stages(), *parts]
+
+    def _open_teacher(self) -> TrainedModel:
+        return TrainedModel(*self.models.open(cast(Path, self.settings.teacher), "teacher"))
+
+    def _teach(self, world: World, data: Data, trained: Trained) -> Stage:
+        teacher = world.on_root(self._open_teacher).pipeline
+        unchecked = replace(teacher, check=replace(teacher.check, enabled=False))
+        return TeachingStage(world, unchecked, data["data.raw"])
+
+    def read_besides(self, data: Data) -> Data:
+        if not self.settings.teacher:
+            return super().read_besides(data)
+        if "data.vectors" in data:
+            raise InputError("teacher: a parser that reads word vectors cannot be the student")
+        model, settings = self._open_teacher(), self.settings.data
+        teacher = model.pipeline
+        if teacher.requires != ("form",) or not {"head", "deprel"} <= {*teacher.provides}:
+            raise InputError(
+                f"teacher: {self.settings.teacher} does not give labelled dependency trees from "
+                "the words alone. Train a parser with tags=predicted, or with an encoder"
+            )
+        files = self.find_files("data.raw", settings.raw or [])
+        reading = Reading(settings.encoding, longest=_LONGEST_TAUGHT, skip_bad=True)
+        raw = read_source(files, reading=reading)
+        self.note_skipped("data.raw", raw.skipped)
+        self.note_read("data.raw", files, None, len(raw.corpus), raw.corpus.tokens)
+        raw.check(replace(teacher.check, enabled=self.settings.check_input).verify)
+        words = canonical(raw.corpus) if settings.normalise else raw.corpus
+        given = {"teacher": Teacher(hash_of(model.stages)), "data.raw": words}
+        return super().read_besides(data) | given
+
+    def training_corpus(self, world: World, data: Data, trained: Trained) -> Corpus:
+        if "teacher" not in trained:
+            return data["data.train"]
+        parsed, weight = world.broadcast(trained["teacher"]), self.settings.treebank_weight
+        return with_parsed_text(data["data.train"], data["data.raw"], parsed, weight)
 
     def around(self, main: Annotator, trained: Trained) -> list[Annotator]:
         parts = [self.part(name).annotator(trained[name]) for name in self.parts()]

@@ -76,16 +76,16 @@ class SupervisedRecipe(Recipe[S]):
         """The scores of a test set, of which `predicted` has the layers that the model provides."""
 
     def read_on_ranks(self, world: World, stop: Callable[[], str] = str) -> Data:
-        return world.on_root(self._read_all)
+        return world.on_root(lambda: (data := self.read()) | self.read_besides(data))
 
-    def _read_all(self) -> Data:
-        data = self.read()
+    def read_besides(self, data: Data) -> Data:
+        """What the frame needs, given the `data` of the model's own stages."""
         if self.settings.tokens == "predicted":
             self.besides["data.segmented"] = text = self._segmented()
             self.part("segmenter").check(Treebanks(text.train, text.dev, {}, self.settings.seed))
         elif self.settings.data.segmented:
             raise InputError("data.segmented would go unused: set tokens=predicted")
-        return data | self.besides
+        return self.besides
 
     def _segmented(self) -> Segmented:
         data = self.settings.data

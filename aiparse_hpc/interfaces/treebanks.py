@@ -153,9 +153,12 @@ class TreebankRecipe(SupervisedRecipe[S]):
         has_classes = "classes" in trained
         return [self.part("classes").annotator(trained["classes"]), main] if has_classes else [main]
 
+    def training_corpus(self, world: World, data: Data, trained: Trained) -> Corpus:
+        return data["data.train"]
+
     def corpora(self, world: World, data: Data, trained: Trained) -> tuple[Corpus, Corpus | None]:
         """Those of training and dev, with their word classes."""
-        train, dev = data["data.train"], data.get("data.dev")
+        train, dev = self.training_corpus(world, data, trained), data.get("data.dev")
         if "classes" not in trained:
             return train, dev
         look_up = self.part("classes").annotator(world.broadcast(trained["classes"]))

@@ -16,6 +16,7 @@ from aiparse_hpc.parallel.current import current_world
 from aiparse_hpc.parallel.memory import require_memory
 from aiparse_hpc.training.checkpoint import Saved
 from aiparse_hpc.training.display import Display
+from aiparse_hpc.training.documents import as_files
 from aiparse_hpc.training.folder import LOG, RunFolder, mark_failed, read_metrics
 from aiparse_hpc.training.loop import Loop
 from aiparse_hpc.training.resuming import as_begun, as_recorded, starting_point
@@ -31,7 +32,12 @@ def execute(
 ) -> Path:
     """Train or resume a run. Returns its folder."""
     world = current_world()
-    with world.ending_together(), Display(world.is_root, quiet) as display:
+    with (
+        world.ending_together(),
+        Display(world.is_root, quiet) as display,
+        as_files(run) as run,
+        as_files(overrides) as overrides,
+    ):
         given = world.on_root(lambda: load_settings(run, overrides))
         settings = given if overwrite else world.on_root(lambda: as_begun(given))
         recipe = recipe_for(settings)

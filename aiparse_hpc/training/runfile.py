@@ -57,8 +57,8 @@ def load_settings(run: Run, overrides: Overrides = ()) -> RunSettings:
     changes = _anchored(_from_overrides(overrides), Path(), typed=True)
     if "model" in entries and "model" in changes:
         # Trying another model on a run file leaves out the sections of the first.
-        old, new = (_schema(found).model_fields.keys() for found in (entries, changes))
-        entries = {key: e for key, e in entries.items() if key.split(".")[0] not in old - new}
+        old, new = (set(map(_top, setting_keys(_schema(found)))) for found in (entries, changes))
+        entries = {key: entry for key, entry in entries.items() if _top(key) not in old - new}
     entries = _over_start(_merged(entries, changes))
     schema = _schema(entries)
     folder = Path("runs", name or entries["model"].value.lower()).absolute()
@@ -70,6 +70,11 @@ def load_settings(run: Run, overrides: Overrides = ()) -> RunSettings:
         if run and settings.output == (run if run.is_dir() else run.parent):
             raise InputError(f"{key}: {run} must stay as it is, so set another `output`")
     return settings
+
+
+def _top(key: str) -> str:
+    """A key's section, with its dot; or else the key, which may be another model's section."""
+    return "".join(key.partition(".")[:2])
 
 
 def _over_start(entries: _Entries) -> _Entries:
