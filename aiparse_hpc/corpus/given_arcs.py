@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, NO_HEAD, Corpus
+from aiparse_hpc.corpus.corpus import MISSING, NO_HEAD, Corpus, column_of
 from aiparse_hpc.corpus.heads import tree_faults
 from aiparse_hpc.errors import SentenceError
 
@@ -19,6 +19,16 @@ def given_heads(corpus: Corpus) -> np.ndarray:
             corpus.sentence_of(token),
         )
     return heads
+
+
+def with_given_relations(parsed: Corpus, given: Corpus) -> Corpus:
+    """A predicted relation stays only where none is given."""
+    if "deprel" not in parsed.columns or "deprel" not in given.columns:
+        return parsed
+    ours, theirs = parsed["deprel"], given["deprel"]
+    is_open = np.array([value in (MISSING, "") for value in theirs.values])[theirs.ids]
+    ids = np.where(is_open, ours.ids, theirs.ids + len(ours.values))
+    return parsed.with_columns(deprel=column_of(ours.values + theirs.values, ids))
 
 
 def _head(text: str) -> int:

@@ -8,10 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.given_arcs import given_heads
+from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus
+from aiparse_hpc.corpus.given_arcs import given_heads, with_given_relations
 from aiparse_hpc.corpus.normal_forms import Respeller
 from aiparse_hpc.corpus.profile import InputCheck
+from aiparse_hpc.corpus.tree_notes import (
+    HEAD_PROB,
+    RANK,
+    SCORE,
+    as_nbest,
+    nbest_lists,
+    with_head_probs,
+    without_notes,
+)
 from aiparse_hpc.interfaces.stage import Scores
 from aiparse_hpc.structures.limits import LONGEST_PARSED
 
@@ -46,6 +55,8 @@ class Annotator(ABC):
         """Each sentence's values in one of the layers provided, as Python's users get them."""
         if layer in corpus.sentences:
             return corpus.sentences[layer].tolist()
+        if layer == HEAD_PROB:
+            return corpus.by_sentence(corpus[layer].tokens().astype(float))
         values = corpus.heads if layer == "head" else corpus[layer].tokens()
         return corpus.by_sentence(np.asarray(values))
 
@@ -78,8 +89,37 @@ class ArcScorer(Annotator):
         """`[head, child]` for one sentence, with the root at 0."""
 
     def all_arc_scores(self, corpus: Corpus) -> Iterator[np.ndarray]:
-        """Each sentence's `arc_scores`, with minus infinity for an arc that is not considered."""
+        """Each sentence's `arc_scores`, with minus infinity for an arc that is not considered.
+
+        A parser that is not arc-factored finds its own trees in `corpus.heads`, and may score each
+        arc by what its tree would gain from that one change.
+        """
         return (self.arc_scores(corpus, sentence) for sentence in range(len(corpus)))
+
+    def labelled(self, corpus: Corpus) -> Corpus:
+        """The trees in `corpus.heads`, with all else that the parser provides for those heads."""
+        if self.provides == ("head",):
+            return corpus
+        return replace(self(replace(corpus, heads=None)), heads=corpus.heads)
+
+    def completed(self, corpus: Corpus) -> Corpus:
+        """As a call, but the arcs in `corpus.heads` are kept, whatever the parser thinks."""
+        from aiparse_hpc.structures.all_trees.completion import complete_tree
+
+        given, bare = np.asarray(corpus.heads), replace(corpus, heads=None)
+        parsed = self(corpus if self.completes_trees else bare)
+        heads = np.array(parsed.heads)
+        is_lost = (heads != given) & (given != NO_HEAD)
+        if not is_lost.any():
+            return parsed
+        mended = np.logical_or.reduceat(is_lost, corpus.offsets[:-1])
+        matrices = self.all_arc_scores(replace(corpus, heads=heads).select(mended))
+        heads = heads.copy()
+        for sentence, scores in zip(np.flatnonzero(mended), matrices, strict=True):
+            words = slice(*corpus.offsets[sentence : sentence + 2])
+            is_projective = self.decoder == "eisner"
+            heads[words] = complete_tree(scores, given[words], is_projective, self.several_roots)
+        return self.labelled(replace(corpus, heads=heads))
 
 
 class ScoredTree(NamedTuple):
@@ -115,9 +155,32 @@ class Pipeline:
         stale = owned - {*keep}
         if not len(corpus):
             return corpus.without(stale)
-        return corpus.without(stale).with_layers(self.run(corpus, keep=keep), self.provides)
+        annotated, written = self.run(corpus, keep=keep), corpus.without(stale)
+        if "head" not in self.provides:
+            return written.with_layers(annotated, self.provides)
+        written = without_notes(written)
+        if RANK in annotated.sentences:
+            written = as_nbest(written, annotated.sentences[RANK], annotated.sentences[SCORE])
+        if {"head", "deprel"} <= {*keep}:
+            annotated = with_given_relations(annotated, written)
+        written = written.with_layers(annotated, self.provides)
+        return with_head_probs(written) if HEAD_PROB in self.provides else written
 
-    def run(self, corpus: Corpus, until: Annotator | None = None, keep: Collection[str] = ()) -> Corpus:
+    def results(self, corpus: Corpus) -> list[Any]:
+        """For Python's users, each annotated sentence's one layer, or else a dict of its layers.
+
+        The entries of an n-best list of dependency trees come together, in a list.
+        """
+        names = [*self.provides, *[SCORE] * (RANK in corpus.sentences)]
+        layers = [self.main.results(corpus, name) for name in names]
+        if len(layers) == 1:
+            return layers[0]
+        rows = [dict(zip(names, row, strict=True)) for row in zip(*layers, strict=True)]
+        return nbest_lists(rows, corpus.sentences[RANK]) if RANK in corpus.sentences else rows
+
+    def run(
+        self, corpus: Corpus, until: Annotator | None = None, keep: Collection[str] = ()
+    ) -> Corpus:
         """The corpus as the annotators see it, after all of them or before one."""
         corpus.check_length(self.main.longest)
         read = {name: corpus[name] for name in self.requires}
@@ -127,7 +190,10 @@ class Pipeline:
         self.check.verify(corpus, self.requires)
         corpus = self.check.as_trained(corpus)
         for annotator in self.annotators[: self.annotators.index(until) if until else None]:
-            corpus = annotator(corpus)
+            if completes and isinstance(annotator, ArcScorer):
+                corpus = annotator.completed(corpus)
+            else:
+                corpus = annotator(corpus)
         return corpus
 
 

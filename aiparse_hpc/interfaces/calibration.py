@@ -1,0 +1,167 @@
+"""From a parser's scores to the probability that a head is right.
+
+A tree's probability is taken as proportional to exp(its score / temperature). An arc's marginal m
+then goes through a rising map of three parameters (beta calibration; Kull et al. 2017):
+
+    logit(probability) = a * log(m) - b * log(1 - m) + c
+
+A model stores the temperature, and the parser's scores and mistakes on held-out sentences, but
+none of their words. The map is fitted to those when it is wanted, in a few hundredths of a second,
+so that a run neither compiles nor loads the kernels of the marginals.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus, offsets_of
+from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.structures.all_trees.marginals import arc_marginals
+
+# More words than these hardly improve three parameters. Longer sentences are slow to score.
+_MOST_WORDS, _LONGEST = 10_000, 200
+# Without dev data, one training sentence in so many is held out, up to so many words. A treebank
+# of fewer sentences has too few to spare.
+_HELD_OUT_EVERY, _MOST_HELD_OUT, FEWEST_TO_HOLD_OUT = 20, 2_000, 100
+# An arc is dropped if its weight is so far below that of the word's chosen arc, in logarithms. In
+# a sentence past `_LONGEST` a word also keeps only so many heads, which bounds the time.
+_REACH, _MOST_HEADS = 9.0, 8
+# Marginals are kept this far from 0 and 1, which say more about pruning than about the parser.
+_EDGE = 0.01
+# The map starts as the identity, and a Gaussian prior of this precision holds it near that.
+_IDENTITY, _PRIOR = np.array([1.0, 1.0, 0.0]), 10.0
+_BISECTIONS, _NEWTON_STEPS = 14, 12
+
+
+def held_out(train: Corpus, in_one_run: bool = False) -> np.ndarray:
+    """Which training sentences to calibrate on: evenly spread ones, or else the last."""
+    count = min(len(train) // _HELD_OUT_EVERY, _MOST_HELD_OUT * len(train) // train.tokens)
+    count *= len(train) >= FEWEST_TO_HOLD_OUT
+    if in_one_run:
+        return np.arange(len(train)) >= len(train) - count
+    return _spread(count, len(train))
+
+
+def to_score(corpus: Corpus) -> np.ndarray:
+    """Which sentences of a held-out treebank are enough."""
+    has_head = np.logical_or.reduceat(np.asarray(corpus.heads) != NO_HEAD, corpus.offsets[:-1])
+    chosen = has_head & (corpus.lengths <= _LONGEST)
+    count, words = np.count_nonzero(chosen), corpus.lengths[chosen].sum()
+    chosen[chosen] = _spread(min(count, count * _MOST_WORDS // max(words, 1)), count)
+    return chosen
+
+
+def _spread(count: int, among: int) -> np.ndarray:
+    return np.diff(np.arange(among + 1) * count // max(among, 1)) > 0
+
+
+def calibration_arrays(
+    parses: Sequence[tuple[np.ndarray, np.ndarray]],
+    gold: np.ndarray,
+    projective: bool,
+    several_roots: bool,
+) -> Arrays:
+    """What a model stores, given each held-out sentence's predicted heads and arc scores."""
+    heads = np.concatenate([tree for tree, _ in parses])
+    outcomes = np.where(gold == NO_HEAD, -1, heads == gold).astype(np.int8)
+    # One more word is counted as right and one as wrong, so that no parser seems infallible.
+    accuracy = (np.count_nonzero(outcomes == 1) + 1) / (np.count_nonzero(outcomes >= 0) + 2)
+    temperature = _temperature([scores for _, scores in parses], accuracy)
+    weights = [arc_weights(scores, tree, temperature).ravel() for tree, scores in parses]
+    present = np.isfinite(flat := np.concatenate(weights))
+    return {
+        "temperature": np.array(temperature),
+        "projective": np.array(projective, np.uint8),
+        "several_roots": np.array(several_roots, np.uint8),
+        "lengths": np.array([len(tree) for tree, _ in parses], np.int16),
+        "heads": heads.astype(np.int16),
+        # For each word, 1 if its head is right, 0 if it is wrong, and -1 if that is unknown.
+        "outcomes": outcomes,
+        # The sentences' matrices in a row: a bit for each arc, and the weights of those present.
+        "present": np.packbits(present),
+        "weights": flat[present].clip(max=np.finfo(np.float16).max).astype(np.float16),
+    }
+
+
+def _temperature(matrices: Sequence[np.ndarray], accuracy: float) -> float:
+    """That at which, on average, a word's softmax gives its best head the parser's accuracy."""
+    rows = [np.where(np.eye(len(m), dtype=bool), -np.inf, m).T[1:] for m in matrices]
+    widths = np.repeat([row.shape[1] for row in rows], [len(row) for row in rows])
+    scores, words = np.concatenate(rows, axis=None), np.repeat(np.arange(len(widths)), widths)
+    bests, is_arc = np.maximum.reduceat(scores, offsets_of(widths)[:-1]), np.isfinite(scores)
+    words = words[is_arc]
+    lags = scores[is_arc] - bests[words].astype(np.float64)
+    typical = float(np.median(-lags[lags < 0])) if (lags < 0).any() else 1.0
+    low, high = typical / 1e5, typical * 10
+    for _ in range(_BISECTIONS):
+        middle = (low * high) ** 0.5
+        is_too_sure = np.mean(1 / np.bincount(words, np.exp(lags / middle)).clip(1)) > accuracy
+        low, high = (middle, high) if is_too_sure else (low, middle)
+    return high
+
+
+def arc_weights(scores: np.ndarray, tree: np.ndarray, temperature: float) -> np.ndarray:
+    """The scores as logarithms of weights, with the arcs of the chosen `tree` at 0."""
+    words = np.arange(1, len(scores))
+    weights = np.divide(scores, temperature, dtype=np.float64)
+    weights[:, 0] = weights[words, words] = -np.inf
+    own = weights[tree, words]
+    if own.min() == -np.inf:  # The parser had to take an arc that it gave no chance.
+        bests = np.nan_to_num(weights[:, 1:].max(0), neginf=0)
+        own = np.where(own == -np.inf, bests - _REACH, own)
+    weights[:, 1:] -= own
+    weights[weights < -_REACH] = -np.inf
+    if len(tree) > _LONGEST:
+        worse = np.argpartition(-weights, _MOST_HEADS, axis=0)[_MOST_HEADS:]
+        np.put_along_axis(weights, worse, -np.inf, axis=0)
+    weights[tree, words] = 0
+    return weights
+
+
+class Calibration:
+    def __init__(self, stored: Arrays) -> None:
+        self.temperature = float(stored["temperature"])
+        is_known = stored["outcomes"] >= 0
+        marginals = np.concatenate(list(_stored_marginals(stored)))
+        self._map = _fitted_map(_features(marginals[is_known]), stored["outcomes"][is_known])
+
+    def __call__(self, marginals: np.ndarray) -> np.ndarray:
+        """The probabilities that the heads with these marginals are right."""
+        return _logistic(_features(marginals), self._map)
+
+
+def _stored_marginals(stored: Arrays) -> Iterator[np.ndarray]:
+    """Those of each held-out sentence's predicted arcs."""
+    lengths = stored["lengths"].astype(np.int64)
+    ends = offsets_of((lengths + 1) ** 2)
+    flat = np.full(ends[-1], -np.inf)
+    flat[np.flatnonzero(np.unpackbits(stored["present"]))] = stored["weights"]
+    kind = bool(stored["projective"]), bool(stored["several_roots"])
+    trees = np.split(stored["heads"], offsets_of(lengths)[1:-1])
+    for tree, weights in zip(trees, np.split(flat, ends[1:-1]), strict=True):
+        size = len(tree) + 1
+        yield arc_marginals(weights.reshape(size, size), *kind)[tree, np.arange(1, size)]
+
+
+def _features(marginals: np.ndarray) -> np.ndarray:
+    inner = _EDGE + (1 - 2 * _EDGE) * marginals.clip(0, 1)
+    return np.stack([np.log(inner), -np.log1p(-inner), np.ones_like(inner)], axis=1)
+
+
+def _logistic(features: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh((features * parameters).sum(1) / 2)
+
+
+def _fitted_map(features: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """Logistic regression. A slope that would make the map fall is held at 0."""
+    is_free = np.ones(3, bool)
+    while True:
+        parameters, used = np.zeros(3), features * is_free
+        for _ in range(_NEWTON_STEPS):
+            fitted = _logistic(used, parameters)
+            gradient = used.T @ (outcomes - fitted) + _PRIOR * (_IDENTITY - parameters) * is_free
+            curvature = (used.T * fitted * (1 - fitted)) @ used + _PRIOR * np.eye(3)
+            parameters += np.linalg.solve(curvature, gradient)
+        if parameters[:2].min() >= 0:
+            return parameters
+        is_free[parameters[:2].argmin()] = False
