@@ -186,9 +186,12 @@ class Pipeline:
         read = {name: corpus[name] for name in self.requires}
         completes = "head" in keep and "head" in self.provides
         heads = given_heads(corpus) if completes else None
+        # A labeller may take the given relations into account.
+        has_relations = completes and "deprel" in keep and "deprel" in corpus.columns
+        hints = {"given_deprel": corpus["deprel"]} if has_relations else {}
         corpus = self.respell(replace(corpus, columns=read, heads=heads))
         self.check.verify(corpus, self.requires)
-        corpus = self.check.as_trained(corpus)
+        corpus = self.check.as_trained(corpus).with_columns(**hints)
         for annotator in self.annotators[: self.annotators.index(until) if until else None]:
             if completes and isinstance(annotator, ArcScorer):
                 corpus = annotator.completed(corpus)

@@ -14,45 +14,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import NO_HEAD, offsets_of
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.structures.all_trees.marginals import arc_marginals
 
-# More words than these hardly improve three parameters. Longer sentences are slow to score.
-_MOST_WORDS, _LONGEST = 10_000, 200
-# Without dev data, one training sentence in so many is held out, up to so many words. A treebank
-# of fewer sentences has too few to spare.
-_HELD_OUT_EVERY, _MOST_HELD_OUT, FEWEST_TO_HOLD_OUT = 20, 2_000, 100
 # An arc is dropped if its weight is so far below that of the word's chosen arc, in logarithms. In
-# a sentence past `_LONGEST` a word also keeps only so many heads, which bounds the time.
-_REACH, _MOST_HEADS = 9.0, 8
+# a very long sentence a word also keeps only so many heads, which bounds the time.
+_REACH, _VERY_LONG, _MOST_HEADS = 9.0, 200, 8
 # Marginals are kept this far from 0 and 1, which say more about pruning than about the parser.
 _EDGE = 0.01
 # The map starts as the identity, and a Gaussian prior of this precision holds it near that.
 _IDENTITY, _PRIOR = np.array([1.0, 1.0, 0.0]), 10.0
 _BISECTIONS, _NEWTON_STEPS = 14, 12
-
-
-def held_out(train: Corpus, in_one_run: bool = False) -> np.ndarray:
-    """Which training sentences to calibrate on: evenly spread ones, or else the last."""
-    count = min(len(train) // _HELD_OUT_EVERY, _MOST_HELD_OUT * len(train) // train.tokens)
-    count *= len(train) >= FEWEST_TO_HOLD_OUT
-    if in_one_run:
-        return np.arange(len(train)) >= len(train) - count
-    return _spread(count, len(train))
-
-
-def to_score(corpus: Corpus) -> np.ndarray:
-    """Which sentences of a held-out treebank are enough."""
-    has_head = np.logical_or.reduceat(np.asarray(corpus.heads) != NO_HEAD, corpus.offsets[:-1])
-    chosen = has_head & (corpus.lengths <= _LONGEST)
-    count, words = np.count_nonzero(chosen), corpus.lengths[chosen].sum()
-    chosen[chosen] = _spread(min(count, count * _MOST_WORDS // max(words, 1)), count)
-    return chosen
-
-
-def _spread(count: int, among: int) -> np.ndarray:
-    return np.diff(np.arange(among + 1) * count // max(among, 1)) > 0
 
 
 def calibration_arrays(
@@ -111,7 +84,7 @@ def arc_weights(scores: np.ndarray, tree: np.ndarray, temperature: float) -> np.
         own = np.where(own == -np.inf, bests - _REACH, own)
     weights[:, 1:] -= own
     weights[weights < -_REACH] = -np.inf
-    if len(tree) > _LONGEST:
+    if len(tree) > _VERY_LONG:
         worse = np.argpartition(-weights, _MOST_HEADS, axis=0)[_MOST_HEADS:]
         np.put_along_axis(weights, worse, -np.inf, axis=0)
     weights[tree, words] = 0

@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import NO_HEAD, Column, Corpus, column_of
+from aiparse_hpc.corpus.held_out import FEWEST_TO_HOLD_OUT, HELD_OUT, to_score, unseen
 from aiparse_hpc.corpus.tree_notes import HEAD_PROB, RANK, SCORE, repeated
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.interfaces.annotator import Annotator, ArcScorer, Pipeline
+from aiparse_hpc.interfaces.annotator import Annotator, ArcScorer
 from aiparse_hpc.interfaces.calibration import (
-    FEWEST_TO_HOLD_OUT,
     Calibration,
     arc_weights,
     calibration_arrays,
 )
+from aiparse_hpc.interfaces.recipe import Data
 from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.structures.all_trees.completion import restricted, with_last_resorts
 from aiparse_hpc.structures.all_trees.k_best import k_best_trees
 from aiparse_hpc.structures.all_trees.marginals import arc_marginals
@@ -28,14 +31,30 @@ PREFIX = "calibration/"
 _STEPS = 1000
 
 
-def calibrate(pipeline: Pipeline, held_out: Corpus) -> Arrays:
+def calibrate(model: TrainedModel, data: Data) -> Arrays:
     """What `Alternatives` needs to give probabilities, from sentences that were not trained on."""
-    parser = pipeline.main
-    assert isinstance(parser, ArcScorer)
+    key = "data.dev" if "data.dev" in data else HELD_OUT
+    if key not in data:
+        return {}
+    corpus = data[key]
+    is_unseen = unseen(corpus, data["data.train"]) if model.recipe.settings.data.overlap else True
+    if not (chosen := to_score(corpus, is_unseen)).any():
+        return {}
+    pipeline, parser, sample = (
+        model.pipeline,
+        cast(ArcScorer, model.predictor),
+        corpus.select(chosen),
+    )
+    if "vector" in pipeline.requires:
+        vectors = data["data.vectors"].vectors[key]
+        rows, ids = np.unique(vectors.rows[np.repeat(chosen, corpus.lengths)], return_inverse=True)
+        spelt = [",".join(map(repr, row)) for row in vectors.values[rows].tolist()]
+        sample = sample.with_columns(vector=column_of(spelt, ids))
     unchecked = replace(pipeline, check=replace(pipeline.check, enabled=False))
-    _, parses = _parse(parser, unchecked.run(held_out, until=parser))
+    _, parses = _parse(parser, unchecked.run(sample, until=parser))
     kind = parser.decoder == "eisner", parser.several_roots
-    return calibration_arrays(list(parses), np.asarray(held_out.heads), *kind)
+    arrays = calibration_arrays(list(parses), np.asarray(sample.heads), *kind)
+    return {PREFIX + name: array for name, array in arrays.items()}
 
 
 def _parse(
@@ -110,7 +129,7 @@ class Alternatives(Annotator):
     def _weigh(
         self, tree: np.ndarray, scores: np.ndarray, given: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One sentence's trees `[rank, word]`, their scores and their arcs' marginals, if wanted."""
+        """A sentence's trees `[rank, word]` and, if wanted, their scores and marginals."""
         words, trees = np.arange(1, len(scores)), tree[None]
         projective, several_roots = self._parser.decoder == "eisner", self._parser.several_roots
         totals = marginals = np.zeros(0)

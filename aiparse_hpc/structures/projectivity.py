@@ -3,7 +3,7 @@
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner, jit
-from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus
 
 # Up to this share of trees with crossing arcs, `decoder: auto` keeps to projective trees.
 _MOST_CROSSING = 0.1
@@ -13,7 +13,9 @@ def choose_decoder(setting: str, train: Corpus) -> str:
     """The decoder that the setting names or, for `auto`, that suits the treebank."""
     if setting != "auto":
         return setting
-    return "mst" if crossing_share(train) > _MOST_CROSSING else "eisner"
+    # Partly annotated trees show only some of their crossings.
+    known = np.mean(train.heads != NO_HEAD)
+    return "mst" if crossing_share(train) > _MOST_CROSSING * known else "eisner"
 
 
 def crossing_share(corpus: Corpus) -> float:
@@ -39,12 +41,14 @@ def _count_crossing(offsets: np.ndarray, heads: np.ndarray) -> int:
 
 @inner
 def _has_crossing(tree: np.ndarray) -> bool:
-    """Whether some word lies under an arc while its head lies outside it."""
+    """Whether some word lies under a known arc while its known head lies outside it."""
     crossing = False
     for child in range(1, len(tree) + 1):
+        if tree[child - 1] == NO_HEAD:
+            continue
         low, high = min(child, tree[child - 1]), max(child, tree[child - 1])
         for word in range(low + 1, high):
-            crossing |= not low <= tree[word - 1] <= high
+            crossing |= tree[word - 1] != NO_HEAD and not low <= tree[word - 1] <= high
     return crossing
 
 

@@ -8,7 +8,8 @@ from aiparse_hpc.corpus.corpus import Corpus
 
 
 def has_several_roots(train: Corpus) -> bool:
-    return int(np.count_nonzero(train.heads == 0)) > len(train)
+    sentences = np.searchsorted(train.offsets, np.flatnonzero(train.heads == 0), "right")
+    return bool((np.diff(sentences) == 0).any())
 
 
 def with_single_roots(corpus: Corpus) -> Corpus:
@@ -20,7 +21,9 @@ def with_single_roots(corpus: Corpus) -> Corpus:
     )
     roots = np.flatnonzero(heads == 0)
     ranked = roots[np.lexsort((-dependents[roots], sentence[roots]))]
-    main = ranked[np.unique(sentence[ranked], return_index=True)[1]]
-    heads[roots] = (main - corpus.offsets[:-1] + 1)[sentence[roots]]
+    # A partly annotated sentence may have no root word.
+    rooted, firsts = np.unique(sentence[ranked], return_index=True)
+    main = ranked[firsts]
+    heads[roots] = (main - corpus.offsets[rooted] + 1)[np.searchsorted(rooted, sentence[roots])]
     heads[main] = 0
     return replace(corpus, heads=heads)

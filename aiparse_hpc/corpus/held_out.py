@@ -1,0 +1,60 @@
+"""Choosing the sentences on which a parser's probabilities are calibrated."""
+
+import logging
+
+import numpy as np
+
+from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus
+from aiparse_hpc.corpus.reading import Source
+
+log = logging.getLogger(__name__)
+
+# The key, among a run's data, of the training sentences that are held out.
+HELD_OUT = "data.calibration"
+# One training sentence in so many is held out, up to so many words. A treebank of fewer sentences
+# has too few to spare.
+_EVERY, _MOST_HELD_OUT, FEWEST_TO_HOLD_OUT = 20, 2_000, 100
+# More words than these hardly improve three parameters, and longer sentences are slow to score.
+_MOST_WORDS, _LONGEST = 10_000, 200
+
+
+def hold_out(train: Source, at_end: bool) -> dict[str, Source]:
+    """`data.train` and HELD_OUT, whose sentences are evenly spread or else the last ones."""
+    corpus = train.corpus
+    count = min(len(corpus) // _EVERY, _MOST_HELD_OUT * len(corpus) // corpus.tokens)
+    count *= len(corpus) >= FEWEST_TO_HOLD_OUT
+    held = np.arange(len(corpus))[::-1] < count if at_end else _spread(count, len(corpus))
+    # No tag or relation may be lost to training.
+    for column in (corpus[name] for name in ("upos", "xpos", "deprel")):
+        is_lost = ~np.isin(column.ids, column.ids[np.repeat(~held, corpus.lengths)])
+        needed = np.logical_or.reduceat(is_lost, corpus.offsets[:-1])
+        held &= ~(np.logical_or.accumulate(needed[::-1])[::-1] if at_end else needed)
+    if not held.any():
+        return {"data.train": train}
+    log.info(
+        f"data.train: without dev data, {held.sum():,} sentences are held out to calibrate "
+        "confidence; data.calibrate=false trains on them too"
+    )
+    return {"data.train": train.select(~held), HELD_OUT: train.select(held)}
+
+
+def unseen(corpus: Corpus, train: Corpus) -> np.ndarray:
+    """Whether each sentence's words differ from those of all training sentences."""
+    seen = set(map(tuple, train.by_sentence(train["form"].tokens())))
+    sentences = corpus.by_sentence(corpus["form"].tokens())
+    return np.array([tuple(words) not in seen for words in sentences])
+
+
+def to_score(corpus: Corpus, is_unseen: np.ndarray | bool) -> np.ndarray:
+    """Which sentences of a held-out treebank are enough."""
+    has_head = np.logical_or.reduceat(np.asarray(corpus.heads) != NO_HEAD, corpus.offsets[:-1])
+    chosen = has_head & is_unseen & (corpus.lengths <= _LONGEST)
+    count, words = np.count_nonzero(chosen), corpus.lengths[chosen].sum()
+    chosen[np.flatnonzero(chosen)] = _spread(
+        min(count, count * _MOST_WORDS // max(words, 1)), count
+    )
+    return chosen
+
+
+def _spread(count: int, among: int) -> np.ndarray:
+    return np.diff(np.arange(among + 1) * count // max(among, 1)) > 0
