@@ -48,7 +48,7 @@ def calibrate(model: TrainedModel, data: Data) -> Arrays:
     if "vector" in pipeline.requires:
         vectors = data["data.vectors"].vectors[key]
         rows, ids = np.unique(vectors.rows[np.repeat(chosen, corpus.lengths)], return_inverse=True)
-        spelt = [",".join(map(repr, row)) for row in vectors.values[rows].tolist()]
+        spelt = [" ".join(map(repr, row)) for row in vectors.values[rows].tolist()]
         sample = sample.with_columns(vector=column_of(spelt, ids))
     unchecked = replace(pipeline, check=replace(pipeline.check, enabled=False))
     _, parses = _parse(parser, unchecked.run(sample, until=parser))
