@@ -1,5 +1,6 @@
 """How sure any dependency parser is of each head, and which trees come next after its best."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
@@ -24,6 +25,8 @@ from aiparse_hpc.structures.all_trees.k_best import k_best_trees
 from aiparse_hpc.structures.all_trees.marginals import arc_marginals
 from aiparse_hpc.structures.projectivity import crosses
 from aiparse_hpc.structures.spanning import best_tree
+
+log = logging.getLogger(__name__)
 
 # What the names of the stored arrays start with, in the parser's stage.
 PREFIX = "calibration/"
@@ -51,9 +54,13 @@ def calibrate(model: TrainedModel, data: Data) -> Arrays:
         spelt = [" ".join(map(repr, row)) for row in vectors.values[rows].tolist()]
         sample = sample.with_columns(vector=column_of(spelt, ids))
     unchecked = replace(pipeline, check=replace(pipeline.check, enabled=False))
-    _, parses = _parse(parser, unchecked.run(sample, until=parser))
+    try:
+        parses = list(_parse(parser, unchecked.run(sample, until=parser))[1])
+    except InputError as error:  # The model must be stored all the same.
+        log.warning(f"confidence cannot be calibrated on {key}: {error}")
+        return {}
     kind = parser.decoder == "eisner", parser.several_roots
-    arrays = calibration_arrays(list(parses), np.asarray(sample.heads), *kind)
+    arrays = calibration_arrays(parses, np.asarray(sample.heads), *kind)
     return {PREFIX + name: array for name, array in arrays.items()}
 
 
