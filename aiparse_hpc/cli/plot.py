@@ -41,7 +41,7 @@ def command(
     The kinds:
       any run              curves
       tag inducers         restarts, confusion, transitions
-      dependency parsers   arcs
+      dependency parsers   arcs, tree
       charniak             tree
       several runs         curves, scores
     """

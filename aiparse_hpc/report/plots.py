@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aiparse_hpc.errors import InputError
+from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.interfaces.drawing import require_matplotlib, style
 from aiparse_hpc.interfaces.report import View
+from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.report import curves
 from aiparse_hpc.report.runs import Run, RunLike, open_run
+from aiparse_hpc.report.tree_drawing import tree_figure
 from aiparse_hpc.training.model import StoredModel
 from aiparse_hpc.training.table import report_for
 
@@ -25,7 +27,17 @@ def kinds_for(runs: list[Run], view: View) -> dict[str, Callable[[], "Figure"]]:
     if not (model := runs[0].model):
         return kinds
     own = report_for(model.settings["model"]).plots
+    if "arcs" in own:
+        own = own | {"tree": _predicted_tree}
     return kinds | {name: partial(function, model, view) for name, function in own.items()}
+
+
+def _predicted_tree(model: TrainedModel, view: View) -> "Figure":
+    sentence = view.read_sentence(model, model.pipeline.requires)
+    try:
+        return tree_figure(model.pipeline(sentence), 0)
+    except SentenceError as error:
+        raise InputError(f"sentence {view.sentence}: {error}") from None
 
 
 def draw(runs: list[Run], kind: str, view: View) -> "Figure":
