@@ -22,6 +22,7 @@ from aiparse_hpc.corpus.formats import splitting
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.corpus.shares import assembly, jobs, ranges, reading, share, writing
+from aiparse_hpc.corpus.shares.compiled_vocabulary import CompiledVocabulary
 from aiparse_hpc.corpus.shares.reading import read_share
 from aiparse_hpc.errors import AiparseError, Stopped
 
@@ -50,6 +51,7 @@ def prose(lines, seed=0):
 @pytest.fixture
 def small_steps(monkeypatch):
     monkeypatch.setattr(ranges, "_BLOCK_BYTES", 3000)
+    monkeypatch.setattr(jobs, "_LARGE_BYTES", 20_000)
     monkeypatch.setattr(reading, "_ROUND_BYTES", 10_000)
     monkeypatch.setattr(assembly, "_SENT_TOKENS", 500)
     monkeypatch.setattr(share, "STRETCH_TOKENS", 700)
@@ -60,12 +62,13 @@ def small_steps(monkeypatch):
     st.lists(st.lists(st.sampled_from(PIECES), max_size=120).map(b"".join), max_size=3),
     st.sampled_from([0, 5, 1000]),
     st.sampled_from([0, 2]),
-    st.sampled_from([splitting._MULTIPLIER, np.uint64(0)]),
+    st.sampled_from([splitting.MULTIPLIER, np.uint64(0)]),
+    st.sampled_from([splitting.Vocabulary, CompiledVocabulary]),
 )
-def test_splitting_numbers_words_as_a_dictionary_does(texts, stretch, few, multiplier):
+def test_splitting_numbers_words_as_a_dictionary_does(texts, stretch, few, multiplier, kind):
     """With the multiplier 0, all keys collide."""
-    vocabulary, numbers = splitting.Vocabulary(), {}
-    changes = {"_STRETCH_BYTES": stretch, "_FEW_TOKENS": few, "_MULTIPLIER": multiplier}
+    vocabulary, numbers = kind(), {}
+    changes = {"_STRETCH_BYTES": stretch, "_FEW_TOKENS": few, "MULTIPLIER": multiplier}
     for text in texts:
         with mock.patch.multiple(splitting, **changes):
             split = vocabulary.split(text)
@@ -77,18 +80,22 @@ def test_splitting_numbers_words_as_a_dictionary_does(texts, stretch, few, multi
         assert split.newlines == len(lines) - 1
 
 
-def test_splitting_many_words_that_differ_in_one_byte():
+@pytest.mark.parametrize("kind", [splitting.Vocabulary, CompiledVocabulary])
+def test_splitting_many_words_that_differ_in_one_byte(kind, monkeypatch):
+    monkeypatch.setattr(splitting, "_STRETCH_BYTES", 5000)
     words = [
         f"{'x' * before}{n}{'y' * after}"
         for n in range(900)
-        for before in (0, 7, 16)
+        for before in (0, 7, 10, 16)
         for after in (0, 9)
     ]
     tokens = random.Random(0).choices(words, k=60_000)
-    vocabulary = splitting.Vocabulary()
+    vocabulary = kind()
     ids = vocabulary.split(" ".join(tokens).encode()).ids
     assert vocabulary.words == list(dict.fromkeys(tokens))
     assert Column(vocabulary.words, ids).tokens().tolist() == tokens
+    known = len(vocabulary.words)
+    assert vocabulary.number(["a b", tokens[0], "", "a b"]).tolist() == [known, 0, known + 1, known]
 
 
 @settings(max_examples=80, deadline=None)

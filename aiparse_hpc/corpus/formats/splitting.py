@@ -21,7 +21,7 @@ _KEY_BYTES, _LINK_BYTES = 8, 4
 # By a token's length, how many of the 64 bits lie beyond it.
 _SHIFTS = np.arange(64, -1, -8).astype(np.uint64)
 # An odd number near 2**64 over the golden ratio, for multiply-shift hashing.
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _PROBES = 4
 # No byte of UTF-8 begins with five ones, so a link is never taken for text. A slot fits below them.
 _LINK_MARK, _SLOT_BITS = np.uint64(0b11111 << 59), 27
@@ -60,14 +60,18 @@ class Vocabulary:
         start = tokens = 0
         while start < len(text):
             stop = next(_SEPARATOR.finditer(text, start + _STRETCH_BYTES)).end()
-            stretch = text[start:stop]
-            starts, lengths, line_ends = _find_tokens(stretch)
-            ids.append(self._look_up(stretch, starts, lengths))
+            numbers, line_ends = self._split_stretch(text[start:stop])
+            ids.append(numbers)
             bounds.append(line_ends + tokens)
-            start, tokens = stop, tokens + len(starts)
+            start, tokens = stop, tokens + len(numbers)
         line_starts = np.concatenate(bounds)
         lines = np.flatnonzero(np.diff(line_starts, append=tokens))
         return Split(np.concatenate(ids), line_starts[lines], lines, len(line_starts) - 1)
+
+    def _split_stretch(self, text: bytes) -> tuple[np.ndarray, np.ndarray]:
+        """Each token's number, and how many tokens stand before each newline."""
+        starts, lengths, line_ends = _find_tokens(text)
+        return self._look_up(text, starts, lengths), line_ends
 
     def _clear_table(self, bits: int) -> None:
         self._bits, self._keys = bits, np.zeros(1 << bits, np.uint64)
@@ -109,7 +113,7 @@ class Vocabulary:
     def _slots(self, keys: np.ndarray) -> np.ndarray:
         """Where each key stands, after the new ones have taken empty slots. No key is zero."""
         table, shift = self._keys, np.uint64(64 - self._bits)
-        slots = (keys * _MULTIPLIER >> shift).view(np.int64)
+        slots = (keys * MULTIPLIER >> shift).view(np.int64)
         missing = np.flatnonzero(table.take(slots) != keys)
         keys, tried = keys[missing], slots[missing]
         for _ in range(_PROBES):

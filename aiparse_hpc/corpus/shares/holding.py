@@ -46,8 +46,12 @@ class HeldBlock:
 class Holding:
     """Each column's ids are one array, which the system lengthens and shortens without a copy."""
 
-    def __init__(self, columns: Sequence[str]) -> None:
+    def __init__(self, columns: Sequence[str], is_large: bool) -> None:
         self.vocabularies = {name.rstrip("?"): Vocabulary() for name in columns}
+        if is_large:
+            from aiparse_hpc.corpus.shares.compiled_vocabulary import CompiledVocabulary
+
+            self.vocabularies["form"] = CompiledVocabulary()
         self.ids = {name: np.zeros(0, np.int32) for name in self.vocabularies}
         self.tokens = 0
         self.outlines: list[Outline] = []

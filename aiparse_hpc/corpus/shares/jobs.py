@@ -22,6 +22,7 @@ from aiparse_hpc.parallel.world import World
 
 # About how many bytes of text a compressed byte stands for.
 _COMPRESSION = 3
+_LARGE_BYTES = 1 << 24
 # The columns that plain text has. It leaves the vectors blank.
 _PLAIN_COLUMNS = {"form", "vector"}
 
@@ -69,6 +70,16 @@ def plan(world: World, files: Sequence[Path], reading: Reading) -> list[Job]:
     return [Job(number, path, range(world.size)) for number, path in enumerate(files)]
 
 
+def is_large(jobs: list[Job], reading: Reading) -> bool:
+    """Whether a rank with these jobs has enough text to repay loading a compiled kernel."""
+    size = sum(_weight(job.path, _size(job.path)) / len(job.team) for job in jobs)
+    return not reading.limit and size > _LARGE_BYTES
+
+
+def _weight(path: Path, size: int) -> int:
+    return (size + 1) * (1 if uncompressed(path) == path else _COMPRESSION)
+
+
 def _size(path: Path) -> int:
     """Negative for anything but a regular file."""
     try:
@@ -78,10 +89,7 @@ def _size(path: Path) -> int:
 
 
 def _divide(world: World, files: Sequence[Path], sizes: list[int]) -> Iterator[Job]:
-    weights = [
-        (size + 1) * (1 if uncompressed(path) == path else _COMPRESSION)
-        for path, size in zip(files, sizes, strict=True)
-    ]
+    weights = list(map(_weight, files, sizes))
     # Lengths are counted in units of which a rank takes `length`, so that they are integers.
     length, end = sum(weights), 0
     for number, (path, size, weight) in enumerate(zip(files, sizes, weights, strict=True)):

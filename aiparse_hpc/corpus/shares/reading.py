@@ -18,7 +18,7 @@ from aiparse_hpc.corpus.formats.lines import name_of
 from aiparse_hpc.corpus.reading import DEFAULT, Reading, refuse_unusable
 from aiparse_hpc.corpus.shares.assembly import assemble
 from aiparse_hpc.corpus.shares.holding import Holding
-from aiparse_hpc.corpus.shares.jobs import Delivery, deliveries, plan
+from aiparse_hpc.corpus.shares.jobs import Delivery, deliveries, is_large, plan
 from aiparse_hpc.corpus.shares.share import TextShare, count_values
 from aiparse_hpc.corpus.shares.stitching import Stitching
 from aiparse_hpc.errors import InputError, Stopped
@@ -45,8 +45,9 @@ def read_share(
     `columns` include "form". `stop` is asked now and then whether the rank has a reason to give
     up, such as a signal. If any has, all raise Stopped.
     """
-    holding, names = Holding(columns), [name_of(path) for path in files]
-    blocks = deliveries(world.rank, plan(world, files, reading), columns, reading)
+    jobs, names = plan(world, files, reading), [name_of(path) for path in files]
+    holding = Holding(columns, is_large(jobs, reading))
+    blocks = deliveries(world.rank, jobs, columns, reading)
     _read_in_rounds(world, blocks, holding, stop)
     outlines = list(chain(*world.gather_everywhere(holding.outlines)))
     stitching = Stitching(outlines, names, reading.encoding)
