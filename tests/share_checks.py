@@ -43,6 +43,12 @@ class ThreadWorld(World):
     def gather(self, value):
         return list(self.send_each({0: value}).values())
 
+    def gather_rows(self, rows):
+        return np.concatenate([rows[:0], *self.gather(rows)])
+
+    def scatter(self, values):
+        return self.broadcast(values)[self.rank]
+
     def send_each(self, by_rank):
         posts = enumerate(self.gather_everywhere(by_rank))
         return {rank: post[self.rank] for rank, post in posts if self.rank in post}

@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from share_checks import on_ranks
 from support import assert_same_model, run
 
 import aiparse_hpc
@@ -174,6 +175,25 @@ def test_the_sums_of_ten_billion_tokens_do_not_overflow(monkeypatch):
     assert emissions.table[0, 0] == pytest.approx(1e10, rel=1e-5)
     emissions.maximise()
     assert emissions.table[0, 0] == pytest.approx(1)
+
+
+def test_saved_sums_keep_the_counts_that_need_64_bits():
+    random = np.random.default_rng(0)
+    counts = random.integers(-(2**31), 2**31, (700, 3)) << random.choice([0, 0, 20], (700, 1))
+
+    def save(world):
+        shards = Shards(world, len(counts))
+        own = shards.scatter(counts, 16, np.int64)
+        return batches.Sums(1, np.zeros(1), own).arrays(shards, 3)
+
+    def restore(world):
+        shards = Shards(world, len(counts))
+        sums = batches.Sums.restored(saved if world.is_root else {}, shards, 3)
+        return shards.gather(sums.counts[:, :3])
+
+    saved = on_ranks(3, save)[0]
+    assert sum(array.nbytes for array in saved.values()) < counts.nbytes
+    assert on_ranks(2, restore)[0].tolist() == counts.tolist()
 
 
 def test_a_batch_moves_only_its_own_words_counts():

@@ -41,10 +41,18 @@ class Sums:
         """On the root. There are none between two passes."""
         if self.totals is None or self.counts is None:
             return {}
+        # Only the counts of frequent words need more than 32 bits, so their rows are saved apart.
+        world, counts = shards.world, self.counts[:, :classes]
+        narrow = counts.astype(np.int32)
+        is_large = (narrow != counts).any(axis=1)
+        rows = world.gather_rows(shards.own_rows[is_large])
+        order = np.argsort(rows)
         return {
             "pass/batches": np.array(self.batches),
             "pass/totals": self.totals,
-            "pass/counts": shards.gather(self.counts[:, :classes]),
+            "pass/counts": shards.gather(narrow),
+            "pass/large_rows": rows[order],
+            "pass/large_counts": world.gather_rows(counts[is_large])[order],
         }
 
     @classmethod
@@ -53,6 +61,10 @@ class Sums:
         if not (batches := int(world.broadcast(arrays.get("pass/batches", 0)))):
             return cls()
         counts = shards.scatter(arrays.get("pass/counts"), padded(classes), np.int64)
+        rows, large = (world.broadcast(arrays.get(f"pass/large_{n}")) for n in ("rows", "counts"))
+        if rows is not None:
+            is_large = np.isin(shards.own_rows, rows)
+            counts[is_large, :classes] = large[np.searchsorted(rows, shards.own_rows[is_large])]
         return cls(batches, world.broadcast(arrays.get("pass/totals")), counts)
 
 
@@ -79,12 +91,13 @@ class Batches(Generic[P]):
 
     def take(self, numbers: range, of: int) -> tuple[Batch, P]:
         """Some of `of` batches, as one. The last is kept, so a small text is prepared only once."""
+        if (numbers, of) not in self._kept:
+            self._kept.clear()  # First, since a checkpoint needs the memory.
         if self._rounds_since_breath >= 1 / 2:
             self._rounds_since_breath = 0.0
             self._breathe()
         self._rounds_since_breath += self._rounds_per_pass * len(numbers) / of
         if (numbers, of) not in self._kept:
-            self._kept.clear()
             batch = self._share.batch(numbers, of)
             self._kept[numbers, of] = batch, self._prepare(batch)
         return self._kept[numbers, of]

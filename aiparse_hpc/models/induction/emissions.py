@@ -120,7 +120,8 @@ def normalised(potentials: np.ndarray, axis: int) -> np.ndarray:
 
 
 def log_scores(probabilities: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
+    floored = np.maximum(probabilities, _LEAST_PROBABILITY)
+    return np.log(floored, out=floored)
 
 
 @inner

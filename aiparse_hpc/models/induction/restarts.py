@@ -156,8 +156,10 @@ class Restarts(Inducer):
             return self._final_losses
         return np.array([curve[-1] if curve else np.inf for curve in self._curves])
 
-    def _winner(self) -> Restart | None:
-        return self.restarts.get(int(np.argmin(self._losses())))
+    @property
+    def best(self) -> int:
+        """The number of the restart whose model is the stage's."""
+        return int(np.argmin(self._losses()))
 
     def conclude(self, keeps_labels: bool, starts_another: bool) -> None:
         mine = {r: (own.loss(),) for r, own in self.restarts.items()}
@@ -166,7 +168,7 @@ class Restarts(Inducer):
         super().conclude(keeps_labels, starts_another)
 
     def decode(self) -> np.ndarray:
-        winner, share = self._winner(), self.task.text
+        winner, share = self.restarts.get(self.best), self.task.text
         parts = [winner.decode()] if winner else []
         self._wait_for_teams()
         if self._teams == 1:
@@ -175,7 +177,7 @@ class Restarts(Inducer):
         return labels[share.first_token :][: share.corpus.tokens]
 
     def parameters(self) -> Arrays:
-        winner, steps = self._winner(), max(map(len, self._curves))
+        winner, steps = self.restarts.get(self.best), max(map(len, self._curves))
         # A restart that has converged keeps its last value.
         curves = [c + (c[-1:] or [np.nan]) * (steps - len(c)) for c in self._curves]
         summary = {"restart_losses": self._losses(), "restart_curves": np.array(curves)}

@@ -16,6 +16,9 @@ from aiparse_hpc.models.induction.settings import HmmSettings
 from aiparse_hpc.parallel.rows import Shards
 from aiparse_hpc.parallel.world import World
 
+# A restart's parameters. Those of the best restart are in the model, so the state leaves them out.
+_TABLES = ("transitions", "start", "emissions", "means", "variances")
+
 
 class Hmm(Restarts):
     """After another model, all restarts but the first disturb the transitions that it gives."""
@@ -49,6 +52,15 @@ class Hmm(Restarts):
                 if settings.batches_of(text.tokens) > 1
                 else _EmRestart(*start_tables)
             )
+
+    def state(self) -> Arrays:
+        in_model = {f"{self.best}/{name}" for name in _TABLES}
+        return {key: array for key, array in super().state().items() if key not in in_model}
+
+    def restore(self, model: Arrays, state: Arrays) -> None:
+        best = np.argmin(model["restart_losses"]) if model else None
+        in_model = {f"{best}/{name}": model[name] for name in _TABLES if name in model}
+        super().restore(model, in_model | state)
 
 
 class _EmRestart(Restart):
