@@ -9,7 +9,7 @@ Model files depend on these definitions: add new ones, but never change one.
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.features.atoms import (
+from aiparse_hpc.features.hashed_corpus import (
     ABSENT,
     AUXILIARY,
     BRACKET,
@@ -89,12 +89,17 @@ def fill_words(
 def fill_tree(
     heads: np.ndarray, classes: np.ndarray, atoms: np.ndarray, places: np.ndarray
 ) -> None:
-    """Add the guiding tree `heads`, and its TREE_ATOMS, to what `fill_words` has left."""
+    """Add the guiding tree `heads`, and its TREE_ATOMS, to what `fill_words` has left.
+
+    A word whose head is unknown, and so negative, stays unattached.
+    """
     n = len(heads)
     for p in range(n + 1):
         atoms[p + REACH, _LEFT_TAGS] = atoms[p + REACH, _RIGHT_TAGS] = 0
     for p in range(1, n + 1):
         head, row = heads[p - 1], p + REACH
+        if head < 0:
+            continue
         above, word, tag = head + REACH, atoms[row, WORD], atoms[row, TAG]
         previous = places[head, _LAST_CHILD]
         places[previous if previous else head, NEXT_SIBLING if previous else FIRST_CHILD] = p

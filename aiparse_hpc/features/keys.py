@@ -18,8 +18,8 @@ from aiparse_hpc.compiled.casts import int64
 from aiparse_hpc.compiled.hashing import LANES, hash_keys, store_slots
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.windows import WINDOW
-from aiparse_hpc.features.atoms import HashedCorpus
 from aiparse_hpc.features.context import ATOMS, PLACES, REACH, fill_tree, fill_words
+from aiparse_hpc.features.hashed_corpus import HashedCorpus
 from aiparse_hpc.features.templates import CELL_ATOMS, CELL_ROLE, CELL_TEMPLATE, Features
 
 _ATOMS = len(ATOMS)

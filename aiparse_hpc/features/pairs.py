@@ -7,7 +7,6 @@ import numpy as np
 
 from aiparse_hpc.compiled.casts import uint64
 from aiparse_hpc.compiled.jit import inlined, inner
-from aiparse_hpc.features.atoms import ABSENT, CASE
 from aiparse_hpc.features.context import (
     ATOMS,
     BRACKET_BITS,
@@ -22,6 +21,7 @@ from aiparse_hpc.features.context import (
     SAME_BEFORE,
     VERB_BITS,
 )
+from aiparse_hpc.features.hashed_corpus import ABSENT, CASE
 
 # The first, which is always 0, serves templates without one. Values with several decimal digits
 # hold one fact in each.

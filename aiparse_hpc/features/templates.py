@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.features.atoms import SOURCES
 from aiparse_hpc.features.context import ATOMS, REACH, TREE_ATOMS
+from aiparse_hpc.features.hashed_corpus import ATOMS_OF
 from aiparse_hpc.features.notation import Term, parse_template
 from aiparse_hpc.features.pairs import CHEAP_PAIRS, PAIRS
 
@@ -28,6 +28,12 @@ CELL_ROLE, CELL_TEMPLATE, CELL_ATOMS = range(3)
 _ATOMS_PER_ROLE = 3
 # What serves for an atom whose column the treebank lacks.
 _STAND_INS = {"lemma": "word", "fine": "tag"}
+# What templates can see only if the treebank has a certain source.
+_OPTIONAL = {
+    source: {*atoms, *["agreement"] * (source == "feats")}
+    for source, atoms in ATOMS_OF.items()
+    if source not in ("form", "tag", *_STAND_INS)
+}
 
 
 class Features(NamedTuple):
@@ -72,17 +78,29 @@ def kind_of(template: str) -> int:
     return BETWEEN if "b" in roles else SIBLING if "s" in roles else ARC
 
 
-def usable(templates: Iterable[str], sources: dict[str, str]) -> list[str]:
-    """The templates that a treebank with these sources supports, by kind and without repeats."""
-    lacking = set() if "feats" in sources else {"agreement", *SOURCES["feats"][0].split()}
-    found = []
+def usable(
+    templates: Iterable[str], sources: dict[str, str], stored: Iterable[str] = ()
+) -> list[str]:
+    """The templates that a treebank with these sources supports, by kind and without repeats.
+
+    A model that goes on from another has that one's `stored` templates, and those of new sources.
+    """
+    found = list(stored)
+    seen = _atoms_in(" ".join(found))
+    lacking = set().union(*(atoms for name, atoms in _OPTIONAL.items() if name not in sources))
+    unseen = set().union(*(atoms for atoms in _OPTIONAL.values() if seen.isdisjoint(atoms)))
     for template in templates:
         for atom, stand_in in _STAND_INS.items():
             if atom not in sources:
                 template = template.replace(f".{atom}", f".{stand_in}")
-        if lacking.isdisjoint(term.atom for term in parse_template(template)):
+        atoms = _atoms_in(template)
+        if not atoms & lacking and (not seen or atoms & unseen):
             found.append(" ".join(dict.fromkeys(template.split())))
     return sorted(dict.fromkeys(found), key=kind_of)
+
+
+def _atoms_in(template: str) -> set[str]:
+    return {term.atom for term in parse_template(template)}
 
 
 def compile_templates(templates: Sequence[str], shift: int, by_length: bool) -> Features:

@@ -1,38 +1,42 @@
 """Relation labels for a finished tree: an averaged perceptron with a margin, word by word.
 
-A word takes the best of the relations that it is allowed, by the scores of `class_weights`. Its
-features see the whole tree but no other label, so the choices are independent.
+A word's features see the whole tree but no other label, and `class_weights` gives their scores. In
+training each word chooses by itself. On new text the choice keeps to the treebank's rules, such as
+one subject for each head; see `structures.relations`.
 """
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.casts import int64
-from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.windows import whole_windows
-from aiparse_hpc.corpus.corpus import MISSING, Corpus, column_of, strings
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, offsets_of, strings
 from aiparse_hpc.corpus.ragged import spans
-from aiparse_hpc.features.atoms import HashedCorpus, encode
-from aiparse_hpc.features.keys import SentenceSpace, describe, find_slots, space_for
-from aiparse_hpc.features.pairs import fill_pair, neighbours
-from aiparse_hpc.features.templates import ARC, Features, compile_templates, usable
+from aiparse_hpc.features.atoms import encode
+from aiparse_hpc.features.hashed_corpus import HashedCorpus
+from aiparse_hpc.features.keys import space_for
+from aiparse_hpc.features.templates import Features, compile_templates, subset, usable
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import LabellerSettings, Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.learning.class_weights import PIECE, class_scores, class_updates
+from aiparse_hpc.learning.epochs import weights_of
 from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.learning.perceptron import (
     PerceptronStage,
     Schedule,
     batch_for,
     bits_for,
+    bits_of,
     shift_for,
     unpack,
 )
+from aiparse_hpc.models.labeller.slots import fill_slots
 from aiparse_hpc.parallel.sharding import join_shares, my_sentences
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.structures.roots import has_several_roots
+from aiparse_hpc.structures.relations import RULES, best_relations, learn_rules
 
 TEMPLATES = """
 c.word side, c.lemma c.tag, c.fine side, c.feats c.tag side, c.suffix3 c.tag, c.suffix2 h.tag side,
@@ -51,86 +55,123 @@ o.tag o.marker c.tag h.lemma side,
 h.lemma c.tag c.marker length, h.lemma c.tag o.tag, h.lemma i.tag i.marker c.tag,
 c.lemma c.tag h.tag side, c.tag c.morph o.tag o.marker side, c.tag i.tag i.marker h.tag side,
 h.lemma c.left_tags c.tag, c.lemma c.left_tags, h.lemma h.right_tags c.tag side,
-c.word h.lemma o.tag, c.tag c.first o.conjunction h.tag, c.auxiliary c.marker c.fine h.tag
+c.word h.lemma o.tag, c.tag c.first o.conjunction h.tag, c.auxiliary c.marker c.fine h.tag,
+c.class side, h.class c.tag side, h.class c.class side, h.class c.marker c.tag, c.class c.marker,
+c.coarse_class h.tag side, h.coarse_class c.coarse_class side, c.vector_class side,
+h.vector_class c.tag side, h.vector_class c.marker c.tag, c.vector_class c.marker
 """
 # In training, the gold relation must win by so much.
 _MARGIN = 60 * UNIT
+# The share of the templates that a batch leaves out.
+_DROPOUT = 0.0
+# How firmly a stored model's weights are held; see `PerceptronStage.start_from`.
+_STRENGTH = 100
 
 
 class _HashedTrees(NamedTuple):
     text: HashedCorpus
     heads: np.ndarray
+    given: np.ndarray  # (tokens,): the relation that a word must take, or -1
 
 
 class Labeller(Annotator):
+    """Where the corpus has the column "given_deprel", the other words make room for those."""
+
     provides = ("deprel",)
 
     def __init__(self, model: Arrays, table: np.ndarray | None = None) -> None:
         self.sources = dict(zip(model["sources"], model["columns"], strict=True))
-        self.requires = (*self.sources.values(), "head")
+        self.requires = (*dict.fromkeys(self.sources.values()), "head")
         self.relations = model["relations"]
+        self.numbers = {relation: number for number, relation in enumerate(self.relations)}
         self.table = unpack(model) if table is None else table
         self.features = compile_templates(list(model["templates"]), shift_for(self.table), False)
-        # Row 0 is added to the scores of the root word, and row 1 to those of the others.
-        self._barred = np.where(model["allowed"], 0, -np.inf).astype(np.float32)
+        self._rules = {name: model[name] for name in RULES if name in model}
 
     def __call__(self, corpus: Corpus) -> Corpus:
         chosen = self.choose(self.table, self.read(corpus), np.arange(len(corpus)))
         return corpus.with_columns(deprel=column_of(list(self.relations), chosen))
 
     def read(self, corpus: Corpus) -> _HashedTrees:
-        heads = np.asarray(corpus.heads, np.int32)
-        return _HashedTrees(text=encode(corpus, self.sources), heads=heads)
+        given = corpus.columns.get("given_deprel", Column.blank(corpus.tokens))
+        return _HashedTrees(
+            text=encode(corpus, self.sources),
+            heads=np.asarray(corpus.heads, np.int32),
+            given=given.lookup(self.numbers | {MISSING: -1}),
+        )
 
     def choose(self, table: np.ndarray, trees: _HashedTrees, sentences: np.ndarray) -> np.ndarray:
         """The relation numbers of the sentences' words."""
-        pieces = np.array_split(sentences, len(sentences) // PIECE + 1)
-        return np.concatenate([self.score(table, trees, piece)[0].argmax(1) for piece in pieces])
+        chosen, relations = [], np.arange(len(self.relations))
+        for piece in np.array_split(sentences, len(sentences) // PIECE + 1):
+            tokens, lengths = spans(trees.text.offsets, piece)
+            scores, given = self.score(table, self.features, trees, piece)[0], trees.given[tokens]
+            scores[given >= 0] = np.where(given[given >= 0, None] == relations, 0, -np.inf)
+            parsed = Corpus(offsets_of(lengths), {}, trees.heads[tokens])
+            chosen.append(best_relations(scores, parsed, self._rules))
+        return np.concatenate(chosen)
 
     def score(
-        self, table: np.ndarray, trees: _HashedTrees, sentences: np.ndarray
+        self, table: np.ndarray, features: Features, trees: _HashedTrees, sentences: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The scores of the sentences' words by relation, and the slots of their features."""
-        tokens, lengths = spans(trees.text.offsets, sentences)
-        slots = np.empty((len(tokens), len(self.features.pairs)), np.int32)
-        space = space_for(self.features, lengths.max(initial=0))
-        _fill_slots(self.features, trees, sentences, space, slots)
-        scores = class_scores(table, slots, len(self.relations))[:, : len(self.relations)]
-        return scores + self._barred[np.minimum(trees.heads[tokens], 1)], slots
+        lengths = trees.text.offsets[sentences + 1] - trees.text.offsets[sentences]
+        slots = np.empty((lengths.sum(), len(features.pairs)), np.int32)
+        space = space_for(features, lengths.max(initial=0))
+        fill_slots(features, trees.text, trees.heads, sentences, space, slots)
+        return class_scores(table, slots, len(self.relations))[:, : len(self.relations)], slots
 
 
 class LabellerStage(PerceptronStage):
-    """Learns from gold trees, so it may run before or after a parser."""
+    """Learns from gold trees, so it may run before or after a parser.
+
+    Features need whole trees. Where heads are unknown, a column "guessed_head" may complete them.
+    """
 
     criterion = "label_accuracy"
 
     def __init__(self, world: World, treebanks: Treebanks, settings: LabellerSettings) -> None:
         train, dev, sources = treebanks.train, treebanks.dev, treebanks.sources
-        relations, allowed = _inventory(train)
-        batch, bits = batch_for(len(train)), bits_for(train.tokens, at_200k=21)
-        schedule = Schedule(settings.epochs, treebanks.seed, batch=batch, bits=bits, prune=1)
-        super().__init__(
-            world, schedule, train.lengths, train.tokens, whole_windows(len(relations))
-        )
-        self._description = {
+        earlier = treebanks.init.get("labeller", {})
+        relations, gold = _inventory(train, earlier.get("relations", ()), treebanks.is_partial)
+        bits = bits_of(earlier) if earlier else bits_for(train.tokens, at_200k=21)
+        batch, weights = batch_for(len(train)), weights_of(train)
+        schedule = Schedule(settings.epochs, treebanks.seed, batch, bits, prune=1, weights=weights)
+        overhang = whole_windows(len(relations))
+        super().__init__(world, schedule, train.lengths, train.tokens, overhang)
+        if earlier:
+            table = unpack(earlier)
+            self.start_from(np.pad(table, (0, len(self.table) - len(table))), _STRENGTH)
+        self._description = learn_rules(train, relations, gold, earlier) | {
             "sources": strings(sources),
             "columns": strings(sources.values()),
-            "templates": strings(usable(TEMPLATES.split(","), sources)),
             "relations": strings(relations),
-            "allowed": allowed.astype(np.uint8),
         }
+        self._describe(usable(TEMPLATES.split(","), sources, earlier.get("templates", ())))
+        if "guessed_head" in train.columns:
+            train = replace(train, heads=train["guessed_head"].ids)
+        self._train = self._labeller.read(train)
+        # Row 0 is added to the scores of the root word, and row 1 to those of the others.
+        self._barred = np.where(self._description["allowed"], 0, -np.inf).astype(np.float32)
+        can_be_found = (self._train.heads >= 0) & (self._barred[1 * (train.heads != 0), gold] == 0)
+        self._gold = np.where(can_be_found, gold, -1)
+        self._dev = dev and (self._labeller.read(dev), dev["deprel"].lookup(self._labeller.numbers))
+
+    def _describe(self, templates: list[str]) -> None:
+        self._description["templates"] = strings(templates)
         self._labeller = Labeller(self._description, self.table)
-        numbers = {relation: number for number, relation in enumerate(relations)}
-        self._train, self._gold = self._labeller.read(train), train["deprel"].lookup(numbers)
-        self._dev = dev and (self._labeller.read(dev), dev["deprel"].lookup(numbers))
 
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
     ) -> tuple[np.ndarray, int]:
-        scores, slots = self._labeller.score(table, self._train, sentences)
-        gold = self._gold[spans(self._train.text.offsets, sentences)[0]]
+        features, tokens = self._labeller.features, spans(self._train.text.offsets, sentences)[0]
+        random = np.random.default_rng([self.schedule.seed, step, 1])
+        features = subset(features, random.random(len(features.pairs)) >= _DROPOUT)
+        scores, slots = self._labeller.score(table, features, self._train, sentences)
+        scores += self._barred[1 * (self._train.heads[tokens] != 0)]
+        gold = self._gold[tokens]
         scores[np.arange(len(gold)), gold] -= _MARGIN
-        found = scores.argmax(1)
+        found = np.where(gold < 0, gold, scores.argmax(1))
         return class_updates(slots, gold, found), int(np.sum(found != gold))
 
     def evaluate(self, table: np.ndarray) -> Scores:
@@ -144,39 +185,19 @@ class LabellerStage(PerceptronStage):
     def model(self) -> Arrays:
         return super().model() | self._description
 
+    def restore(self, model: Arrays, state: Arrays) -> None:
+        super().restore(model, state)
+        # A checkpoint of an earlier release goes on with the templates that it began with.
+        self._describe(list(self.world.broadcast(model.get("templates"))))
 
-def _inventory(train: Corpus) -> tuple[list[str], np.ndarray]:
-    """The relations, and which of them the root word (row 0) and the others (row 1) may take."""
+
+def _inventory(
+    train: Corpus, earlier: Iterable[str], is_partial: bool
+) -> tuple[list[str], np.ndarray]:
+    """The relations, with an earlier model's first, and each word's number, or -1 if unknown."""
     column = train["deprel"]
-    allowed = np.zeros((2, len(column.values) + 1), bool)
-    allowed[np.minimum(np.asarray(train.heads), 1), column.ids] = True
-    is_named = "root" in column.values and allowed[0, column.values.index("root")]
-    if is_named and not has_several_roots(train):
-        is_root = np.arange(allowed.shape[1]) == column.values.index("root")
-        allowed = np.array([is_root, allowed[1] & ~is_root])
-    # The last relation is for a treebank that shows none below the root.
-    allowed[1, -1] = not allowed[1].any()
-    spare = [MISSING if column.is_missing else "dep"] * int(allowed[1, -1])
-    relations = [*column.values, *spare]
-    return relations, allowed[:, : len(relations)]
-
-
-@inner
-def _fill_slots(
-    features: Features,
-    trees: _HashedTrees,
-    sentences: np.ndarray,
-    space: SentenceSpace,
-    slots: np.ndarray,
-) -> None:
-    """Give each word of the sentences a row of `slots`. Its own tree is the guiding tree."""
-    row = 0
-    for sentence in sentences:
-        n = describe(features, trees.text, trees.heads, sentence, space)
-        for child in range(1, n + 1):
-            head = int64(trees.heads[trees.text.offsets[sentence] + child - 1])
-            fill_pair(space.atoms, space.places, head, child, True, space.pair)
-            inside, outside = neighbours(space.places, n, head, child)
-            for template in range(find_slots(features, space, ARC, (head, child, inside, outside))):
-                slots[row, template] = space.slots[template]
-            row += 1
+    known = [name for name in column.values if name != MISSING or not is_partial]
+    relations = list(dict.fromkeys([*earlier, *known])) or [MISSING]
+    if len(relations) == 1 and not column.is_missing and np.all(np.asarray(train.heads) <= 0):
+        relations.append("dep")  # The treebank shows no relation below the root.
+    return relations, column.lookup({name: relations.index(name) for name in known})

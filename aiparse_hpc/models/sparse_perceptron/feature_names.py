@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Column, strings
-from aiparse_hpc.features.atoms import ABSENT, SOURCES, TAG, WORD_ATOMS, hashed
+from aiparse_hpc.features.atoms import SOURCES
 from aiparse_hpc.features.context import ATOMS, OUTSIDE, REACH
+from aiparse_hpc.features.hashed_corpus import ABSENT, ATOMS_OF, TAG, WORD_ATOMS, hashed
 from aiparse_hpc.features.pairs import KINSHIPS, LENGTHS, PAIRS
 from aiparse_hpc.features.templates import LABELLED, ROLES, pair_of, terms_of
 from aiparse_hpc.interfaces.stage import Arrays
@@ -28,9 +29,7 @@ _ROLE_NAMES = {
     **{"g": "grandparent", "i": "inner", "o": "outer"},
 }
 _SPECIAL = {ABSENT: MISSING} | {hashed(name): name for name in OUTSIDE}
-_WORD_ATOMS = [
-    (source, k) for source, (names, _) in SOURCES.items() for k in range(len(names.split()))
-]
+_WORD_ATOMS = [(source, k) for source, names in ATOMS_OF.items() for k in range(len(names))]
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class FeatureNames:
         """The names and the weights of the features that most favour an arc."""
         graph, table = self.graph, self.parser.table
         stride = 1 + len(graph.gold) // _SAMPLED_TOKENS
-        parts = self.parser.parts(graph, np.arange(0, len(graph.text.offsets) - 1, stride))
+        parts = self.parser.gold_parts(graph, np.arange(0, len(graph.text.offsets) - 1, stride))
         listed = self.parser.updates(graph, parts)
         slots, starts = listed.updates >> 1, np.append(0, listed.ends)
         heavy = np.sort(np.compress(table > 0, table))[-_SOUGHT:]
@@ -103,7 +102,7 @@ class FeatureNames:
     def _text(self, token: int, atom: int) -> str:
         source, number = _WORD_ATOMS[atom]
         column = self.columns[source]
-        return SOURCES[source][1](column.values[column.ids[token]])[number]
+        return SOURCES[source](column.values[column.ids[token]])[number]
 
 
 def _pair(name: str, value: int) -> str:

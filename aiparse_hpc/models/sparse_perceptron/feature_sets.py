@@ -95,11 +95,37 @@ c.word head_rank, c-1.word c.word, c.word c+1.word, h.word h+1.word, h-1.word h.
 c.suffix1 c.tag, h.tag c.tag c.conjunction, h.tag c.tag c.first_tag, h.fine h.feats c.tag,
 c.above c.tag, h.above h.tag
 """
-_LABELLED = ",".join(f"{template} label" for template in _BY_LABEL.split(","))
+# Word classes stand for the words (Koo, Carreras and Collins 2008). `?` is either fine kind.
+_CLASSES_IN_FILTER = "h.? c.tag, h.tag c.?"
+_CLASSES_IN_ARCS = """
+h.? c.?, h.? c.tag, h.tag c.?, h.? c.word, h.word c.?, h.? c.tag c.marker, h.tag c.? c.marker,
+h.tag c-1.? c.tag, h.tag c.tag c+1.?, h-1.? h.tag c.tag, h.tag h+1.? c.tag,
+h.coarse_class c.coarse_class ranks, h.coarse_class h+1.coarse_class c.coarse_class,
+h.coarse_class c-1.coarse_class c.coarse_class, h-1.coarse_class h.coarse_class c.coarse_class,
+h.coarse_class c.coarse_class c+1.coarse_class
+"""
+_CLASSES_IN_HIGHER_ORDER = """
+h.? s.tag c.tag, h.tag s.? c.tag, h.tag s.tag c.?, h.coarse_class s.coarse_class c.coarse_class,
+g.? h.tag c.word, g.tag h.? c.word, g.? h.tag c.tag, g.coarse_class h.coarse_class c.coarse_class
+"""
+_CLASSES_BY_LABEL = "h.?, c.?, h.? c.tag, h.? c.marker, c.? c.marker, h.coarse_class c.coarse_class"
+
+
+def _listed(*groups: str, suffix: str = "") -> list[str]:
+    templates = ",".join(groups).split(",")
+    return [t.replace("?", kind) + suffix for kind in ("class", "vector_class") for t in templates]
+
 
 # By the parser's order.
-FILTERS = {1: _FILTER, 2: f"{_FILTER},{_FINER_FILTER}"}
-STANDARD = {1: f"{_ARCS},{_GUIDED}", 2: f"{_ARCS},{_HIGHER_ORDER},{_LABELLED}"}
+FILTERS = {
+    1: _listed(_FILTER, _CLASSES_IN_FILTER),
+    2: _listed(_FILTER, _FINER_FILTER, _CLASSES_IN_FILTER),
+}
+STANDARD = {
+    1: _listed(_ARCS, _GUIDED, _CLASSES_IN_ARCS),
+    2: _listed(_ARCS, _HIGHER_ORDER, _CLASSES_IN_ARCS, _CLASSES_IN_HIGHER_ORDER)
+    + _listed(_BY_LABEL, _CLASSES_BY_LABEL, suffix=" label"),
+}
 
 _ORIGINAL_POSITIONS = ["distance", "h.position c.position"]
 _ORIGINAL_WORDS = [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.hashing import LANES
-from aiparse_hpc.features.atoms import HashedCorpus
+from aiparse_hpc.features.hashed_corpus import HashedCorpus
 from aiparse_hpc.features.templates import (
     GRAND,
     GRAND_SIBLING,
@@ -17,7 +17,8 @@ from aiparse_hpc.features.templates import (
 )
 
 # Trees have a row for each word, with these columns. The labels are coarse relations, below
-# WINDOW. They help a second-order model to choose heads, and are then dropped.
+# WINDOW. They help a second-order model to choose heads, and are then dropped. A gold tree has -1
+# for a head or a label that is unknown.
 HEAD, LABEL = 0, 1
 NO_TREES = np.zeros((0, 2), np.int32)
 
@@ -52,6 +53,7 @@ class ArcGraph(NamedTuple):
         candidates = self.candidates
         if candidates.shape[1]:
             candidates = np.pad(candidates, ((0, 0), (0, 1)), constant_values=-1)
+            # The padding matches a head that is unknown.
             lost = np.flatnonzero((candidates != gold[:, HEAD, None]).all(1))
             candidates[lost, (candidates[lost] >= 0).sum(1)] = gold[lost, HEAD]
         return self._replace(candidates=candidates, gold=gold)

@@ -1,9 +1,12 @@
 """The sparse perceptron parser: a tagger if wanted, the labeller, the filter, then the parser."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.parsing import ParsingRecipe
+from aiparse_hpc.interfaces.part import CLASS_COLUMNS, Treebanks
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Stage
 from aiparse_hpc.models.sparse_perceptron.settings import SparsePerceptronSettings
@@ -17,6 +20,38 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
         ours = self.settings
         return [n for n in ours.columns if not ours.is_original or n in ("form", "upos", "xpos")]
 
+    def read(self) -> Data:
+        data = super().read()
+        if self.start:
+            from aiparse_hpc.features.templates import LABELLED, kind_of
+
+            stored = self.start.trained
+            order = 1 + (LABELLED in map(kind_of, stored[self.settings.model]["templates"]))
+            if (order, "filter" not in stored) != (self.settings.order, self.settings.is_original):
+                raise InputError(
+                    "init: the stored weights depend on `order` and `features`; leave those out"
+                )
+        return data
+
+    def treebanks(self, world: World, data: Data, trained: Trained) -> Treebanks:
+        """Without tags, word classes take their place, unless `init` learnt to do without."""
+        treebanks = super().treebanks(world, data, trained)
+        sources, (fine, coarse, of_vectors) = treebanks.sources, CLASS_COLUMNS
+        if "tag" in sources:
+            return treebanks
+        known = self.start.reads if self.start else sources
+        classes = [name for name in (coarse, fine, of_vectors) if name in known and name in sources]
+        stand_ins = dict(zip(("tag", "fine"), classes, strict=False))
+        return replace(treebanks, sources=sources | stand_ins)
+
+    def stages(self) -> list[StagePlan]:
+        """The labeller needs whole trees. If they are partial, the filter must complete them."""
+        stages = super().stages()
+        if not self.settings.data.partial or self.settings.is_original:
+            return stages
+        *others, parser = (stage for stage in stages if stage.name != "labeller")
+        return [*others, StagePlan("labeller", self._build_late_labeller), parser]
+
     def own_stages(self) -> list[StagePlan]:
         arc_filter = [StagePlan("filter", self._build_filter)] * (not self.settings.is_original)
         return [*arc_filter, StagePlan(self.settings.model, self._build_parser, limits=("epochs",))]
@@ -25,6 +60,13 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
         from aiparse_hpc.models.sparse_perceptron.filter import FilterStage
 
         return FilterStage(world, self.settings, self.treebanks(world, data, trained))
+
+    def _build_late_labeller(self, world: World, data: Data, trained: Trained) -> Stage:
+        from aiparse_hpc.models.sparse_perceptron.filter import Filter
+
+        treebanks = self.treebanks(world, data, trained)
+        train = Filter(world.broadcast(trained["filter"])).with_guesses(treebanks, world)
+        return self.part("labeller").stage(world, replace(treebanks, train=train))
 
     def _build_parser(self, world: World, data: Data, trained: Trained) -> Stage:
         from aiparse_hpc.models.sparse_perceptron.filter import Filter

@@ -5,19 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from aiparse_hpc.compiled.windows import WINDOW
-from aiparse_hpc.corpus.corpus import Column, Corpus, strings
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, strings
 from aiparse_hpc.corpus.profile import profile_of
 from aiparse_hpc.features.atoms import columns_of, encode
 from aiparse_hpc.features.templates import subset, usable
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
+from aiparse_hpc.learning.epochs import weights_of
 from aiparse_hpc.learning.hashed_weights import UNIT
-from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule, batch_for, bits_for
+from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule, batch_for, bits_for, bits_of
 from aiparse_hpc.models.sparse_perceptron.feature_names import FeatureNames
 from aiparse_hpc.models.sparse_perceptron.feature_sets import STANDARD, original_templates
 from aiparse_hpc.models.sparse_perceptron.filter import Filter
-from aiparse_hpc.models.sparse_perceptron.graph import HEAD, ArcGraph, trees_of
+from aiparse_hpc.models.sparse_perceptron.graph import HEAD, LABEL, ArcGraph, trees_of
 from aiparse_hpc.models.sparse_perceptron.linear_parser import LinearParser
 from aiparse_hpc.models.sparse_perceptron.settings import SparsePerceptronSettings
 from aiparse_hpc.parallel.sharding import join_shares, my_sentences
@@ -30,6 +31,8 @@ from aiparse_hpc.structures.roots import has_several_roots
 _MARGINS = {1: 90, 2: 300}
 # The values of `Schedule.averaging`.
 _AVERAGING = {"none": 0, "even": 1, "recent": 3}
+# How firmly a stored model's weights are held; see `PerceptronStage.start_from`.
+_STRENGTH = 100
 # The gold trees' features are listed for so many words at a time, to bound the memory.
 _TOKENS_AT_ONCE = 20_000
 
@@ -54,29 +57,59 @@ class ParserStage(PerceptronStage):
                 return ArcGraph.complete(text)
             return arc_filter.prune(text, world, is_training=corpus is train)
 
-        self._labels, labels = _coarse_labels(train["deprel"])
-        self._train = graph_of(train).with_gold(trees_of(np.asarray(train.heads), labels))
+        earlier = treebanks.init.get(settings.model, {})
+        self._train = graph_of(train).with_gold(trees_of(np.asarray(train.heads), -1))
         self._dev = dev and (dev, graph_of(dev))
         self._decoder = choose_decoder(settings.decoder, train)
-        self._templates = _templates(settings, sources)
-        schedule, costs = _schedule(settings, treebanks), self._train.costs(self._templates)
+        if earlier and settings.decoder == "auto" and earlier["decoder"][0] == "mst":
+            self._decoder = "mst"
+        templates = usable(_templates(settings), sources, earlier.get("templates", ()))
+        schedule, costs = _schedule(settings, treebanks), self._train.costs(templates)
         # Past the last slot lie the labels' weights, one window for each side.
         super().__init__(world, schedule, costs, train.tokens, overhang=2 * WINDOW)
+        several_roots = has_several_roots(train) or bool(earlier.get("several_roots"))
         self._description = profile_of(train, sources) | {
-            "templates": strings(self._templates),
             "by_length": np.array(int(not settings.is_original)),
             "decoder": strings([self._decoder]),
-            "several_roots": np.array(has_several_roots(train), np.uint8),
+            "several_roots": np.array(several_roots, np.uint8),
         }
-        self._parser = LinearParser.of(self._description, self.table)
+        self._describe(templates)
+        if earlier:
+            self.start_from(earlier, _STRENGTH)
+        self._labels = self._add_labels(train["deprel"], treebanks.is_partial, bool(earlier))
         self._supported = self._gold_slots() if settings.is_original else None
+
+    def _describe(self, templates: list[str]) -> None:
+        self._templates, self._description["templates"] = templates, strings(templates)
+        self._parser = LinearParser.of(self._description, self.table)
+
+    def _add_labels(self, relations: Column, is_partial: bool, goes_on: bool) -> list[str]:
+        """Give the gold trees their labels, and return the labels' names.
+
+        The most frequent relations have a label each, and the others share the last. If the model
+        goes on from another, a relation has the label which that one most often gives its arcs.
+        """
+        counts = np.bincount(relations.ids)
+        order = np.argsort(-counts, stable=True)
+        labels = np.minimum(np.argsort(order), WINDOW - 1)
+        if goes_on and not self._parser.is_arc_factored:
+            mine = my_sentences(self.world, self._train.costs(self._templates))
+            trees = join_shares(self.world, self._parser.parse(self._train, mine, self._decoder))
+            votes = np.zeros((len(counts), WINDOW), int)
+            np.add.at(votes, (relations.ids, trees[:, LABEL]), 1)
+            labels = votes.argmax(1)
+        if is_partial and MISSING in relations.values:
+            labels[relations.values.index(MISSING)] = -1
+        self._train.gold[:, LABEL] = labels[relations.ids]
+        names = {labels[k]: relations.values[k] for k in order[::-1]}
+        return [*(names.get(label, "other") for label in range(WINDOW - 1)), "other"]
 
     def _gold_slots(self) -> np.ndarray:
         """Which slots some gold arc uses. The original gives weights to these alone."""
-        parser, supported = self._parser, np.zeros(len(self.table), bool)
+        parser, supported = self._parser, self.table != 0
         pieces = 1 + self._treebanks.train.tokens // _TOKENS_AT_ONCE
         for sentences in np.array_split(np.arange(len(self._treebanks.train)), pieces):
-            parts = parser.parts(self._train, sentences)
+            parts = parser.gold_parts(self._train, sentences)
             supported[parser.updates(self._train, parts).updates >> 1] = True
         return supported
 
@@ -115,29 +148,28 @@ class ParserStage(PerceptronStage):
         epochs = {"epochs": np.array(self.epochs_done)}
         return super().model() | self._description | names.heaviest() | epochs
 
+    def restore(self, model: Arrays, state: Arrays) -> None:
+        super().restore(model, state)
+        # A checkpoint of an earlier release goes on with the templates that it began with.
+        self._describe(list(self.world.broadcast(model.get("templates"))))
 
-def _templates(settings: SparsePerceptronSettings, sources: dict[str, str]) -> list[str]:
+
+def _templates(settings: SparsePerceptronSettings) -> list[str]:
     if settings.is_original:
-        return usable(original_templates(settings.features), sources)
-    return usable(STANDARD[settings.order].split(","), sources)
+        return original_templates(settings.features)
+    return STANDARD[settings.order]
 
 
 def _schedule(settings: SparsePerceptronSettings, treebanks: Treebanks) -> Schedule:
-    train = treebanks.train
+    train, earlier = treebanks.train, treebanks.init.get(settings.model)
     bits = bits_for(train.tokens, at_200k=24 if settings.is_original else 22)
     return Schedule(
         epochs=settings.epochs,
         seed=treebanks.seed,
         batch=settings.batch or batch_for(len(train)),
-        bits=settings.bits or bits,
+        bits=bits_of(earlier) if earlier else settings.bits or bits,
         damping=settings.damping,
         averaging=_AVERAGING[settings.averaging],
         prune=settings.prune,
+        weights=weights_of(train),
     )
-
-
-def _coarse_labels(relations: Column) -> tuple[list[str], np.ndarray]:
-    """The most frequent relations and one for the rest, and each word's number among them."""
-    order = np.argsort(-np.bincount(relations.ids), stable=True)
-    numbers = np.minimum(np.argsort(order), WINDOW - 1).astype(np.int32)
-    return [*(relations.values[k] for k in order[: WINDOW - 1]), "other"], numbers[relations.ids]

@@ -28,21 +28,23 @@ STEPS_PER_WORD = 3
 @inner
 def list_parts(
     bounds: np.ndarray,
-    graph: ArcGraph,
     sentences: np.ndarray,
+    lengths: np.ndarray,
+    gold: np.ndarray,
     found: np.ndarray,
     outlines: np.ndarray,
     parts: np.ndarray,
 ) -> int:
     """List the parts that only one of two trees has, as far as they fit, and count them.
 
-    `found` covers just the sentences named. If it is empty, all gold parts are listed. `outlines`
-    is space for two trees' steps, and `bounds` tells which kinds of part have templates.
+    `gold` and `found` cover just the sentences named. If `found` is empty, all gold parts are
+    listed. `outlines` is space for two trees' steps, and `bounds` tells which kinds of part have
+    templates.
     """
-    offsets, trees, done, used = graph.text.offsets, 2 if len(found) else 1, 0, 0
-    for s in sentences:
-        n = offsets[s + 1] - offsets[s]
-        _outline(graph.gold[offsets[s] : offsets[s + 1]], s, outlines[0])
+    trees, done, used = 2 if len(found) else 1, 0, 0
+    for k in range(len(sentences)):
+        s, n = sentences[k], lengths[k]
+        _outline(gold[done : done + n], s, outlines[0])
         if len(found):
             _outline(found[done : done + n], s, outlines[1])
         done += n

@@ -23,15 +23,24 @@ def climb(automata: Automata, chosen: np.ndarray) -> None:
                 new = candidates[word - 1, k]
                 may_move = automata.several_roots or (old != 0 and new != 0)
                 if k != present and may_move and not _is_below(candidates, chosen, new, word):
-                    gain = -_affected(automata, chosen, word, old, new)
-                    chosen[word] = k
-                    gain += _affected(automata, chosen, word, old, new)
-                    chosen[word] = present
-                    if gain > best_gain:
-                        best, best_gain, moved = k, gain, True
+                    gained = gain(automata, chosen, word, k)
+                    if gained > best_gain:
+                        best, best_gain, moved = k, gained, True
             chosen[word] = best
         if not moved:
             break
+
+
+@inner
+def gain(automata: Automata, chosen: np.ndarray, word: int, k: int) -> float:
+    """How the score changes if `word` alone moves to its candidate k, even into a cycle."""
+    present = chosen[word]
+    old, new = automata.candidates[word - 1, present], automata.candidates[word - 1, k]
+    before = _affected(automata, chosen, word, old, new)
+    chosen[word] = k
+    after = _affected(automata, chosen, word, old, new)
+    chosen[word] = present
+    return after - before
 
 
 @inner
@@ -52,6 +61,7 @@ def _affected(automata: Automata, chosen: np.ndarray, word: int, old: int, new: 
         for j in range(1, arcs + 1):
             if chosen[automata.child[first + j - 1]] == automata.choice[first + j - 1]:
                 total += automata.steps[step_row(automata, a, i, j), k]
-                i = j
+                # A second root word counts as the first does, where there should be only one.
+                i = j if a > 1 or automata.several_roots else 0
         total += automata.steps[step_row(automata, a, i, arcs + 1), k]
     return total

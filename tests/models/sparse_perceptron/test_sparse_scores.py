@@ -10,6 +10,7 @@ from trees import all_trees, is_tree
 
 from aiparse_hpc.corpus.corpus import Corpus, strings
 from aiparse_hpc.features.atoms import SOURCES, encode, sources_for
+from aiparse_hpc.features.hashed_corpus import ATOMS_OF
 from aiparse_hpc.features.templates import usable
 from aiparse_hpc.models.sparse_perceptron.feature_sets import STANDARD, original_templates
 from aiparse_hpc.models.sparse_perceptron.graph import ArcGraph, trees_of
@@ -45,7 +46,7 @@ def pruned(text, rng, most):
 
 
 def gold_parts(parser, graph, tree):
-    return parser.parts(graph._replace(gold=tree), ONLY)
+    return parser.parts(graph, ONLY, tree)
 
 
 def slots_of(parser, graph, tree):
@@ -76,7 +77,7 @@ def test_the_search_is_exact(order, decoder, n, several_roots):
     for _ in range(6):
         _, sources, text = sentence(n, rng)
         parser, graph = (
-            random_parser(STANDARD[order].split(","), sources, rng),
+            random_parser(STANDARD[order], sources, rng),
             pruned(text, rng, 4),
         )
         parser = replace(parser, several_roots=several_roots)
@@ -91,7 +92,7 @@ def test_climbing_ends_where_no_move_helps(several_roots):
     rng, gains = np.random.default_rng(0), []
     for _ in range(25):
         _, sources, text = sentence(5, rng)
-        parser, graph = random_parser(STANDARD[2].split(","), sources, rng), pruned(text, rng, 5)
+        parser, graph = random_parser(STANDARD[2], sources, rng), pruned(text, rng, 5)
         parser = replace(parser, several_roots=several_roots)
         start, found = (parser.parse(graph, ONLY, decoder)[:, 0] for decoder in ("eisner", "mst"))
         score = tree_score(parser, graph, found)
@@ -102,16 +103,45 @@ def test_climbing_ends_where_no_move_helps(several_roots):
     assert min(gains) == 0 < max(gains)
 
 
+@pytest.mark.parametrize(("order", "decoder"), [(1, "eisner"), (1, "mst"), (2, "eisner")])
+def test_a_completion_is_the_best_tree_with_the_known_arcs(order, decoder):
+    rng, trees = np.random.default_rng(3), all_trees(4, decoder == "eisner")
+    for _ in range(6):
+        _, sources, text = sentence(4, rng)
+        known = np.where(rng.random(4) < 0.5, rng.choice(trees), -1)
+        parser = random_parser(STANDARD[order], sources, rng)
+        graph = pruned(text, rng, 5).with_gold(trees_of(known, -1))
+        agreeing = [t for t in allowed(graph, trees) if ((t == known) | (known < 0)).all()]
+        found = parser.completed(graph, ONLY, decoder)[:, 0]
+        assert ((found == known) | (known < 0)).all()
+        if agreeing:
+            best = max(tree_score(parser, graph, tree) for tree in agreeing)
+            assert tree_score(parser, graph, found) == best
+
+
+def test_a_second_order_arc_score_is_the_gain_of_moving_one_word():
+    rng = np.random.default_rng(4)
+    _, sources, text = sentence(5, rng)
+    parser = replace(random_parser(STANDARD[2], sources, rng), several_roots=True)
+    graph = pruned(text, rng, 4)
+    scores = next(parser.arc_scores(graph.with_gold(trees_of(graph.guide, -1))))
+    assert np.isfinite(scores).sum() == (graph.candidates >= 0).sum()
+    before = tree_score(parser, graph, graph.guide)
+    for head, child in np.argwhere(np.isfinite(scores)):
+        moved = np.where(np.arange(1, 6) == child, head, graph.guide)
+        assert scores[head, child] == tree_score(parser, graph, moved) - before
+
+
 def test_an_update_is_the_difference_of_two_trees_features():
     rng = np.random.default_rng(1)
     _, sources, text = sentence(5, rng)
     parser, graph = (
-        random_parser(STANDARD[2].split(","), sources, rng, bits=20),
+        random_parser(STANDARD[2], sources, rng, bits=20),
         pruned(text, rng, 3),
     )
     for pair in rng.choice(all_trees(5, False), (40, 2)):
         gold, found = (trees_of(heads, rng.integers(2, size=5)) for heads in pair)
-        updates = parser.updates(graph, parser.parts(graph.with_gold(gold), ONLY, found)).updates
+        updates = parser.updates(graph, parser.parts(graph, ONLY, gold, found)).updates
         raised, lowered = (Counter(updates[updates % 2 == sign] >> 1) for sign in (0, 1))
         ours, theirs = (Counter(slots_of(parser, graph, tree)) for tree in (gold, found))
         assert raised + theirs == lowered + ours
@@ -152,5 +182,5 @@ def test_arcs_share_a_weight_exactly_when_they_look_alike(template):
 def test_the_original_templates_and_shapes():
     options = ([], ["dist"], ["surround"], ["dist", "surround", "between"])
     assert [len(set(original_templates(chosen))) for chosen in options] == [25, 23, 29, 28]
-    names, atoms = SOURCES["form"]
-    assert dict(zip(names.split(), atoms("Ét(é)-42€"), strict=True))["shape"] == "Xxbxb-ddc"
+    names, atoms = ATOMS_OF["form"], SOURCES["form"]
+    assert dict(zip(names, atoms("Ét(é)-42€"), strict=True))["shape"] == "Xxbxb-ddc"

@@ -3,23 +3,17 @@
 A tree's score is the sum of `scores[head, child]` over its arcs. The root is position 0.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.features.keys import describe
-from aiparse_hpc.models.sparse_perceptron.decoding.parts import PartScorer, arc_score
+from aiparse_hpc.models.sparse_perceptron.decoding.parts import (
+    PartScorer,
+    TreeConstraints,
+    arc_score,
+)
 from aiparse_hpc.models.sparse_perceptron.graph import ArcGraph
 from aiparse_hpc.structures.spanning import best_tree
-
-
-class TreeConstraints(NamedTuple):
-    """What a decoder's heads must satisfy."""
-
-    is_tree: bool  # If not, each word just takes its best head.
-    projective: bool
-    several_roots: bool
 
 
 @jit

@@ -15,9 +15,9 @@ from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.features.keys import describe
 from aiparse_hpc.features.pairs import fill_pair
 from aiparse_hpc.features.templates import GRAND, GRAND_SIBLING, SIBLING
-from aiparse_hpc.models.sparse_perceptron.decoding.first_order import TreeConstraints
 from aiparse_hpc.models.sparse_perceptron.decoding.parts import (
     PartScorer,
+    TreeConstraints,
     arc_score,
     best_label,
     part_score,
@@ -25,7 +25,7 @@ from aiparse_hpc.models.sparse_perceptron.decoding.parts import (
 from aiparse_hpc.models.sparse_perceptron.graph import HEAD, LABEL, ArcGraph
 from aiparse_hpc.structures.higher_order.automata import Automata, arrange, step_row
 from aiparse_hpc.structures.higher_order.chart import best_projective
-from aiparse_hpc.structures.higher_order.climbing import climb
+from aiparse_hpc.structures.higher_order.climbing import climb, gain
 
 
 @jit
@@ -53,6 +53,27 @@ def parse_parts(
                 fill_pair(space.atoms, space.places, head, child, True, space.pair)
                 trees[done, LABEL] = best_label(scorer, head, child, gold)[1]
             done += 1
+
+
+@jit
+def score_moves(
+    scorer: PartScorer, graph: ArcGraph, s: int, several_roots: bool, scores: np.ndarray
+) -> None:
+    """Set `scores[head, child]` to what the gold tree of sentence s gains if that word alone moves.
+
+    The entries of pruned arcs stay as they are.
+    """
+    n = describe(scorer.features, graph.text, graph.guide, s, scorer.space)
+    tokens = slice(graph.text.offsets[s], graph.text.offsets[s + 1])
+    candidates, gold = graph.candidates[tokens], graph.gold[tokens]
+    automata, chosen = arrange(candidates, several_roots), np.zeros(n + 1, np.int64)
+    _score_steps(scorer, gold, automata)
+    for child in range(1, n + 1):
+        while candidates[child - 1, chosen[child]] != gold[child - 1, HEAD]:
+            chosen[child] += 1
+    for child in range(1, n + 1):
+        for k in range(automata.options[child]):
+            scores[candidates[child - 1, k], child] = gain(automata, chosen, child, k)
 
 
 @inner

@@ -46,6 +46,15 @@ class PartScorer(NamedTuple):
     features: Features
     space: SentenceSpace
     margin: int  # What a gold arc loses in training, so that it must win by as much.
+    penalty: int  # In completing a tree, what an arc loses if the gold tree knows another head.
+
+
+class TreeConstraints(NamedTuple):
+    """What a decoder's heads must satisfy."""
+
+    is_tree: bool  # If not, each word just takes its best head.
+    projective: bool
+    several_roots: bool
 
 
 @inlined
@@ -93,7 +102,7 @@ def counts_between(scorer: PartScorer, word: int, low: int) -> bool:
 
 @inlined
 def arc_score(scorer: PartScorer, n: int, head: int, child: int, gold: np.ndarray) -> int:
-    """Score an arc with the words between and its best label, less the margin if it is gold."""
+    """Score an arc with the words between and its best label, less any margin or penalty."""
     side, low, bounds = int64(head < child), min(head, child), scorer.features.bounds
     total, margin = part_score(scorer, n, ARC, (head, child, 0, 0), side), scorer.margin
     if bounds[BETWEEN] < bounds[BETWEEN + 1]:
@@ -103,7 +112,8 @@ def arc_score(scorer: PartScorer, n: int, head: int, child: int, gold: np.ndarra
     if bounds[LABELLED] < bounds[LABELLED + 1]:
         total += best_label(scorer, head, child, gold)[0]
         margin //= 2  # The other half goes to the gold label.
-    return total - margin if margin and gold[child - 1, HEAD] == head else total
+    known = gold[child - 1, HEAD] if len(gold) else -1
+    return total - (margin if known == head else scorer.penalty * (known >= 0))
 
 
 @inlined
@@ -123,8 +133,11 @@ def best_label(scorer: PartScorer, head: int, child: int, gold: np.ndarray) -> t
         # This loop is vectorised only if its length is no constant, and its index unsigned.
         for k in range(uint64(len(sums))):
             sums[k] += scorer.table[first + k]
-    if scorer.margin and gold[child - 1, HEAD] == head:
-        sums[gold[child - 1, LABEL]] -= scorer.margin // 2
+    known = int64(gold[child - 1, LABEL]) if len(gold) else -1
+    if known >= 0 and scorer.penalty:
+        return int64(sums[known]), known
+    if known >= 0 and gold[child - 1, HEAD] == head:
+        sums[known] -= scorer.margin // 2
     # With the label in the low bits of its score, one maximum finds both.
     best = sums[0] * WINDOW
     for label in range(WINDOW):
