@@ -20,8 +20,8 @@ from aiparse_hpc.errors import InputError, SentenceError, refuse
 SentenceBlock = ConllBlock | TextBlock
 
 _MARKS = {"word/tag": "/", "word_tag": "_"}
-# A tree's words take about so many characters each as CoNLL-U.
-_ROW_CHARACTERS = 30
+# In the size of a block, each word of a tree counts as so many characters.
+_WORD_CHARACTERS = 10
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def read_blocks(
         tables = table_blocks(file.blocks, file.layout)
         yield from (replace(block, one_tag=reading.one_tag) for block in tables)
     elif file.kind == "brackets" and reading.yields:
-        yield from _yields(file, characters // _ROW_CHARACTERS)
+        yield from _yields(file, characters // _WORD_CHARACTERS)
     elif file.kind == "brackets":
         convert = shlex.join(["aiparse", "convert", str(file.path), "-o"])
         raise InputError(

@@ -89,9 +89,10 @@ class Parser(_Reader):
     ) -> None:
         super().__init__(grammar, guide, settings, weight)
         self.provides = ("nbest" if settings.nbest else "tree",)
-        self._names = self._inventory.labels.names
+        names, self._tags = self._inventory.labels.names, self._inventory.labels.tags
+        self._openings = [f"({name}" for name in names]
         # The commonest label below the root holds together what would otherwise be several trees.
-        self._clause = self._names[int(grammar["transitions"][-1, -1].argmax())]
+        self._clause = names[int(grammar["transitions"][-1, -1].argmax())]
 
     def __call__(self, corpus: Corpus) -> Corpus:
         forms = corpus.columns.get("written", corpus["form"])
@@ -131,17 +132,22 @@ class Parser(_Reader):
         self, tree: np.ndarray, shift: int, words: list[str], given: list[str]
     ) -> list[str]:
         """The text of each child of the root."""
-        # The start and the text of each subtree that has no parent yet. The leftmost is last.
-        subtrees: list[tuple[int, str]] = []
-        for start, end, label in tree[:0:-1].tolist():
-            name, parts = self._names[label], []
-            while subtrees and subtrees[-1][0] < end:
-                parts.append(subtrees.pop()[1])
-            if not parts:
-                tag, parts = given[shift + start], [words[shift + start]]
-                name = name if tag == MISSING else escape(tag)
-            subtrees.append((start, f"({name} {' '.join(parts)})"))
-        return [text for _, text in reversed(subtrees)]
+        children, parts, open_ends = [], [], []
+        for start, end, label in tree[1:].tolist():
+            if label >= self._tags:
+                parts.append(self._openings[label])
+                open_ends.append(end)
+                continue
+            tag, closings = given[shift + start], ")"
+            while open_ends and open_ends[-1] == end:
+                closings += ")"
+                open_ends.pop()
+            opening = self._openings[label] if tag == MISSING else f"({escape(tag)}"
+            parts += opening, words[shift + start] + closings
+            if not open_ends:
+                children.append(" ".join(parts))
+                parts.clear()
+        return children
 
     def _wrapped(self, children: list[str], pieces: bool) -> str:
         text, top = " ".join(children), self._inventory.top
