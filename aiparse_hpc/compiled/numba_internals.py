@@ -14,6 +14,7 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
+from numba.core.runtime import rtsys
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 # The options of `numba.njit` that switch off reference counting, and that force inlining.
@@ -39,7 +40,16 @@ def cached_dispatcher(
         numba.config.CACHE_DIR = users_folder
     if not numba.config.DISABLE_JIT:
         dispatcher.compile = functools.partial(guard, dispatcher.compile)
+        dispatcher._cache.load_overload = functools.partial(_load_cached, dispatcher._cache)
     return dispatcher
+
+
+def _load_cached(cache: Any, signature: Any, context: Any) -> Any:
+    """Numba's own first imports all that it could compile, SciPy too, which takes longer than
+    many a command's work. Code that is compiled already needs only the run-time library."""
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
 
 
 def vector_type(name: str, vector: ir.VectorType, operators: dict[Any, str]) -> Any:
