@@ -15,7 +15,7 @@ from aiparse_hpc.errors import AiparseError, Stopped, explaining_system_errors
 from aiparse_hpc.parallel.launcher import default_to_one_thread, is_first_copy
 
 COMMANDS = (
-    *("init", "check", "train", "predict", "eval", "inspect", "plot"),
+    *("init", "check", "train", "predict", "uncertain", "eval", "inspect", "plot"),
     *("doctor", "submit", "sweep", "status", "cancel"),
     *("fetch", "convert", "embed", "enrich", "encode", "decode"),
 )

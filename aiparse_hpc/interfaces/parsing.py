@@ -11,12 +11,13 @@ from typing import ClassVar, Literal, Self, TypeVar, cast
 from pydantic import Field, field_validator, model_validator
 
 from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.held_out import hold_out
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.profile import InputCheck, profile_of, profile_of_words, require_words
 from aiparse_hpc.corpus.reading import Reading, Source, read_source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.features.atoms import sources_for
-from aiparse_hpc.interfaces.annotator import TAGS, Annotator
+from aiparse_hpc.interfaces.annotator import TAGS, Annotator, ArcScorer
 from aiparse_hpc.interfaces.part import LabellerSettings, TaggerSettings, Treebanks
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.settings import Paths
@@ -47,6 +48,9 @@ class TreebankSettings(AnnotatedData):
     """The main tag column. By default UPOS, or XPOS if the treebank has no UPOS."""
     several_roots: bool = True
     """Learn sentences with several root words as they are. If false, one root takes the others."""
+    calibrate: bool = True
+    """Without dev data, hold out a twentieth of the sentences, up to 2,000 words, to calibrate
+    `confidence`. Nothing is held out of fewer than 100 sentences, or with `data.fold`."""
 
     @field_validator("tags", mode="before")
     @classmethod
@@ -68,6 +72,10 @@ class ParsingSettings(AnnotatingSettings):
     tags: AnyCase[Literal["gold", "predicted"]] = "gold"
     """`predicted` trains a tagger too, so that the model needs nothing but the words."""
     tagger: TaggerSettings = Field(default_factory=TaggerSettings)
+    confidence: bool = False
+    """For `aiparse predict`: write to MISC, as `HeadProb`, the probability that a head is right."""
+    nbest: int | None = Field(None, ge=1, le=1000)
+    """For `aiparse predict`: write up to so many trees of each sentence, the best first."""
     teacher: Path | None = None
     """A trained parser of words alone. It parses `data.raw`, from which this one learns too."""
     treebank_weight: float = Field(2, ge=1, le=1000)
@@ -92,7 +100,12 @@ P = TypeVar("P", bound=ParsingSettings)
 class ParsingRecipe(TreebankRecipe[P]):
     """The parser's own stage has the model's name, and comes last."""
 
-    prediction_keys: ClassVar[tuple[str, ...]] = ("decoder", *TreebankRecipe.prediction_keys)
+    prediction_keys: ClassVar[tuple[str, ...]] = (
+        "decoder",
+        "confidence",
+        "nbest",
+        *TreebankRecipe.prediction_keys,
+    )
     # What to do about text that lacks a column, unless it is to narrow `columns`.
     remedy: ClassVar[str | None] = None
     # The array of the model's words, by which a model of format 1 can still check its input.
@@ -155,8 +168,20 @@ class ParsingRecipe(TreebankRecipe[P]):
 
     def around(self, main: Annotator, trained: Trained) -> list[Annotator]:
         parts = [self.part(name).annotator(trained[name]) for name in self.parts()]
-        ordered = sorted([main, *parts], key=lambda one: ("head" in one.requires, one is main))
+        ours, parser = self.settings, main
+        if ours.confidence or ours.nbest:
+            from aiparse_hpc.interfaces.confidence import Alternatives
+
+            model = trained[ours.model]
+            parser = Alternatives(cast(ArcScorer, main), model, ours.confidence, ours.nbest)
+        ordered = sorted([parser, *parts], key=lambda one: ("head" in one.requires, one is parser))
         return super().around(main, trained)[:-1] + ordered
+
+    def conclude(self, world: World, data: Data, trained: Trained) -> Arrays:
+        from aiparse_hpc.interfaces.confidence import calibrate
+
+        calibration = world.on_root(lambda: calibrate(TrainedModel(self, trained), data))
+        return super().conclude(world, data, trained) | calibration
 
     def parser_arrays(self, trained: Trained, count: str) -> Arrays:
         """The parser's stage, once the array `count` shows that it has finished a pass."""
@@ -172,6 +197,8 @@ class ParsingRecipe(TreebankRecipe[P]):
     def read_treebanks(self) -> dict[str, Source]:
         """`data.train` and, if there is one, `data.dev`. Every sentence is a tree."""
         data = self.settings.data
+        if self.settings.confidence or self.settings.nbest:
+            raise InputError("confidence and nbest belong to `aiparse predict`, not to training")
         reads_column = isinstance(data, VectorTreebankSettings) and not data.vectors
         columns = [*TREEBANK_COLUMNS, *["vector"] * reads_column]
         sources = self.read_splits(columns, LONGEST_PARSED)
@@ -182,6 +209,10 @@ class ParsingRecipe(TreebankRecipe[P]):
             sources["data.train"] = replace(train, corpus=with_single_roots(train.corpus))
         elif has_several_roots(train.corpus):
             log.info("data.train has sentences with several roots, so the parser may write such")
+        if data.calibrate and "data.dev" not in sources and not data.fold:
+            # A file of token-based vectors must match the training words in one run.
+            at_end = isinstance(data, VectorTreebankSettings) and bool(data.vectors)
+            sources |= hold_out(sources["data.train"], at_end)
         return sources
 
     def check_treebanks(self, sources: dict[str, Source], wordless: bool, by_tags: bool) -> None:

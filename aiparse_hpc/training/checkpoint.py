@@ -147,12 +147,14 @@ def read(path: Path) -> Saved:
 
 
 def _migrated(settings: dict[str, Any], version: int) -> dict[str, Any]:
-    """Spells out what format 1 did without a setting for it."""
+    """Spells out what an earlier format did without a setting for it."""
     data = settings["data"]
     if version == 1:
         data["normalise"] = False
         data |= {"overlap": True} if "dev" in data else {}
         data |= {"several_roots": False} if {"dev", "tags"} <= data.keys() else {}
+    if "several_roots" in data:
+        data.setdefault("calibrate", False)
     return settings
 
 

@@ -21,6 +21,7 @@ _EARLIER_DEFAULTS = {
     ("data", "normalise"): False,
     ("data", "overlap"): True,
     ("data", "several_roots"): False,
+    ("data", "calibrate"): False,
     ("crf", "theta_spread"): 1.0,
 }
 
