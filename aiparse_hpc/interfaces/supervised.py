@@ -47,7 +47,8 @@ class Segmented:
     def of(cls, train: Corpus, dev: Corpus | None = None) -> "Segmented":
         def spacing(corpus: Corpus) -> Corpus:
             misc = corpus.columns.get("misc") or Column.blank(corpus.tokens)
-            return replace(corpus, columns={"form": corpus["form"], "misc": misc}, heads=None)
+            kept = {n: c for n, c in corpus.columns.items() if n in ("form", "upos", "feats")}
+            return replace(corpus, columns=kept | {"misc": misc}, heads=None)
 
         return cls(spacing(train), dev and spacing(dev))
 
