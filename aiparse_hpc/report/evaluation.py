@@ -1,47 +1,82 @@
-"""Scoring a predicted file against a gold one."""
+"""Scoring predicted files or documents against gold ones."""
 
+import io
 import os
-from collections import Counter, defaultdict
+import string
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import numpy as np
+from typing import Protocol
 
 from aiparse_hpc.corpus.alignment import aligned
-from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus
-from aiparse_hpc.corpus.formats.detection import open_file
-from aiparse_hpc.corpus.formats.lines import read_lines
+from aiparse_hpc.corpus.formats.detection import File, open_file
+from aiparse_hpc.corpus.formats.lines import (
+    BLOCK_CHARACTERS,
+    Block,
+    decoded_blocks,
+    name_of,
+    read_lines,
+)
 from aiparse_hpc.corpus.formats.names import check_format
-from aiparse_hpc.corpus.heads import require_heads
+from aiparse_hpc.corpus.formats.tables import fit_layout
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import Reading, Source
-from aiparse_hpc.corpus.streams import DeferredCheck, stream_source
+from aiparse_hpc.corpus.streams import Spool, stream_source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.files import expanded
-from aiparse_hpc.scoring.attachment import attachment_counts, percentages
-from aiparse_hpc.scoring.clustering import Confusion, confusion_scores
-
-if TYPE_CHECKING:
-    from aiparse_hpc.scoring.evalb import BracketEvaluation
+from aiparse_hpc.report.score_tables import Evaluation, evaluation_of
+from aiparse_hpc.scoring.findings import ASPECTS, Findings
+from aiparse_hpc.scoring.pairing import paired
+from aiparse_hpc.scoring.resampling import RESAMPLES
+from aiparse_hpc.scoring.words import WordFindings
 
 FilePath = str | os.PathLike[str]
-_COLUMNS = ["form", "upos?", "xpos?", "head?", "deprel?"]
-_TAG_COLUMNS = ("upos", "xpos")
+_CHECKED_COLUMNS = ["form", "upos?", "xpos?", "head?", "deprel?"]
+_SCORED_COLUMNS = ("form", "lemma", "upos", "xpos", "feats", "deprel")
+
+
+class HasConllu(Protocol):
+    def conllu(self) -> str: ...
+
+
+Annotated = FilePath | HasConllu | Iterable[HasConllu]
 
 
 def evaluate(
-    gold: FilePath,
-    predicted: FilePath,
+    gold: Annotated,
+    *predicted: Annotated,
+    by: str | Sequence[str] = (),
+    names: Sequence[str] | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = 1,
     tags: str | None = None,
+    prm: FilePath | None = None,
     encoding: str = "utf-8",
     format: str | None = None,
-) -> dict[str, float]:
-    """What `aiparse eval --json` prints."""
-    paths = expanded(gold, typed=True), expanded(predicted, typed=True)
-    result = compare_files(*paths, tags, encoding, given=format and check_format(format))
-    return result if isinstance(result, dict) else result.scores()
+) -> Evaluation:
+    """What `aiparse eval --json` prints, as a dict that shows as tables.
+
+    Each argument is a path, a document or a list of documents. Several outputs are each compared
+    with the first, under their `names`. The other arguments are the command's options.
+    """
+    aspects = _aspects(by)
+    if not predicted:
+        raise InputError("give the gold annotation, and then at least one output to score")
+    if names is not None and len(names) != len(predicted):
+        raise InputError(f"there are {len(predicted)} outputs, but {len(names)} names")
+    if resamples < 1 or seed < 0:
+        raise InputError("`resamples` must be 1 or more, and `seed` 0 or more")
+    reading = Reading(encoding, format and check_format(format))
+    truth = _Input.of(gold, "gold", reading)
+    outputs = [
+        _Input.of(one, string.ascii_uppercase[number % 26], reading, is_output=True)
+        for number, one in enumerate(predicted)
+    ]
+    rules = expanded(prm, typed=True) if prm else None
+    findings = _score(truth, outputs, tags, rules, aspects)
+    return evaluation_of(findings, names or [one.name for one in outputs], aspects, resamples, seed)
 
 
 def compare_files(
@@ -51,110 +86,88 @@ def compare_files(
     encoding: str,
     prm: Path | None = None,
     given: str | None = None,
-) -> "BracketEvaluation | dict[str, float]":
-    """Each path may be a glob or a folder. `given` is the gold files' format."""
-    (our_first, *our_rest), (their_first, *their_rest) = find_files([gold]), find_files([predicted])
-    ours = open_file(our_first, encoding, given)
+) -> Findings:
+    """All that is found of one output. `given` is the gold files' format."""
+    reading = Reading(encoding, given)
+    output = _Input.of(predicted, "", reading, is_output=True)
+    return _score(_Input.of(gold, "", reading), [output], tags, prm, ())[0]
+
+
+def _aspects(by: str | Sequence[str]) -> list[str]:
+    words = by.split(",") if isinstance(by, str) else by
+    aspects = list(dict.fromkeys(word.strip().lower() for word in words if word.strip()))
+    for unknown in (aspect for aspect in aspects if aspect not in ASPECTS):
+        raise InputError(f"there is no table by {unknown!r}; choose from {', '.join(ASPECTS)}")
+    return aspects
+
+
+@dataclass(frozen=True)
+class _Input:
+    """Files, of which the first has been opened. It can be read once."""
+
+    name: str
+    first: File
+    rest: list[Path]
+    reading: Reading
     # What `predict` writes tells its own format; another program's output may be like the gold.
-    theirs = open_file(their_first, encoding, given, fallback=True)
-    if prm or "brackets" in (ours.kind, theirs.kind):
+    is_output: bool
+
+    @classmethod
+    def of(cls, given: Annotated, name: str, reading: Reading, is_output: bool = False) -> "_Input":
+        """A path may be a glob or a folder. `name` stands in for that of documents."""
+        if not isinstance(given, str | os.PathLike):
+            return cls(name, _as_file(given, name), [], reading, is_output)
+        first, *rest = find_files([path := expanded(given, typed=True)])
+        opened = open_file(first, reading.encoding, reading.format, fallback=is_output)
+        return cls(name_of(path), opened, rest, reading, is_output)
+
+    def blocks(self) -> list[Block]:
+        others = (read_lines(path, self.reading.encoding) for path in self.rest)
+        return list(chain(self.first.blocks, *others))
+
+    def stretches(self) -> Iterator[Source]:
+        files, whole = [self.first, *self.rest], self.first.has_columns
+        for source in stream_source(files, _CHECKED_COLUMNS, self.reading, whole, self.is_output):
+            columns = {n: c for n, c in source.corpus.columns.items() if n in _SCORED_COLUMNS}
+            yield replace(source, corpus=canonical(replace(source.corpus, columns=columns)))
+
+
+def _as_file(given: HasConllu | Iterable[HasConllu], name: str) -> File:
+    is_several = isinstance(given, Iterable) and not hasattr(given, "conllu")
+    documents: list[HasConllu] = list(given) if is_several else [given]  # type: ignore[arg-type, list-item]
+    for stranger in (one for one in documents if not hasattr(one, "conllu")):
+        kind = type(stranger).__name__
+        raise InputError(f"{name} must be a path, a document or a list of documents, not {kind}")
+    data = "".join(document.conllu() for document in documents).encode()
+    blocks = decoded_blocks(io.BytesIO(data), name, "utf-8", BLOCK_CHARACTERS)
+    return File(Path(name), "table", blocks, fit_layout([], "conllu"))
+
+
+def _score(
+    gold: _Input, outputs: list[_Input], tags: str | None, prm: Path | None, by: Collection[str]
+) -> Sequence[Findings]:
+    if prm or any(one.first.kind == "brackets" for one in (gold, *outputs)):
         from aiparse_hpc.scoring.brackets import Parameters
         from aiparse_hpc.scoring.evalb import evaluate_brackets, read_parameters
 
-        rules = read_parameters(prm, encoding) if prm else Parameters.standard()
-        blocks = (
-            list(chain(first.blocks, *(read_lines(path, encoding) for path in rest)))
-            for first, rest in ((ours, our_rest), (theirs, their_rest))
-        )
-        return evaluate_brackets(next(blocks), next(blocks), (gold, predicted), rules)
-    reading, counts = Reading(encoding, given), _TokenCounts(tags)
-    truth = stream_source([ours, *our_rest], _COLUMNS, reading)
-    output = stream_source([theirs, *their_rest], _COLUMNS, reading, fallback=True)
-    for stretches in aligned(truth, output, same_words=True):
-        counts.add(*stretches)
-    return counts.scores()
-
-
-class _Layers:
-    """What one of the two files has been seen to hold."""
-
-    def __init__(self) -> None:
-        self.first_file, self.is_conll, self.has_trees = "", False, False
-        self.filled: set[str] = set()
-        self.heads = DeferredCheck(require_heads)
-
-    def add(self, stretch: Source) -> Corpus:
-        """Returns the stretch as it is to be scored."""
-        corpus = canonical(stretch.corpus)
-        self.first_file, self.is_conll = stretch.files[0], stretch.is_conll
-        self.has_trees |= bool(np.max(np.asarray(corpus.heads)) > NO_HEAD)
-        self.filled |= {name for name, column in corpus.columns.items() if not column.is_missing}
-        self.heads.add(stretch)
-        return corpus
-
-
-class _TokenCounts:
-    """Sums over aligned stretches. Only whole files tell which scores apply, so all are kept."""
-
-    def __init__(self, tags: str | None) -> None:
-        self._tags, self._gold, self._predicted = tags, _Layers(), _Layers()
-        self._attachments, self._accuracies = (Counter[tuple[str, bool]]() for _ in range(2))
-        # The predicted tag columns that hold nothing but numbers.
-        self._numeric = {*_TAG_COLUMNS}
-        # By the predicted column that may hold the classes.
-        self._confusions = defaultdict[str, Confusion](Confusion)
-
-    def add(self, gold: Source, predicted: Source) -> None:
-        truth, output = self._gold.add(gold), self._predicted.add(predicted)
-        if not (self._tags or self._gold.heads.problems or self._predicted.heads.problems):
-            self._attachments.update(attachment_counts(truth, output))
-        for name in _TAG_COLUMNS:
-            numbers = {tag: number for number, tag in enumerate(truth[name].values)}
-            right = int(np.count_nonzero(output[name].lookup(numbers) == truth[name].ids))
-            self._accuracies.update({(name, True): right, (name, False): truth.tokens - right})
-        self._numeric = {n for n in self._numeric if all(map(str.isdecimal, output[n].values))}
-        for name in {*self._numeric, self._tags or "xpos"} if predicted.is_conll else ["form"]:
-            self._confusions[name].add(output[name], truth[self._gold_column(name)])
-
-    def scores(self) -> dict[str, float]:
-        """Attachment scores for trees, and induction scores for classes or a named tag column."""
-        tags, gold, predicted = self._tags, self._gold, self._predicted
-        classes = self._class_column() if predicted.is_conll else "form"
-        scores = {} if classes or tags else self._tag_accuracies()
-        if not tags and gold.has_trees and (predicted.has_trees or not (classes or scores)):
-            gold.heads.refuse()
-            predicted.heads.refuse()
-            attachment = percentages(self._attachments)
-            # A tagger passes the gold trees on, and they must not count as its work.
-            if attachment["las"] < 100 or not (classes or scores):
-                scores = attachment | scores
-            if "deprel" not in gold.filled:  # Blanks would match, and LAS would equal UAS.
-                scores = {name: s for name, s in scores.items() if not name.startswith("las")}
-        if scores and not classes:
-            return scores
-        classes = classes or tags or "xpos"
-        if (column := self._gold_column(classes)) in gold.filled:
-            return scores | confusion_scores(self._confusions[classes].counts())
-        if scores:
-            return scores
-        raise InputError(
-            f"{gold.first_file} has no {column.upper()} tags; choose a column with --tags"
-        )
-
-    def _gold_column(self, classes: str) -> str:
-        """The one against which this predicted column is scored."""
-        if not self._gold.is_conll:
-            return "form"
-        return self._tags or (classes if classes != "form" else "xpos")
-
-    def _tag_accuracies(self) -> dict[str, float]:
-        """For the tag columns that both files fill, unless they were merely copied."""
-        filled = self._gold.filled & self._predicted.filled
-        scores = {name: s for name, s in percentages(self._accuracies).items() if name in filled}
-        return scores if any(self._accuracies[name, False] for name in scores) else {}
-
-    def _class_column(self) -> str | None:
-        """The tag column in which `predict` has put class numbers, if any."""
-        # A treebank's own tags may be numbers too, but a parser leaves those as they are.
-        changed = (name for name in ("xpos", "upos") if self._accuracies[name, False])
-        return next((name for name in changed if name in self._numeric), None)
+        rules = read_parameters(prm, gold.reading.encoding) if prm else Parameters.standard()
+        trees = gold.blocks()
+        return [
+            evaluate_brackets(trees, one.blocks(), (gold.name, one.name), rules, by)
+            for one in outputs
+        ]
+    truth: Iterable[Source] = gold.stretches()
+    findings = [WordFindings(tags, by, by_sentence=len(outputs) > 1) for _ in outputs]
+    with Spool[Source]() as spool:
+        if len(outputs) > 1:  # The gold file may be a pipe.
+            for stretch in truth:
+                spool.append(stretch)
+            truth = spool
+        for found, output in zip(findings, outputs, strict=True):
+            if gold.first.has_columns and output.first.has_columns:
+                for stretches in paired(truth, output.stretches()):
+                    found.add(*stretches)
+            else:
+                for sources in aligned(truth, output.stretches()):
+                    found.add_labels(*sources)
+    return findings

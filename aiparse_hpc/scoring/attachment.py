@@ -1,11 +1,13 @@
 """Attachment scores, as the official scorer of Universal Dependencies counts them."""
 
 import unicodedata
-from collections import Counter
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of
+from aiparse_hpc.corpus.corpus import MISSING, Corpus, column_of
+from aiparse_hpc.scoring.conll18 import ROOT, in_gold, main_relations, parents_of
+from aiparse_hpc.scoring.ratios import Ratio
+from aiparse_hpc.scoring.word_alignment import Alignment, in_one_numbering
 
 _PUNCTUATION_TAGS = {"PUNCT", "``", "''", ",", ".", ":"}
 
@@ -17,34 +19,49 @@ def attachment_scores(gold: Corpus, predicted: Corpus) -> dict[str, float]:
     its subtype aside. `root` counts the gold root words found, and `exact` the sentences in which
     every head is right.
     """
-    return percentages(attachment_counts(gold, predicted))
-
-
-def attachment_counts(gold: Corpus, predicted: Corpus) -> Counter[tuple[str, bool]]:
-    """How often each score finds a right or a wrong case. Those of two stretches add up."""
     attached = np.asarray(gold.heads == predicted.heads)
-    relations: dict[str, int] = {}
-    ours, theirs = (_main_relations(corpus["deprel"], relations) for corpus in (predicted, gold))
-    counts = Counter[tuple[str, bool]]()
+    ours, theirs = in_one_numbering(main_relations(gold), main_relations(predicted))
+    ratios = attachment_ratios(gold, attached, attached & (ours == theirs))
+    return {n: 100 * int(r.part.sum()) / max(int(r.whole.sum()), 1) for n, r in ratios.items()}
+
+
+def attachment_ratios(gold: Corpus, attached: np.ndarray, labelled: np.ndarray) -> dict[str, Ratio]:
+    """From which gold words have the right head, and which the right relation too."""
+
+    def count(words: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(words, gold.offsets[:-1], dtype=int)
+
+    ratios = {}
     for suffix, counted in (("", np.ones_like(attached)), ("_no_punct", ~is_punctuation(gold))):
-        outcomes = {
-            "uas": attached[counted],
-            "las": (attached & (ours == theirs))[counted],
-            "root": attached[counted & (gold.heads == 0)],
-            "exact": np.logical_and.reduceat(attached | ~counted, gold.offsets[:-1]),
-        }
-        for name, right in outcomes.items():
-            counts[name + suffix, True] = hits = int(right.sum())
-            counts[name + suffix, False] = len(right) - hits
+        words, found, roots = count(counted), count(attached & counted), counted & (gold.heads == 0)
+        ratios["uas" + suffix] = Ratio(found, words)
+        ratios["las" + suffix] = Ratio(count(labelled & counted), words)
+        ratios["root" + suffix] = Ratio(count(attached & roots), count(roots))
+        ratios["exact" + suffix] = Ratio(found == words, np.ones_like(words))
+    return ratios
+
+
+def oracle_counts(alignment: Alignment, entries: Corpus, lists: np.ndarray) -> list[np.ndarray]:
+    """The most right heads, and the most right labelled arcs, that a tree of each list has.
+
+    List n is the `entries` from `lists[n]` up to `lists[n + 1]`, and has the words of the
+    alignment's system sentence n. The counts are by gold sentence.
+    """
+    firsts = alignment.system.offsets[:-1]
+    origins = np.repeat(np.repeat(firsts, np.diff(lists)), entries.lengths)
+    heads, gold_words = np.asarray(entries.heads), in_gold(alignment)
+    words = gold_words[origins + entries.positions()]
+    parents = gold_words[np.where(heads > 0, origins + heads - 1, ROOT)]
+    is_aligned, words = words >= 0, words.clip(0)
+    attached = is_aligned & (parents == parents_of(alignment.gold)[words])
+    ours, theirs = in_one_numbering(main_relations(alignment.gold), main_relations(entries))
+    counts = []
+    for right in (attached, attached & (ours[words] == theirs)):
+        best = np.maximum.reduceat(
+            np.add.reduceat(right, entries.offsets[:-1], dtype=int), lists[:-1]
+        )
+        counts.append(alignment.count(np.repeat(alignment.system_homes[firsts], best)))
     return counts
-
-
-def percentages(counts: Counter[tuple[str, bool]]) -> dict[str, float]:
-    return {
-        name: 100 * right / max(right + counts[name, False], 1)
-        for (name, is_right), right in counts.items()
-        if is_right
-    }
 
 
 def is_punctuation(corpus: Corpus) -> np.ndarray:
@@ -57,8 +74,3 @@ def is_punctuation(corpus: Corpus) -> np.ndarray:
     marks = [all(unicodedata.category(c)[0] == "P" for c in form) for form in forms.values]
     found[undecided] = np.array(marks, bool)[forms.ids]
     return found
-
-
-def _main_relations(column: Column, numbers: dict[str, int]) -> np.ndarray:
-    main = [numbers.setdefault(value.partition(":")[0], len(numbers)) for value in column.values]
-    return np.array(main, int)[column.ids]

@@ -71,8 +71,7 @@ class Comparison(NamedTuple):
 
 def compare(gold: Parse, test: Parse, rules: Parameters) -> Comparison:
     length = sum(tag not in rules.uncounted for tag in gold.tags)
-    gold_kept, test_kept = _kept_words(gold, test, rules)
-    gold, test = _reduced(gold, gold_kept, rules), _reduced(test, test_kept, rules)
+    gold, test = as_scored(gold, test, rules)
     words = len(gold.words)
     if not test.words and not (rules.deletes_by_gold and length and not words):
         return Comparison(length, SKIPPED)
@@ -86,12 +85,17 @@ def compare(gold: Parse, test: Parse, rules: Parameters) -> Comparison:
         length=length,
         status=VALID,
         words=words,
-        matched=_count_matches(gold.brackets, test.brackets, rules),
+        matched=len(matches(gold.brackets, test.brackets, rules)),
         gold=len(gold.brackets),
         test=len(test.brackets),
         crossing=_count_crossing(gold.brackets, test.brackets),
         correct_tags=sum(_equal(ours, theirs, rules.equal_labels) for ours, theirs in pairs),
     )
+
+
+def as_scored(gold: Parse, test: Parse, rules: Parameters) -> tuple[Parse, Parse]:
+    gold_kept, test_kept = _kept_words(gold, test, rules)
+    return _reduced(gold, gold_kept, rules), _reduced(test, test_kept, rules)
 
 
 def _equal(one: str, other: str, equal: set[frozenset[str]]) -> bool:
@@ -126,16 +130,17 @@ def _reduced(parse: Parse, keep: list[bool], rules: Parameters) -> Parse:
     return Parse(words=words, tags=tags, brackets=brackets)
 
 
-def _count_matches(gold: list[Bracket], test: list[Bracket], rules: Parameters) -> int:
-    unmatched: dict[tuple[int, int], list[str]] = {}
-    for start, end, label in test:
-        unmatched.setdefault((start, end), []).append(label)
-    matched = 0
-    for start, end, label in gold:
+def matches(gold: list[Bracket], test: list[Bracket], rules: Parameters) -> dict[int, int]:
+    """The number of the test bracket that each gold one matches, if any does."""
+    unmatched: dict[tuple[int, int], list[int]] = {}
+    for number, (start, end, _) in enumerate(test):
+        unmatched.setdefault((start, end), []).append(number)
+    matched = {}
+    for number, (start, end, label) in enumerate(gold):
         for other in (others := unmatched.get((start, end), [])):
-            if not rules.labelled or _equal(label, other, rules.equal_labels):
+            if not rules.labelled or _equal(label, test[other][2], rules.equal_labels):
                 others.remove(other)
-                matched += 1
+                matched[number] = other
                 break
     return matched
 
@@ -151,6 +156,12 @@ def _count_crossing(gold: list[Bracket], test: list[Bracket]) -> int:
 
 def percent(part: float, whole: float) -> float:
     return 100 * part / whole if whole else 0.0
+
+
+def f1_of(comparison: Comparison) -> float:
+    """That of one sentence. Where neither tree has a bracket, they agree."""
+    brackets = comparison.gold + comparison.test
+    return 2 * comparison.matched / brackets if brackets else comparison.status == VALID
 
 
 def totals(comparisons: Sequence[Comparison]) -> Counter[str]:

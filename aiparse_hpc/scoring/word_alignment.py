@@ -44,7 +44,7 @@ class Alignment:
 
     def same(self, gold: Column, system: Column) -> np.ndarray:
         """For each pair, whether its words have the same value."""
-        ours, theirs = _in_one_numbering(gold, system)
+        ours, theirs = in_one_numbering(gold, system)
         return ours[self.gold_words] == theirs[self.system_words]
 
     def count(self, homes: np.ndarray) -> np.ndarray:
@@ -81,10 +81,26 @@ def align(gold: Segmentation, system: Segmentation) -> Alignment:
     )
 
 
+def align_in_order(gold: Corpus, system: Corpus) -> Alignment:
+    """Word for word, whatever the words. The sentences must have the same lengths."""
+    words, starts = np.arange(gold.tokens), gold.offsets[:-1]
+    homes = np.repeat(np.arange(len(gold)), gold.lengths)
+    return Alignment(
+        gold=gold,
+        system=system,
+        gold_words=words,
+        system_words=words,
+        gold_homes=homes,
+        system_homes=homes,
+        tokens=Units(words, words, words),
+        sentences=Units(starts, starts, starts),
+    )
+
+
 def sentences_alike(gold: Corpus, system: Corpus) -> int:
     """How many sentences at the start of both have the same words."""
     count = common_prefix(gold.lengths, system.lengths)
-    words = common_prefix(*_in_one_numbering(gold["form"], system["form"]))
+    words = common_prefix(*in_one_numbering(gold["form"], system["form"]))
     return min(count, gold.sentence_of(words))
 
 
@@ -93,7 +109,7 @@ def common_prefix(one: np.ndarray, other: np.ndarray) -> int:
     return int(np.argmax(np.append(one[:size] != other[:size], True)))
 
 
-def _in_one_numbering(gold: Column, system: Column) -> tuple[np.ndarray, np.ndarray]:
+def in_one_numbering(gold: Column, system: Column) -> tuple[np.ndarray, np.ndarray]:
     numbers = {value: number for number, value in enumerate(gold.values)}
     return gold.lookup(numbers), system.lookup(numbers)
 
@@ -130,7 +146,7 @@ def _pairs(gold: Segmentation, system: Segmentation) -> tuple[np.ndarray, np.nda
     words, sizes = spans(np.stack([lows[0], highs[0]], axis=1).ravel(), 2 * even)
     gaps = np.repeat(even, sizes)
     others = words + (lows[1] - lows[0])[gaps]
-    forms = _in_one_numbering(gold.corpus["form"], system.corpus["form"])
+    forms = in_one_numbering(gold.corpus["form"], system.corpus["form"])
     is_alike = (forms[0][words] == forms[1][others]) & (gold.ends[words] == system.ends[others])
     is_alike &= gold.in_multiword[words] & system.in_multiword[others]
     is_open[even] = False

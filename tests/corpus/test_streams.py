@@ -67,7 +67,7 @@ def both_ways(tmp_path, monkeypatch):
         (GOOD * 19, "gold:97: no partner for this sentence, as p ends after 19 sentences"),
         (GOOD * 23, "p:102: no partner for this sentence, as gold ends after 20 sentences"),
         (GOOD * 9 + sentence(words="a z c") * 11, "p:47: this sentence has 'z'"),
-        (sentence(words="a z c") + GOOD * 18 + SHORT, "p:97: 2 tokens, but gold:97 has 3"),
+        (GOOD * 18 + SHORT + GOOD, "p:96: this sentence has 'a' where gold:92 has 'c'"),
         (SHORT + GOOD * 30 + sentence(heads="2 0 9"), "p:158: HEAD must be a number"),
     ],
     ids=range(10),
