@@ -5,7 +5,7 @@ import os
 import string
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
 from typing import Protocol
 
@@ -69,13 +69,8 @@ def evaluate(
     if resamples < 1 or seed < 0:
         raise InputError("`resamples` must be 1 or more, and `seed` 0 or more")
     reading = Reading(encoding, format and check_format(format))
-    truth = _Input.of(gold, "gold", reading)
-    outputs = [
-        _Input.of(one, string.ascii_uppercase[number % 26], reading, is_output=True)
-        for number, one in enumerate(predicted)
-    ]
-    rules = expanded(prm, typed=True) if prm else None
-    findings = _score(truth, outputs, tags, rules, aspects)
+    truth, outputs = _inputs(gold, predicted, reading)
+    findings = _score(truth, outputs, tags, expanded(prm, typed=True) if prm else None, aspects)
     return evaluation_of(findings, names or [one.name for one in outputs], aspects, resamples, seed)
 
 
@@ -88,9 +83,12 @@ def compare_files(
     given: str | None = None,
 ) -> Findings:
     """All that is found of one output. `given` is the gold files' format."""
-    reading = Reading(encoding, given)
-    output = _Input.of(predicted, "", reading, is_output=True)
-    return _score(_Input.of(gold, "", reading), [output], tags, prm, ())[0]
+    return _score(*_inputs(gold, [predicted], Reading(encoding, given)), tags, prm, ())[0]
+
+
+def findings_of(gold: Annotated, *predicted: Annotated) -> Sequence[Findings]:
+    """For several outputs, their `ratios` hold each sentence's counts."""
+    return _score(*_inputs(gold, predicted, Reading()), tags=None, prm=None, by=())
 
 
 def _aspects(by: str | Sequence[str]) -> list[str]:
@@ -130,6 +128,14 @@ class _Input:
         for source in stream_source(files, _CHECKED_COLUMNS, self.reading, whole, self.is_output):
             columns = {n: c for n, c in source.corpus.columns.items() if n in _SCORED_COLUMNS}
             yield replace(source, corpus=canonical(replace(source.corpus, columns=columns)))
+
+
+def _inputs(
+    gold: Annotated, predicted: Sequence[Annotated], reading: Reading
+) -> tuple[_Input, list[_Input]]:
+    named = zip(predicted, cycle(string.ascii_uppercase))
+    truth = _Input.of(gold, "gold", reading)
+    return truth, [_Input.of(one, name, reading, is_output=True) for one, name in named]
 
 
 def _as_file(given: HasConllu | Iterable[HasConllu], name: str) -> File:

@@ -146,7 +146,7 @@ class BracketFindings(Findings):
 def evaluate_brackets(
     gold: Sequence[Block],
     test: Sequence[Block],
-    names: Sequence[str],
+    names: Sequence[Path | str],
     rules: Parameters,
     aspects: Collection[str] = (),
 ) -> BracketFindings:

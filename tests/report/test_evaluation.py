@@ -138,7 +138,7 @@ def test_outputs_of_different_tokenisations_are_compared(small_blocks):
     ],
 )
 def test_tags_brackets_and_classes_are_compared(gold, worse, better, score):
-    files = write(gold=gold * 30, a=worse * 30, b=(better or gold) * 20 + worse * 10)
+    files = write(gold=gold * 30, a=worse * 30, b=(better or gold) * 28 + worse * 2)
     alone = [evaluate("gold", name) for name in "ab"]
     compared = evaluate(*files, resamples=999)
     for name, found in compared.items():
