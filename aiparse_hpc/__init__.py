@@ -7,10 +7,21 @@ from aiparse_hpc.errors import AiparseError, InputError, Stopped
 
 if TYPE_CHECKING:
     from aiparse_hpc import report
-    from aiparse_hpc.api import Model, load, train
+    from aiparse_hpc.api import Document, Model, evaluate, load, read, train
 
 __version__ = "0.1.0"
-__all__ = ["AiparseError", "InputError", "Model", "Stopped", "load", "report", "train"]
+__all__ = [
+    "AiparseError",
+    "Document",
+    "InputError",
+    "Model",
+    "Stopped",
+    "evaluate",
+    "load",
+    "read",
+    "report",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,15 +3,7 @@ from pathlib import Path
 import click
 
 from aiparse_hpc.cli import options
-
-_KEPT = ("lemma", "upos", "xpos", "feats", "deprel", "deps")
-
-
-def _columns(names: str) -> tuple[str, ...]:
-    chosen = _KEPT if names.lower() == "all" else tuple(names.lower().split(","))
-    if not {*chosen} <= {*_KEPT}:
-        raise ValueError(f"give `all`, or some of {','.join(_KEPT)}")
-    return chosen
+from aiparse_hpc.corpus.formats.names import check_kept
 
 
 @click.command(no_args_is_help=True)
@@ -23,9 +15,10 @@ def _columns(names: str) -> tuple[str, ...]:
 @options.given_format
 @click.option(
     "--keep",
-    type=_columns,
+    type=check_kept,
     metavar="COLUMNS",
-    help="Copy these from the input, such as lemma,feats or `all`, where they would be blanked.",
+    help="Copy these from the input, such as lemma,feats or `all`, where they would be blanked. "
+    "With `head`, or `head,deprel`, a parser keeps the given arcs and completes each tree.",
 )
 def command(
     model: Path,
@@ -38,9 +31,11 @@ def command(
 ) -> None:
     """Tag or parse a file with a trained model.
 
-    MODEL is a run folder or its model.h5. INPUT is a file, a glob or a folder, with a token a line
-    or with a sentence a line and spaces between tokens; `-` is standard input. A parser blanks
-    what it does not predict of HEAD, DEPREL and DEPS, and a tagger of LEMMA, UPOS, XPOS and FEATS.
+    MODEL is a run folder or its model.h5. INPUT is a file, a glob or a folder; `-` is standard
+    input. It has a token a line, or is plain text. A model that was trained with tokens=predicted
+    takes plain text as raw, unless segmenter.input=sentences or segmenter.input=tokens is given.
+    Any other needs a sentence a line, and spaces between tokens. A parser blanks what it does not
+    predict of HEAD, DEPREL and DEPS, and a tagger of LEMMA, UPOS, XPOS and FEATS.
     The constituency parser also reads brackets, and writes a tree a line.
     Start it with `mpirun -np N` to use N cores.
     """

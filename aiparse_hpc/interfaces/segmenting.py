@@ -1,11 +1,13 @@
 """What stands in front of a pipeline that reads raw text. A recipe names it, as any other part."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
 
-from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.formats.raw import Passage, Segmentation, SegmentedBlock
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import Part
 from aiparse_hpc.interfaces.stage import Arrays
@@ -31,7 +33,16 @@ class Segmenter(ABC):
     settings: SegmenterSettings
 
     @abstractmethod
-    def __call__(self, text: str) -> Corpus: ...
+    def passages(self, chunks: Iterable[str], source: str = "") -> Iterator[Passage]:
+        """One text in short passages of whole sentences, the same however it comes in chunks."""
+
+    @abstractmethod
+    def __call__(self, passages: Sequence[Passage], longest: int | None = None) -> Segmentation:
+        """No sentence has more than `longest` words, and no passage affects another."""
+
+    def block(self, found: Segmentation, numbers: np.ndarray) -> SegmentedBlock:
+        """`numbers` are the ids of the sentences found."""
+        return SegmentedBlock(found, numbers, self.settings.ranges, self.settings.input == "tokens")
 
 
 class SegmentingPart(Part[SegmenterSettings]):

@@ -1,6 +1,7 @@
 """The synthetic sample as text, tags, dependencies and brackets."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 
 from aiparse_hpc.sample.grammar import Grammar, Node
 
@@ -32,7 +33,7 @@ def sample_files() -> dict[str, str]:
     for name, trees in (("train", train), ("dev", dev)):
         files[f"{name}.mrg"] = lines(trees, lambda tree: f"(ROOT {_brackets(tree)})")
         files[f"{name}.conllu"] = "".join(
-            f"# sent_id = synthetic-{name}-{number}\n# text = {_text(tree)}\n{_conllu(tree)}\n"
+            f"# sent_id = synthetic-{name}-{number}\n# text = {_raw(tree)}\n{_conllu(tree)}\n"
             for number, tree in enumerate(trees, 1)
         )
     return files
@@ -40,6 +41,10 @@ def sample_files() -> dict[str, str]:
 
 def _text(tree: Node) -> str:
     return " ".join(word.form for word in tree.words())
+
+
+def _raw(tree: Node) -> str:
+    return "".join(" " * (word.upos != "PUNCT") + word.form for word in tree.words()).lstrip()
 
 
 def _brackets(node: Node) -> str:
@@ -66,7 +71,9 @@ def _conllu(tree: Node) -> str:
             w.label,
             _FEATURES.get(w.label, "_"),
             *arcs[id(w)],
+            "_",
+            "SpaceAfter=No" if following and following.upos == "PUNCT" else "_",
         )
-        for w in tree.words()
+        for w, following in zip_longest(tree.words(), tree.words()[1:])
     )
-    return "".join("\t".join(map(str, row)) + "\t_\t_\n" for row in rows)
+    return "".join("\t".join(map(str, row)) + "\n" for row in rows)

@@ -82,9 +82,13 @@ def open_file(
     given: str | None = None,
     characters: int = BLOCK_CHARACTERS,
     fallback: bool = False,
+    stream: Iterator[Block] | None = None,
 ) -> File:
-    """`given` is a format that the user has named: a `fallback` yields to what `predict` writes."""
-    stream = read_lines(path, encoding, characters)
+    """`given` is a format that the user has named: a `fallback` yields to what `predict` writes.
+
+    `stream` has the file's lines, if the caller has opened it.
+    """
+    stream = stream or read_lines(path, encoding, characters)
     # Reading one block more lets a small file end and close, as thousands may be opened in turn.
     opening = list(islice(stream, 2))
     while sum(len(block.text) for block in opening) < _CHARACTERS and (more := next(stream, None)):

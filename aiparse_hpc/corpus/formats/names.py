@@ -1,4 +1,6 @@
-"""The values of `data.format` and `--format`."""
+"""The values of `data.format`, `--format` and `--keep`."""
+
+from collections.abc import Iterable
 
 _COLUMN_NAMES = {
     *("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"),
@@ -17,6 +19,8 @@ LAYOUTS = {
     "words": "form",
 }
 OTHERS = ("text", "word/tag", "word_tag", "brackets")
+# What `--keep all` keeps. Heads must be named, since a parser then builds its trees around them.
+_ALL_KEPT = ("lemma", "upos", "xpos", "feats", "deprel", "deps")
 
 
 def check_format(name: str) -> str:
@@ -31,3 +35,12 @@ def check_format(name: str) -> str:
             "names and _ for one to pass over, as in id,form,_,xpos,head"
         )
     return name
+
+
+def check_kept(names: str | Iterable[str]) -> tuple[str, ...]:
+    """The columns to keep, from a list or from one string with commas."""
+    listed = [name.lower() for name in (names.split(",") if isinstance(names, str) else names)]
+    chosen = tuple(one for name in listed for one in (_ALL_KEPT if name == "all" else [name]))
+    if not {*chosen} <= {*_ALL_KEPT, "head"}:
+        raise ValueError(f"give `all`, or some of {','.join(_ALL_KEPT)} and head")
+    return chosen

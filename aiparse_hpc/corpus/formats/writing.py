@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus
+from aiparse_hpc.corpus.corpus import MISSING, NO_HEAD, Column, Corpus
 from aiparse_hpc.corpus.formats.conll import COLUMNS, FURTHER
 from aiparse_hpc.corpus.treebank import NO_BREAK_SPACE
 
@@ -53,7 +53,9 @@ def _as_lines(column: Column, offsets: np.ndarray, empty_before: np.ndarray) -> 
 def _as_conllu(corpus: Corpus) -> bytes:
     columns = corpus.columns | {"id": Column.numbers(corpus.positions() + 1)}
     if corpus.heads is not None:
-        columns["head"] = Column.numbers(corpus.heads)
+        columns["head"] = Column(
+            [MISSING, *Column.numbers(corpus.heads).values], corpus.heads - NO_HEAD
+        )
     more = [FURTHER] * (FURTHER in columns)
     more += ["vector"] * ("vector" in columns and not columns["vector"].is_missing)
     cells = [columns.get(name) or Column.blank(corpus.tokens) for name in (*COLUMNS[:10], *more)]

@@ -1,1 +1,1 @@
-"""Sentences, tokens and words from raw text. Start at stage.py."""
+"""Sentences, tokens and words from raw text, learnt from a treebank. Start at predictor.py."""

@@ -1,0 +1,46 @@
+"""All that a segmenter holds besides its weights: the lexicon, the rules, and some counts."""
+
+import numpy as np
+
+from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.models.segmenter.lexicon import Entries, Lexicon
+from aiparse_hpc.models.segmenter.sentences import Tokens
+from aiparse_hpc.models.segmenter.symbols import PARAGRAPH, hashes_of
+from aiparse_hpc.models.segmenter.tokens import junction_kinds, settled
+from aiparse_hpc.models.segmenter.words import Rules
+
+CLASSIFIERS = ("tokens", "words", "sentences")
+# The tag of a finite verb ends so, and so does that of a multiword token that holds one.
+FINITE = "*"
+# No sentence starts at a kind of junction if the treebank has so many, and under this share do.
+_ENOUGH, _RARE = 500, 0.002
+# A sentence may be twice as long as any in the treebank, within these bounds.
+_LONGEST_BOUNDS = (200, 500)
+
+
+class Knowledge:
+    def __init__(self, model: Arrays) -> None:
+        self.templates = {name: model[f"templates/{name}"].tolist() for name in CLASSIFIERS}
+        self.rules = Rules(model["rules/fronts"], model["rules/backs"])
+        keys = hashes_of(model["lexicon/forms"].tolist())[0]
+        self._entries = Entries(keys, *model["lexicon/analyses"].T, model["lexicon/counts"])
+        self._is_verb = np.array([tag.endswith(FINITE) for tag in model["lexicon/tags"]])
+        self.lexicon = Lexicon(self._entries, self._is_verb)
+        self.token_actions = settled(model["junctions/tokens"])
+        inside, ends = model["junctions/sentences"]
+        self._may_start = (inside + ends < _ENOUGH) | (ends >= _RARE * (inside + ends))
+        self.has_spaces = has_spaces(model["spaces"])
+        self.longest = int(np.clip(2 * model["longest"], *_LONGEST_BOUNDS))
+
+    def lexicon_without(self, counts: np.ndarray) -> Lexicon:
+        return Lexicon(self._entries._replace(counts=self._entries.counts - counts), self._is_verb)
+
+    def possible_starts(self, tokens: Tokens) -> np.ndarray:
+        """The tokens within paragraphs at which a sentence may start."""
+        inside = np.flatnonzero(tokens.gaps != PARAGRAPH)
+        return inside[self._may_start[junction_kinds(tokens.symbols)[tokens.starts[inside]]]]
+
+
+def has_spaces(counts: np.ndarray) -> bool:
+    """`counts` has the number of tokens without a space after them, and with one."""
+    return bool(counts[1] > counts[0])
