@@ -18,10 +18,11 @@ from aiparse_hpc.corpus.reading import Reading, Source, read_source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.features.atoms import sources_for
 from aiparse_hpc.interfaces.annotator import TAGS, Annotator, ArcScorer
-from aiparse_hpc.interfaces.part import LabellerSettings, TaggerSettings, Treebanks
+from aiparse_hpc.interfaces.part import LabellerSettings, Treebanks
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.settings import Paths
 from aiparse_hpc.interfaces.stage import Arrays, Stage
+from aiparse_hpc.interfaces.tagging import TaggerSettings
 from aiparse_hpc.interfaces.teaching import Teacher, TeachingStage, with_parsed_text
 from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.interfaces.treebanks import (
@@ -122,7 +123,8 @@ class ParsingRecipe(TreebankRecipe[P]):
 
     def part_stages(self) -> list[StagePlan]:
         def build(name: str, world: World, data: Data, trained: Trained) -> Stage:
-            return self.part(name).stage(world, self.treebanks(world, data, trained))
+            treebanks = self._for_part(name, self.treebanks(world, data, trained))
+            return self.part(name).stage(world, treebanks)
 
         teaching = [StagePlan("teacher", self._teach, is_scaffold=True)] * bool(
             self.settings.teacher
@@ -226,7 +228,7 @@ class ParsingRecipe(TreebankRecipe[P]):
             how = _BY_TAGS_ALONE * (by_tags and is_gold and "tag" in read)
             train.check(partial(require_words, alternative=how))
         for name in self.parts():
-            self.part(name).check(self._as_treebanks(train.corpus, None))
+            self.part(name).check(self._for_part(name, self._as_treebanks(train.corpus, None)))
         profile = self.with_earlier_input(profile_of(train.corpus, read))
         check = InputCheck(profile, self.settings.check_input, self.remedy)
         for held_out in filter(None, (sources.get("data.dev"), self.test_source)):
@@ -246,7 +248,7 @@ class ParsingRecipe(TreebankRecipe[P]):
         tag = self.tag_column(train)
         names = [tag if name == "tag" else name for name in self.columns()]
         if self.settings.tags == "predicted":
-            names = [name for name in names if name in ("upos", "xpos")]
+            names = [name for name in names if name in self.settings.tagger.columns]
         if self.start and self.settings.tags == "gold":
             names = [name for name in names if name in self.start.reads]
         return sources_for(train, filter(None, dict.fromkeys(names)), tag)
@@ -259,6 +261,14 @@ class ParsingRecipe(TreebankRecipe[P]):
             train = tagger.as_if_unseen(model, _untagged(train))
             dev = dev and tagger.annotator(model)(_untagged(dev))
         return self._as_treebanks(train, dev)
+
+    def _for_part(self, name: str, treebanks: Treebanks) -> Treebanks:
+        """The tagger learns every column, also those that the parser does not read."""
+        if name != "tagger" or self.settings.tagger.method == "chain":
+            return treebanks
+        train = treebanks.train
+        sources = sources_for(train, TAGS, self.tag_column(train))
+        return self.as_treebanks(train, treebanks.dev, sources)
 
     def _as_treebanks(self, train: Corpus, dev: Corpus | None) -> Treebanks:
         return self.as_treebanks(train, dev, self.sources(train))

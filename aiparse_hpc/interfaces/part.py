@@ -18,13 +18,6 @@ S = TypeVar("S", bound=Section)
 CLASS_COLUMNS = ("class", "coarse_class", "vector_class")
 
 
-class TaggerSettings(Section):
-    epochs: int = Field(8, ge=1)
-    """The tagger's passes over the training sentences."""
-    folds: int = Field(4, ge=2, le=10)
-    """The training sentences are tagged in so many parts, each by a tagger of the others."""
-
-
 class LabellerSettings(Section):
     epochs: int = Field(4, ge=1)
     """The relation labeller's passes over the training sentences."""

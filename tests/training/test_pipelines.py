@@ -20,7 +20,7 @@ def test_a_parser_behind_the_tagger_needs_only_words(name, sample, tmp_path):
     settings = [CASES / f"{name}.yaml", *data, "tags=predicted", "tagger.epochs=2"]
     model = aiparse_hpc.train(settings[0], [*settings[1:], f"output={tmp_path / 'one'}"])
     assert model.pipeline.requires == ("form",)
-    assert model.pipeline.provides == ("upos", "xpos", "head", "deprel")
+    assert model.pipeline.provides == ("lemma", "upos", "xpos", "feats", "head", "deprel")
 
     dev = read_source([sample / "dev.conllu"], ["form", "upos", "head"]).corpus
     parsed = model.pipeline(dev.without(["upos", "head"]))

@@ -1,203 +1,94 @@
-"""A supervised tagger: a chain trained as an averaged perceptron with a margin (Collins 2002).
-
-A class is a combination of the tag columns. For classes k[1] to k[n] of a sentence's tokens,
-
-    score = sum over t of (class_scores[t, k[t]] + transitions[k[t - 1], k[t]])
-
-`class_weights` gives the first term from a hashed table. That table ends with the transitions, as
-(classes + 1, classes), whose last row is for the start of a sentence. Attributes and Viterbi
-decoding are shared with the tag inducers, whose weights are floats with names instead.
-"""
-
-import logging
-import zlib
-from collections.abc import Sequence
+"""Training the tagger: an averaged perceptron with a margin (Collins 2002), one for each fold."""
 
 import numpy as np
 
-from aiparse_hpc.compiled.windows import WINDOW, whole_windows
-from aiparse_hpc.corpus.corpus import Column, Corpus, column_of, offsets_of, strings
-from aiparse_hpc.corpus.profile import profile_of_words
-from aiparse_hpc.corpus.ragged import spans
-from aiparse_hpc.features.attributes import Attributes, Templates
-from aiparse_hpc.features.notation import parse_template
-from aiparse_hpc.interfaces.annotator import Annotator
-from aiparse_hpc.interfaces.part import TaggerSettings, Treebanks
+from aiparse_hpc.compiled.windows import WINDOW
+from aiparse_hpc.corpus.corpus import MISSING
+from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
-from aiparse_hpc.learning.class_weights import PIECE, class_scores, class_updates
+from aiparse_hpc.interfaces.tagging import TaggerSettings
+from aiparse_hpc.learning.epochs import weights_of
 from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.learning.perceptron import (
-    PerceptronStage,
     Schedule,
     batch_for,
     bits_for,
+    bits_of,
     mean_of,
     pack,
-    shift_for,
     unpack,
 )
+from aiparse_hpc.models.tagger.decoding import Practice
+from aiparse_hpc.models.tagger.folds import FoldedStage
+from aiparse_hpc.models.tagger.lessons import lessons_of
+from aiparse_hpc.models.tagger.tagset import MOST_PARTS, TAG_COLUMNS, in_order
 from aiparse_hpc.parallel.sharding import join_shares, my_sentences
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.structures.viterbi import viterbi
 
-log = logging.getLogger(__name__)
-
-# Affixes come in each of the lengths. The two terms of a pair must also be listed alone.
-_TEMPLATES = """
-bias word lower prefix suffix shape coarse_shape capital_inside position last
-lower-2 lower-1 lower+1 lower+2 suffix-1 suffix+1 coarse_shape-1 coarse_shape+1
-lower-1&lower lower&lower+1 lower-1&lower+1 lower-2&lower-1 lower+1&lower+2
-coarse_shape-1&coarse_shape coarse_shape&coarse_shape+1 coarse_shape&position
-"""
-_AFFIX_LENGTHS = (1, 2, 3, 4, 5)
-# In training, each gold class must win by so much.
-_MARGIN = 30 * UNIT
-# The share of the features that a batch leaves out, so that spelling is learnt for known words too.
-_DROPOUT = 0.2
-# Decoding is quadratic in the classes, so a second column that would make more is left out.
-_MOST_CLASSES = 160
-# Odd constants of MurmurHash3 and of Fibonacci hashing, on which stored models depend. The first
-# joins two keys, and the second spreads a key over its top bits.
-_JOIN, _SPREAD = np.uint32(0x85EBCA6B), np.uint32(0x9E3779B1)
+_PRACTICE = Practice(
+    margins=np.array([30, 15, 15]) * UNIT,
+    lemma_margin=15 * UNIT,
+    dropout=0.2,
+    case_dropout=0.1,
+)
+_BITS, _PRUNE, _DAMPING = 22, 0.5, 0.1
+# Weights that a run goes on from move as slowly as after so many updates.
+_STRENGTH = 30.0
+# The weights of the last slot's parts reach so far past it.
+_OVERHANG = MOST_PARTS + WINDOW
 
 
-def feature_slots(corpus: Corpus, templates: Sequence[str], shift: int) -> np.ndarray:
-    """Where the weights of each token's features start; -1 for a feature that it lacks."""
-    terms = {name: parse_template(name) for name in templates}
-    plain = [name for name in templates if len(terms[name]) == 1]
-    attributes = Attributes(Templates(plain, _AFFIX_LENGTHS), corpus["form"], corpus.offsets)
-    present = np.flatnonzero(attributes.occurrences())
-    hashes = np.zeros(attributes.count + 1, np.uint32)
-    hashes[present] = [zlib.crc32(name.encode()) for name in attributes.names(present)]
-    keys = hashes[attributes.ids]
-    column = {terms[name][0]: attributes.first_column(name) for name in plain}
-    pairs = [[column[term] for term in pair] for pair in terms.values() if len(pair) == 2]
-    first, second = np.transpose(pairs)
-    keys = np.hstack([keys, keys[:, first] * _JOIN + keys[:, second]])
-    return np.where(keys == 0, -1, (keys * _SPREAD >> shift).view(np.int32))
-
-
-def _decode(
-    table: np.ndarray,
-    classes: int,
-    slots: np.ndarray,
-    offsets: np.ndarray,
-    gold: np.ndarray | None = None,
-) -> np.ndarray:
-    """The best classes. In training, every class but the `gold` one has a lead of the margin."""
-    transitions = table[-(classes + 1) * classes :].reshape(-1, classes).astype(np.float32)
-    found = [np.zeros(0, np.int32)]
-    for first in range(0, len(offsets) - 1, PIECE):
-        piece = offsets[first : first + PIECE + 1]
-        tokens, rows = slice(piece[0], piece[-1]), np.arange(piece[-1] - piece[0], dtype=np.int32)
-        scores = class_scores(table, slots[tokens], classes)
-        if gold is not None:
-            scores[rows, gold[tokens]] -= _MARGIN
-        found.append(viterbi(piece - piece[0], transitions, scores, rows))
-    return np.concatenate(found)
-
-
-class SupervisedTagger(Annotator):
-    def __init__(self, model: Arrays) -> None:
-        self._model, self._table = model, unpack(model)
-        self.provides = tuple(model["columns"])
-
-    def __call__(self, corpus: Corpus) -> Corpus:
-        slots = feature_slots(corpus, list(self._model["templates"]), shift_for(self._table))
-        classes = _decode(self._table, len(self._model["classes"]), slots, corpus.offsets)
-        return with_tags(corpus, self._model, classes)
-
-
-def with_tags(corpus: Corpus, model: Arrays, classes: np.ndarray) -> Corpus:
-    """The corpus with the tags that these class numbers stand for."""
-    tags = zip(model["columns"], model["classes"].T, strict=True)
-    return corpus.with_columns(**{name: column_of(values, classes) for name, values in tags})
-
-
-class TaggerStage(PerceptronStage):
-    """The model's `jackknifed` gives each training token's class by a tagger that never saw it."""
-
+class TaggerStage(FoldedStage):
     def __init__(self, world: World, treebanks: Treebanks, settings: TaggerSettings) -> None:
-        train, dev, folds = treebanks.train, treebanks.dev, settings.folds
-        columns = [name for name in treebanks.sources.values() if name != "form"]
-        joint = Column.of(
-            map("\t".join, zip(*(train[name].tokens() for name in columns), strict=True))
+        train, dev, old = treebanks.train, treebanks.dev, treebanks.init.get("tagger")
+        self._lessons = lessons_of(treebanks)
+        self._analyser = self._lessons.analyser
+        bits = max(bits_for(train.tokens, at_200k=_BITS), bits_of(old) if old else 0)
+        schedule = Schedule(
+            settings.epochs,
+            treebanks.seed,
+            batch=batch_for(len(train)),
+            bits=bits,
+            prune=_PRUNE,
+            damping=_DAMPING,
+            weights=weights_of(train),
         )
-        if len(joint.values) > _MOST_CLASSES and len(columns) > 1:
-            if world.is_root:
-                kept, dropped = (name.upper() for name in columns)
-                log.warning(
-                    f"the tagger predicts {kept} but not {dropped}: together they have "
-                    f"{len(joint.values):,} combinations, and the limit is {_MOST_CLASSES}"
-                )
-            columns, joint = columns[:1], train[columns[0]]
-        self.criterion = columns[0]
-        self._classes, self._gold = len(joint.values), joint.ids
-        # Past the last slot lie the rest of its classes, and then the transitions.
-        overhang = whole_windows((self._classes + 2) * self._classes + WINDOW)
-        batch, bits = batch_for(len(train)), bits_for(train.tokens, at_200k=22)
-        schedule = Schedule(settings.epochs, treebanks.seed, batch=batch, bits=bits, prune=1)
-        super().__init__(world, schedule, train.lengths, train.tokens, overhang, folds)
-        values = (tag for tags in joint.values for tag in tags.split("\t"))
-        self._description = profile_of_words(train["form"].values) | {
-            "templates": strings(_TEMPLATES.split()),
-            "columns": strings(columns),
-            "classes": strings(values).reshape(-1, len(columns)),
-        }
-        shift = shift_for(self.table[: len(self.table) // folds])
-        self._train, self._slots = train, feature_slots(train, _TEMPLATES.split(), shift)
-        self._dev = dev and (dev, feature_slots(dev, _TEMPLATES.split(), shift))
+        super().__init__(world, schedule, train.lengths, train.tokens, _OVERHANG, settings.folds)
+        if old:
+            self.start_from(_grown(unpack(old), bits), _STRENGTH)
+        learnt = [n for n in (*TAG_COLUMNS, "lemma") if n in self._analyser.model["columns"]]
+        self._scored = [n for n in learnt if dev and n in dev.columns and not dev[n].is_missing]
+        self.criterion = (self._scored or learnt)[0]
+        self._dev = dev and (dev, *self._analyser.read(dev))
 
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
     ) -> tuple[np.ndarray, int]:
-        tokens, lengths = spans(self._train.offsets, sentences)
-        offsets = offsets_of(lengths)
-        slots, gold, classes = self._slots[tokens], self._gold[tokens], self._classes
-        chances = np.random.default_rng([self.schedule.seed, step, 1]).random(slots.shape[1])
-        slots = np.compress(chances >= _DROPOUT, slots, 1)
-        found = _decode(table, classes, slots, offsets, gold)
-        updates = [class_updates(slots, gold, found)]
-        for lowered, path in enumerate((gold, found)):
-            previous = np.roll(path, 1)
-            previous[offsets[:-1]] = classes
-            transitions = len(table) - (classes + 1 - previous) * classes + path
-            updates.append(2 * transitions + lowered)
-        return np.concatenate(updates), int(np.sum(found != gold))
-
-    def _tag(
-        self, table: np.ndarray, corpus: Corpus, slots: np.ndarray, sentences: np.ndarray
-    ) -> np.ndarray:
-        tokens, lengths = spans(corpus.offsets, sentences)
-        return _decode(table, self._classes, slots[tokens], offsets_of(lengths))
+        seed = (self.schedule.seed % (1 << 31) << 32) + step
+        lesson = self._lessons.gold, _PRACTICE._replace(seed=seed)
+        return self._analyser.analyse(table, self._lessons.text, sentences, *lesson)[1:]
 
     def evaluate(self, table: np.ndarray) -> Scores:
         if not self._dev:
             return {}
-        dev, slots = self._dev
-        found = self._tag(table, dev, slots, my_sentences(self.world, dev.lengths))
-        tagged = with_tags(dev, self._description, join_shares(self.world, found))
-        right = {
-            name: tagged[name].tokens() == dev[name].tokens()
-            for name in self._description["columns"]
-        }
-        return {name: 100 * float(np.mean(is_right)) for name, is_right in right.items()}
+        dev, recased, text = self._dev
+        found = self._analyser.analyse(table, text, my_sentences(self.world, dev.lengths))[0]
+        tagged = self._analyser.annotated(recased, join_shares(self.world, found))
+        scores = {}
+        for name in self._scored:
+            gold = dev[name].mapped(in_order if name == "feats" else str).tokens()
+            # As in the CoNLL 2018 scorer, any lemma is right where none is given.
+            is_right = (tagged[name].tokens() == gold) | ((gold == MISSING) & (name == "lemma"))
+            scores[name] = 100 * float(np.mean(is_right))
+        return scores
+
+    def predictions(self, table: np.ndarray, sentences: np.ndarray) -> np.ndarray:
+        return self._analyser.analyse(table, self._lessons.text, sentences)[0]
 
     def model(self) -> Arrays:
-        train, mine = self._train, my_sentences(self.world, self._train.lengths)
-        folds = np.repeat(mine % self.folds, train.lengths[mine])
-        found = np.empty(len(folds), np.int16)
-        for fold, table in enumerate(self.best.reshape(self.folds, -1)):
-            found[folds == fold] = self._tag(
-                table, train, self._slots, mine[mine % self.folds == fold]
-            )
-        jackknifed = {"jackknifed": join_shares(self.world, found)}
-        return pack(mean_of(self.best, self.folds)) | self._description | jackknifed
+        return pack(mean_of(self.best, self.folds)) | self._analyser.model | self.jackknifed()
 
-    def state(self) -> Arrays:
-        return super().state() | {f"folds/{name}": array for name, array in pack(self.best).items()}
 
-    def restore(self, model: Arrays, state: Arrays) -> None:
-        super().restore(
-            {name: state[f"folds/{name}"] for name in ("present", "weights") if state}, state
-        )
+def _grown(table: np.ndarray, bits: int) -> np.ndarray:
+    """A slot is the low bits of a key, so copies of a table end to end give the same scores."""
+    return np.append(np.resize(table[:-_OVERHANG], 1 << bits), table[-_OVERHANG:])

@@ -169,7 +169,7 @@ def test_a_jackknifed_tag_comes_from_a_tagger_that_never_saw_it(tmp_path):
     model = train(tmp_path / "run", tmp_path / "train.conllu", "tags=predicted")
     seen = [parsed["upos"][0] for parsed in model.predict(tmp_path / "train.conllu")]
     assert np.mean(tags == seen) > 0.95
-    assert np.mean(tags == model["classes"][model["jackknifed"], 0]) < 0.65
+    assert np.mean(tags == model["tagset/tags"][model["jackknifed"][:, 0], 0]) < 0.65
 
 
 def test_the_heaviest_feature_is_named_and_scores_its_arc(tmp_path):

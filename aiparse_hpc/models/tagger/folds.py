@@ -1,0 +1,36 @@
+"""A tagger for each fold of the training text, so that a parser can learn from honest tags."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.learning.perceptron import PerceptronStage, pack
+from aiparse_hpc.parallel.sharding import join_shares, my_sentences
+
+
+class FoldedStage(PerceptronStage):
+    """Its costs are the sentences' lengths. The model is the mean of the folds' tables."""
+
+    @abstractmethod
+    def predictions(self, table: np.ndarray, sentences: np.ndarray) -> np.ndarray:
+        """A row of numbers, none of them negative, for each token of these training sentences."""
+
+    def jackknifed(self) -> Arrays:
+        """Each training token's row by the tagger that never saw it."""
+        mine, tables = my_sentences(self.world, self._costs), self.best.reshape(self.folds, -1)
+        by_fold = [self.predictions(t, mine[mine % self.folds == k]) for k, t in enumerate(tables)]
+        found = np.concatenate(by_fold)
+        found[np.argsort(np.repeat(mine % self.folds, self._costs[mine]), stable=True)] = (
+            found.copy()
+        )
+        found = join_shares(self.world, found)
+        return {"jackknifed": found.astype(np.min_scalar_type(found.max()))}
+
+    def state(self) -> Arrays:
+        return super().state() | {f"folds/{name}": array for name, array in pack(self.best).items()}
+
+    def restore(self, model: Arrays, state: Arrays) -> None:
+        super().restore(
+            {name: state[f"folds/{name}"] for name in ("present", "weights") if state}, state
+        )
