@@ -12,6 +12,7 @@ from aiparse_hpc.corpus.corpus import NO_HEAD
 from aiparse_hpc.corpus.reading import read_source
 from aiparse_hpc.learning.epochs import epoch_length, epoch_order
 from aiparse_hpc.parallel.world import World
+from aiparse_hpc.report import evaluate
 from aiparse_hpc.scoring.attachment import attachment_scores
 from aiparse_hpc.training.runfile import load_settings
 from aiparse_hpc.training.table import recipe_for
@@ -120,3 +121,15 @@ def test_init_gives_its_settings_and_stays_as_it_was(sample, tmp_path):
         load_settings(None, run | {"output": tmp_path / "first"})
     with pytest.raises(InputError, match="init is a sparse-perceptron model"):
         load_settings(None, run | {"model": "tagger"})
+
+
+def test_a_fold_of_bracketed_trees_scores_as_eval_does(sample, tmp_path):
+    trees = (sample / "train.mrg").read_text().splitlines(keepends=True)[:60]
+    (tmp_path / "all.mrg").write_text("".join(trees))
+    (tmp_path / "last.mrg").write_text("".join(trees[40:]))
+    data = {"train": tmp_path / "all.mrg", "fold": [3, 3]}
+    run = {"model": "charniak", "data": data, "guide.epochs": 1, "output": tmp_path / "run"}
+    model = aiparse_hpc.train(run, quiet=True)
+    model.predict_file(tmp_path / "last.mrg", tmp_path / "parsed.mrg")
+    expected = evaluate(tmp_path / "last.mrg", tmp_path / "parsed.mrg")
+    assert 0 < model.scores["test"]["f1"] == pytest.approx(expected["f1"])

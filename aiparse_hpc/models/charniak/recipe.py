@@ -61,12 +61,14 @@ class CharniakRecipe(BracketRecipe):
         return BracketRecipe.test_scores(parser, world, data, trained)
 
     def score(self, gold: Treebank, predicted: Corpus) -> Scores:
-        from aiparse_hpc.scoring.brackets import Parameters
+        from aiparse_hpc.scoring.brackets import Parameters, totals
         from aiparse_hpc.scoring.evalb import evaluate_brackets
 
         ours, theirs = ([Block.of("", t)] for t in (gold.lines(), [*predicted.sentences["tree"]]))
-        scores = evaluate_brackets(ours, theirs, [Path()] * 2, Parameters.standard()).scores()
-        return {name: scores[name] for name in ("f1", "precision", "recall")}
+        found = evaluate_brackets(ours, theirs, [Path()] * 2, Parameters.standard())
+        scores, sums = found.scores(), totals(found.comparisons)
+        counts = {"gold_brackets": sums["gold"], "predicted_brackets": sums["test"]}
+        return {name: scores[name] for name in ("f1", "precision", "recall")} | counts
 
     def input_check(self, trained: Trained) -> InputCheck:
         words = [w for w in trained["charniak"]["words"] if not w.startswith("<unknown ")]
