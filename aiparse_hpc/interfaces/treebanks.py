@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 import numpy as np
 from pydantic import Field, model_validator
 
-from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus
+from aiparse_hpc.corpus.corpus import MISSING, NO_HEAD, Corpus
 from aiparse_hpc.corpus.folds import document_starts
 from aiparse_hpc.corpus.formats.conll import SOME_HEADS
 from aiparse_hpc.corpus.normal_forms import canonical
@@ -258,11 +258,14 @@ class TreebankRecipe(SupervisedRecipe[S]):
         return self.with_earlier_input(trained[self.settings.model]) if world.is_root else {}
 
     def score(self, gold: Corpus, predicted: Corpus) -> Scores:
-        scores = {
-            name: 100 * float(np.mean(predicted[name].tokens() == gold[name].tokens()))
-            for name in TAGS
-            if name in predicted.columns and not gold[name].is_missing
-        }
+        scores = {}
+        for name in (name for name in TAGS if name in predicted.columns and gold.filled(name)):
+            expected = gold[name].tokens()
+            # The official scorer takes any lemma for one that the gold file leaves out.
+            is_right = (predicted[name].tokens() == expected) | (name == "lemma") & (
+                expected == MISSING
+            )
+            scores[name] = 100 * float(is_right.mean())
         if predicted.heads is None:
             return scores
         unlabelled = predicted.with_columns(deprel=predicted.columns.get("deprel", gold["deprel"]))

@@ -155,6 +155,8 @@ def _migrated(settings: dict[str, Any], version: int) -> dict[str, Any]:
         data |= {"several_roots": False} if {"dev", "tags"} <= data.keys() else {}
     if "several_roots" in data:
         data.setdefault("calibrate", False)
+    if "tagger" in settings:
+        settings["tagger"].setdefault("method", "chain")
     return settings
 
 

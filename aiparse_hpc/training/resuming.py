@@ -22,6 +22,7 @@ _EARLIER_DEFAULTS = {
     ("data", "overlap"): True,
     ("data", "several_roots"): False,
     ("data", "calibrate"): False,
+    ("tagger", "method"): "chain",
     ("crf", "theta_spread"): 1.0,
 }
 
@@ -35,6 +36,11 @@ def as_begun(settings: RunSettings) -> RunSettings:
             continue
         if stored.get(f"{name}.{key}") == value:
             settings = settings.model_copy(update={name: section.model_copy(update={key: value})})
+    is_chain = (
+        stored.get("model") == settings.model == "tagger" and stored["tagger.method"] == "chain"
+    )
+    if is_chain and "columns" not in settings.model_fields_set:
+        return settings.model_copy(update={"columns": stored["columns"]})
     return settings
 
 

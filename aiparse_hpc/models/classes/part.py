@@ -108,13 +108,18 @@ class ClassLookup(Annotator):
 
     def __call__(self, corpus: Corpus) -> Corpus:
         forms, columns = corpus["form"], {}
-        rows = {name: list(map(words.row_of, forms.values)) for name, words in self._lists.items()}
+        rows = {n: [_row(words, form) for form in forms.values] for n, words in self._lists.items()}
         for name in self.hands_on:
             found = np.array(rows[FINE if name == COARSE else name], int)
             classes = np.where(found < 0, 0, 1 + self._model[f"{name}/classes"][found])
             names = [MISSING, *map(str, range(classes.max(initial=0)))]
             columns[name] = column_of(names, classes[forms.ids])
         return corpus.with_columns(**columns)
+
+
+def _row(words: Vectors, form: str) -> int:
+    row = words.row_of(form)
+    return row if row >= 0 else words.index.get(form.capitalize(), -1)
 
 
 class _Stored(Stage):
