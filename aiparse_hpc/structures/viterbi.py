@@ -70,10 +70,11 @@ def _decode(
         start, length = offsets[sentence], offsets[sentence + 1] - offsets[sentence]
         for i in range(length):
             word, top = words[start + i], splat(NEVER)
+            if i and not stride:
+                _advance(transitions, best, i)
             for column in range(0, width, WIDTH):
                 if i and not stride:
-                    lanes = _best_before(transitions, best, i - 1, column)
-                    lanes += load(emissions, word, column)
+                    lanes = load(best, i, column) + load(emissions, word, column)
                 else:
                     lanes = splat(NEVER)
                     for j in range(classes) if i else range(classes, classes + 1):
@@ -103,6 +104,30 @@ def _decode(
                         )
                         store(best, i, column, load(best, i, column) + edge)
             labels[start + i] = following = _first_best(best, i, classes)
+
+
+@inlined
+def _advance(edges: np.ndarray, best: np.ndarray, row: int) -> None:
+    """Set `best[row]` to the maximum over j of `best[row - 1, j] + edges[j]`.
+
+    Three registers (left, middle and right) share each load of a score, and then come the others.
+    """
+    classes, width, left = len(edges) - 1, edges.shape[1], 0
+    while left + 3 * WIDTH <= width:
+        middle, right = left + WIDTH, left + 2 * WIDTH
+        a = b = c = splat(NEVER)
+        for j in range(0, classes, 2):
+            k = min(j + 1, classes - 1)
+            x, y = element(best, row - 1, j), element(best, row - 1, k)
+            a = maximum(a, maximum(load(edges, j, left) + x, load(edges, k, left) + y))
+            b = maximum(b, maximum(load(edges, j, middle) + x, load(edges, k, middle) + y))
+            c = maximum(c, maximum(load(edges, j, right) + x, load(edges, k, right) + y))
+        store(best, row, left, a)
+        store(best, row, middle, b)
+        store(best, row, right, c)
+        left += 3 * WIDTH
+    for column in range(left, width, WIDTH):
+        store(best, row, column, _best_before(edges, best, row - 1, column))
 
 
 @inlined
