@@ -11,6 +11,7 @@ from aiparse_hpc import InputError
 from aiparse_hpc.corpus.reading import DEFAULT, read_source
 from aiparse_hpc.corpus.shares.reading import read_share
 from aiparse_hpc.corpus.shares.share import CHUNK_TOKENS
+from aiparse_hpc.corpus.shares.spooling import spooled
 from aiparse_hpc.parallel.world import World
 
 
@@ -74,6 +75,16 @@ def on_ranks(size, task):
     if failures:
         raise failures[0]
     return results
+
+
+def check_spooling(world, files, reading=DEFAULT):
+    """The ranks' runs have the sentences of the shares, each once."""
+    whole = read_share(world, files, reading).normalised(world).whole(world).corpus
+    with spooled(world, files, reading) as text:
+        own = [tuple(s) for run in text.runs(50) for s in run.by_sentence(run["form"].ids)]
+    assert text.words == whole["form"].values
+    found = sorted(sentence for part in world.gather_everywhere(own) for sentence in part)
+    assert found == sorted(map(tuple, whole.by_sentence(whole["form"].ids)))
 
 
 def check_reading(world, files, reading=DEFAULT, columns=("form",), truth_from=None):

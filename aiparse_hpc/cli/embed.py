@@ -36,9 +36,9 @@ def command(
     Start it with `mpirun -np N` to use N cores.
     """
     from aiparse_hpc.corpus.reading import Reading
-    from aiparse_hpc.corpus.shares.reading import read_share
+    from aiparse_hpc.corpus.shares.spooling import spooled
     from aiparse_hpc.corpus.splits import corpus_files
-    from aiparse_hpc.corpus.vectors.embedding import compute_vectors
+    from aiparse_hpc.corpus.vectors.embedding import vectors_of_runs
     from aiparse_hpc.corpus.vectors.files import format_together
     from aiparse_hpc.corpus.vectors.word_vectors import COMPUTED_DIMENSIONS
     from aiparse_hpc.files import output_stream
@@ -50,8 +50,9 @@ def command(
         stream = world.on_each(
             lambda: stack.enter_context(output_stream(output, files)) if world.is_root else None
         )
-        share = read_share(world, files, Reading(encoding, given)).normalised(world)
-        vectors = compute_vectors(share.corpus, dimensions or COMPUTED_DIMENSIONS, min_count, world)
+        with spooled(world, files, Reading(encoding, given)) as text:
+            size = dimensions or COMPUTED_DIMENSIONS
+            vectors = vectors_of_runs(world, text.words, text.runs, size, min_count)
         for lines in format_together(world, vectors):
             if stream:
                 stream.write(lines)

@@ -14,17 +14,18 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from share_checks import check_reading, on_ranks
+from share_checks import check_reading, check_spooling, on_ranks
 
 import aiparse_hpc
 from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.corpus.formats import splitting
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.reading import Reading, read_source
-from aiparse_hpc.corpus.shares import assembly, jobs, ranges, reading, share, writing
+from aiparse_hpc.corpus.shares import assembly, jobs, ranges, reading, share, spooling, writing
 from aiparse_hpc.corpus.shares.compiled_vocabulary import CompiledVocabulary
 from aiparse_hpc.corpus.shares.reading import read_share
 from aiparse_hpc.errors import AiparseError, Stopped
+from aiparse_hpc.parallel.world import World
 
 PIECES = [
     *(text.encode() for text in "ab  \t\n\n\r\x0b\x1f\x85\xa0\u2028\ufeffé語"),
@@ -332,3 +333,31 @@ def test_a_long_read_shows_progress_and_can_be_stopped(tmp_path, small_steps, mo
     with caplog.at_level(logging.INFO, reading.log.name):
         on_ranks(3, read)
     assert re.search(r"reading: [\d,]+ tokens", caplog.text)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_a_spooled_text_has_the_sentences_of_the_shares(tmp_path, small_steps, monkeypatch, ranks):
+    monkeypatch.setattr(spooling, "_MEMORY_BYTES", 1000)
+    files = [
+        written(tmp_path / "a.txt", prose(200) + "cafe\u0301 caf\xe9 " * 900),
+        written(tmp_path / "b.txt.gz", prose(200, seed=1)),
+        written(tmp_path / "line.txt", "a b c " * 34_000),
+    ]
+    on_ranks(ranks, lambda world: check_spooling(world, files))
+
+
+def test_a_spooled_text_takes_no_memory_for_its_tokens(tmp_path, monkeypatch):
+    monkeypatch.setattr(spooling, "_MEMORY_BYTES", 1000)
+    monkeypatch.setattr(ranges, "_BLOCK_BYTES", 1 << 15)
+    monkeypatch.setattr(reading, "_ROUND_BYTES", 1 << 15)
+
+    def peak(lines):
+        path = written(tmp_path / "text", "a b c d e f g h i j\n" * lines)
+        tracemalloc.start()
+        with spooling.spooled(World(), [path], Reading()) as text:
+            assert sum(run.tokens for run in text.runs(1000)) == 10 * lines
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(200_000) - peak(100_000) < 500_000

@@ -51,7 +51,7 @@ def assemble(world: World, holding: Holding, stitching: Stitching) -> Assembled:
             name: Column(v.words, holding.ids[name]) for name, v in holding.vocabularies.items()
         }
     else:
-        merged = {name: _merge(world, holding, name, stitching) for name in holding.ids}
+        merged = {name: merge(world, holding, name, stitching) for name in holding.ids}
         ids = _move_tokens(world, holding, merged, stitching, token_bounds)
         columns = {name: Column(column.values, ids[name]) for name, column in merged.items()}
     return Assembled(Corpus(offsets, columns), origins, token_bounds, sentence_bounds)
@@ -116,15 +116,14 @@ def _move_sentences(
     return offsets, np.concatenate([np.zeros(0, ORIGIN), *(run.origins for run in arrived)])
 
 
-def _merge(world: World, holding: Holding, name: str, stitching: Stitching) -> Column:
+def merge(world: World, holding: Holding, name: str, stitching: Stitching) -> Column:
     """All ranks' words in order of first appearance, and the number there of each of this rank's.
 
     Each word has an owner, chosen by a hash of its spelling, who finds where it first appears.
     """
     words = strings(holding.vocabularies.pop(name).words)
     first = np.full(len(words), stitching.tokens)
-    for block in sorted(holding.blocks, key=lambda block: block.outline.place):
-        ids = holding.ids[name][block.at :][: block.outline.tokens]
+    for block, ids in holding.in_order(name):
         note_first(first, ids, stitching.first_tokens[block.outline.place])
     owners = np.fromiter(map(zlib.crc32, map(str.encode, words)), np.int64) % world.size
     order = np.argsort(owners)

@@ -1,6 +1,6 @@
 """The blocks that a rank holds while the text is read, numbered by a vocabulary of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -46,12 +46,8 @@ class HeldBlock:
 class Holding:
     """Each column's ids are one array, which the system lengthens and shortens without a copy."""
 
-    def __init__(self, columns: Sequence[str], is_large: bool) -> None:
+    def __init__(self, columns: Sequence[str]) -> None:
         self.vocabularies = {name.rstrip("?"): Vocabulary() for name in columns}
-        if is_large:
-            from aiparse_hpc.corpus.shares.compiled_vocabulary import CompiledVocabulary
-
-            self.vocabularies["form"] = CompiledVocabulary()
         self.ids = {name: np.zeros(0, np.int32) for name in self.vocabularies}
         self.tokens = 0
         self.outlines: list[Outline] = []
@@ -67,6 +63,11 @@ class Holding:
             self._add_text(content, outline)
         elif content is not None:
             self._add_sentences(content, outline)
+
+    def in_order(self, name: str) -> Iterator[tuple[HeldBlock, np.ndarray]]:
+        """The blocks in the order of the text, each with its ids in one column."""
+        for block in sorted(self.blocks, key=lambda block: block.outline.place):
+            yield block, self.ids[name][block.at :][: block.outline.tokens]
 
     def resize(self, tokens: int) -> None:
         """This may move the ids, so no view of them may be in use."""
@@ -99,7 +100,10 @@ class Holding:
         at, lengths = self.tokens, np.diff(starts, append=outline.tokens)
         outline.outer = [(int(lines[s]), int(lengths[s])) for s in sorted({0, len(starts) - 1})]
         narrow = np.min_scalar_type(lines.max())
-        self.blocks.append(HeldBlock(outline, at, starts.astype(np.int32), lines.astype(narrow)))
-        self.resize(at + outline.tokens)
+        self._store(HeldBlock(outline, at, starts.astype(np.int32), lines.astype(narrow)), ids)
+
+    def _store(self, block: HeldBlock, ids: dict[str, np.ndarray]) -> None:
+        self.blocks.append(block)
+        self.resize(block.at + block.outline.tokens)
         for name, new in ids.items():
-            self.ids[name][at:] = new
+            self.ids[name][block.at :] = new

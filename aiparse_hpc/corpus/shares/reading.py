@@ -45,17 +45,8 @@ def read_share(
     `columns` include "form". `stop` is asked now and then whether the rank has a reason to give
     up, such as a signal. If any has, all raise Stopped.
     """
-    jobs, names = plan(world, files, reading), [name_of(path) for path in files]
-    holding = Holding(columns, is_large(jobs, reading))
-    blocks = deliveries(world.rank, jobs, columns, reading)
-    _read_in_rounds(world, blocks, holding, stop)
-    outlines = list(chain(*world.gather_everywhere(holding.outlines)))
-    stitching = Stitching(outlines, names, reading.encoding)
-    try:
-        refuse_unusable(names, stitching.kinds, stitching.problems, stitching.skipped)
-    except InputError as error:
-        error.on_all_ranks = True
-        raise
+    holding = Holding(columns)
+    stitching = read_into(world, holding, files, reading, columns, stop)
     mine = assemble(world, holding, stitching)
     return TextShare(
         corpus=mine.corpus,
@@ -64,11 +55,36 @@ def read_share(
         first_sentence=int(mine.sentence_bounds[world.rank]),
         tokens=stitching.tokens,
         sentences=int(mine.sentence_bounds[-1]),
-        files=names,
+        files=list(map(name_of, files)),
         origins=mine.origins,
         is_conll=True in stitching.kinds,
         skipped=stitching.skipped,
     ).with_fingerprint(world)
+
+
+def read_into(
+    world: World,
+    holding: Holding,
+    files: Sequence[Path],
+    reading: Reading,
+    columns: Sequence[str],
+    stop: Callable[[], str] = str,
+) -> Stitching:
+    """Fill every rank's holding with its blocks, and return where they stand in the whole text."""
+    jobs, names = plan(world, files, reading), list(map(name_of, files))
+    if is_large(jobs, reading):
+        from aiparse_hpc.corpus.shares.compiled_vocabulary import CompiledVocabulary
+
+        holding.vocabularies["form"] = CompiledVocabulary()
+    _read_in_rounds(world, deliveries(world.rank, jobs, columns, reading), holding, stop)
+    outlines = list(chain(*world.gather_everywhere(holding.outlines)))
+    stitching = Stitching(outlines, names, reading.encoding)
+    try:
+        refuse_unusable(names, stitching.kinds, stitching.problems, stitching.skipped)
+    except InputError as error:
+        error.on_all_ranks = True
+        raise
+    return stitching
 
 
 def _read_in_rounds(

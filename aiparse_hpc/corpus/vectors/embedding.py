@@ -5,6 +5,7 @@ rather than by topic. Context counts are smoothed as in Levy, Goldberg and Dagan
 """
 
 from collections import Counter
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -25,18 +26,32 @@ _FEWEST_IN_A_CLASS = 8
 _COUNTED_TOKENS, _PROJECTED_WORDS = 1 << 21, 1 << 14
 
 
-def compute_vectors(
-    corpus: Corpus, dimensions: int, min_count: int = 2, world: World | None = None
-) -> Vectors:
-    """Unit vectors for the words seen `min_count` times, and for classes of the rarer words.
+def compute_vectors(corpus: Corpus, dimensions: int, min_count: int = 2) -> Vectors:
+    """Unit vectors for the words seen `min_count` times, and for classes of the rarer words."""
 
-    In a `world`, each rank gives the corpus of its TextShare, and only the root gets the vectors.
+    def runs(tokens: int) -> Iterator[Corpus]:
+        return (run for _, run in runs_of_sentences(corpus, tokens))
+
+    return vectors_of_runs(World(), corpus["form"].values, runs, dimensions, min_count)
+
+
+def vectors_of_runs(
+    world: World,
+    forms: list[str],
+    runs: Callable[[int], Iterator[Corpus]],
+    dimensions: int,
+    min_count: int,
+) -> Vectors:
+    """`compute_vectors` on the root, where `runs(n)` gives a rank's sentences, n tokens at a time.
+
     The ranks add up integers, so their number makes no difference.
     """
-    world, forms = world or World(), corpus["form"]
-    counts = world.sum(count_values(forms))
+    counts = np.zeros(len(forms), np.int64)
+    for run in runs(_COUNTED_TOKENS):
+        counts += count_values(run["form"])
+    counts = world.sum(counts)
     neighbours = _sum_on_root(
-        world, _neighbour_counts(corpus, counts, max(dimensions, _CONTEXT_WORDS))
+        world, _neighbour_counts(runs(_COUNTED_TOKENS), counts, max(dimensions, _CONTEXT_WORDS))
     )
     classes = _classes_on_root(world, forms, np.flatnonzero(counts < min_count))
     if not world.is_root:
@@ -46,19 +61,19 @@ def compute_vectors(
     return Vectors(words, _unit_rows(association, _projection(association, dimensions)))
 
 
-def _classes_on_root(world: World, forms: Column, rare: np.ndarray) -> list[tuple[str, int]]:
+def _classes_on_root(world: World, forms: list[str], rare: np.ndarray) -> list[tuple[str, int]]:
     """Each class of each of these word types, with the type."""
     mine = np.array_split(rare, world.size)[world.rank].tolist()
-    classes = [(key, word) for word in mine for key in word_classes(forms.values[word])]
+    classes = [(key, word) for word in mine for key in word_classes(forms[word])]
     return list(chain(*world.gather(classes)))
 
 
 def _vocabulary(
-    forms: Column, counts: np.ndarray, classes: list[tuple[str, int]], min_count: int
+    forms: list[str], counts: np.ndarray, classes: list[tuple[str, int]], min_count: int
 ) -> tuple[list[str], Any]:
     """The keys, and a 0/1 matrix of the word types whose counts each key pools."""
     order = np.argsort(-counts, kind="stable")
-    pairs = [(forms.values[word], word) for word in order[counts[order] >= min_count].tolist()]
+    pairs = [(forms[word], word) for word in order[counts[order] >= min_count].tolist()]
     rare = np.flatnonzero(counts < min_count).tolist()
     sizes = Counter(key for key, _ in classes)
     pairs += [pair for pair in classes if sizes[pair[0]] >= _FEWEST_IN_A_CLASS]
@@ -68,7 +83,7 @@ def _vocabulary(
     return keys.values, sparse.csr_array(entries, (len(keys.values), len(counts)))
 
 
-def _neighbour_counts(corpus: Corpus, counts: np.ndarray, context_words: int) -> Any:
+def _neighbour_counts(runs: Iterator[Corpus], counts: np.ndarray, context_words: int) -> Any:
     """[word type, context]: left contexts first, then right ones."""
     other = min(context_words, len(counts))
     edge, width = other + 1, other + 2
@@ -76,7 +91,7 @@ def _neighbour_counts(corpus: Corpus, counts: np.ndarray, context_words: int) ->
     # Narrow integers sort faster.
     cell_type = np.int32 if len(counts) * 2 * width < 1 << 31 else np.int64
     contexts = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), other).astype(cell_type)
-    for _, run in runs_of_sentences(corpus, _COUNTED_TOKENS):
+    for run in runs:
         own, rows = contexts[run["form"].ids], run["form"].ids.astype(cell_type) * (2 * width)
         left, right = np.roll(own, 1), np.roll(own, -1)
         left[run.offsets[:-1]] = right[run.offsets[1:] - 1] = edge
