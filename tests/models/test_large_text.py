@@ -304,6 +304,20 @@ def test_the_focus_chooses_the_classes(train, sample, tmp_path):
     assert (model["hmm/labels"][: len(alone["labels"])] == alone["labels"]).mean() > 0.8
 
 
+def test_a_checkpoint_of_the_focus_has_a_confusion_plot(train, sample, tmp_path):
+    lines = (sample / "synthetic.eng").read_text().splitlines(keepends=True)
+    focus = tmp_path / "focus.eng"
+    focus.write_text("".join(lines[:200]))
+    with pytest.raises(aiparse_hpc.Stopped):
+        train("run", "model=hmm", "start=clusters", f"data.focus={focus}", "walltime=0.001")
+    model = aiparse_hpc.load(tmp_path / "run")
+    (counts,) = report.confusion(model, View()).axes[0].get_images()
+    assert counts.get_array().sum() == len("".join(lines[:400]).split())
+    focus.write_text("".join(lines[:100]))
+    with pytest.raises(InputError, match=r"data\.focus has changed"):
+        report.confusion(model, View())
+
+
 def test_the_focus_decides_which_capitals_stay(train, tmp_path):
     (tmp_path / "cased.eng").write_text("We saw Anna .\nThen Anna saw us .\n")
     (tmp_path / "lower.eng").write_text("we saw anna , and then Bob .\n" * 9)

@@ -88,7 +88,7 @@ class InductionRecipe(Recipe[InductionRun]):
         is_batched = name == "clusters" and self.settings.clusters.batches
         return _BATCHED_CLUSTERS if is_batched else _STAGES[name]
 
-    def _is_on_focus(self, name: str) -> bool:
+    def is_on_focus(self, name: str) -> bool:
         """The classes come from the text that matters, if a later stage takes them to all text."""
         run = self.settings
         is_start = name == "clusters" == run.chain[0] != run.model
@@ -107,9 +107,9 @@ class InductionRecipe(Recipe[InductionRun]):
         inducer = getattr(import_module(f"aiparse_hpc.models.induction.{module}"), class_name)
         vectors = data["data.vectors"].vectors["data.train"] if run.is_gaussian(name) else None
         text, start = data["data.train"], list(earlier.values())[-1] if earlier else {}
-        if self._is_on_focus(name):
+        if self.is_on_focus(name):
             text = data["data.focus"]
-        elif earlier and self._is_on_focus(list(earlier)[-1]):
+        elif earlier and self.is_on_focus(list(earlier)[-1]):
             start = world.on_root(lambda: self._extended(start, text.words))
             start = start if world.is_root else {}
         start = with_tally(world, text, start, run.classes)
@@ -126,7 +126,7 @@ class InductionRecipe(Recipe[InductionRun]):
         keeps_labels = text.tokens <= MOST_KEPT_LABELS or run.needs_vectors
         stage.conclude(keeps_labels, starts_another=self._latest != run.chain[-1])
         scores = stage.scores()
-        if "data.gold" in data and not self._is_on_focus(self._latest):
+        if "data.gold" in data and not self.is_on_focus(self._latest):
             tags = data["data.gold"].corpus["tag"]
             own = pair_counts(text, tags.ids, stage.labels, (len(tags.values), run.classes))
             counts = stage.world.sum(own).T

@@ -112,11 +112,17 @@ def _classes_and_tags(model: TrainedModel, view: View) -> tuple[np.ndarray, Colu
     if "data.gold" not in data:
         test = data["data.test"]
         return model.pipeline(test)[model.pipeline.provides[0]].ids, test["tag"]
-    text = data["data.train"]
-    if text.words != arrays["words"].tolist() or text.tokens != arrays["word_counts"].sum():
-        raise InputError(f"data.train has changed since this run; {advice}")
+    key = "data.focus" if recipe.is_on_focus(list(model.stages)[-1]) else "data.train"
+    if (
+        data[key].words != arrays["words"].tolist()
+        or data[key].tokens != arrays["word_counts"].sum()
+    ):
+        raise InputError(f"{key} has changed since this run; {advice}")
     # A checkpoint has no labels, nor has the model of a long text.
-    labels = arrays["labels"] if "labels" in arrays else recipe.label(model.stages, text.corpus)
+    if "labels" in arrays and key == "data.train":
+        labels = arrays["labels"]
+    else:
+        labels = recipe.label(model.stages, data["data.train"].corpus)
     return labels, data["data.gold"].corpus["tag"]
 
 
