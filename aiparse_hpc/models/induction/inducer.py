@@ -66,8 +66,9 @@ class Inducer(Stage):
         """The model's own arrays, on the root."""
 
     def decode(self) -> np.ndarray:
-        """The classes of this rank's tokens, for a model that has no `word_classes`."""
-        raise NotImplementedError
+        """The classes of this rank's tokens: by `word_classes`, or else as the model overrides."""
+        word_classes = self.world.broadcast(self.model().get("word_classes"))
+        return labels_by_word(self.task.text, word_classes, self.task.classes)
 
     def breathe(self) -> None:
         """Let the loop save or stop in the middle of long work, as `Stage.pause` describes."""
@@ -110,9 +111,8 @@ class Inducer(Stage):
     def conclude(self, keeps_labels: bool, starts_another: bool) -> None:
         """Label the text, and add to the model what the labels say."""
         world, text, classes = self.world, self.task.text, self.task.classes
-        word_classes = world.broadcast(self.model().get("word_classes"))
-        is_soft = word_classes is None
-        self.labels = self.decode() if is_soft else labels_by_word(text, word_classes, classes)
+        is_soft = world.broadcast("word_classes" not in self.model())
+        self.labels = self.decode()
         sizes = count_values(Column(list(map(str, range(classes))), self.labels))
         found = {"class_counts": world.sum(sizes)}
         if keeps_labels:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -39,10 +40,6 @@ class Restart(ABC):
     def model(self) -> Arrays:
         """The arrays of the model."""
 
-    def decode(self) -> np.ndarray:
-        """The classes of this rank's tokens, for a model that has no `word_classes`."""
-        raise NotImplementedError
-
     @abstractmethod
     def state(self) -> Arrays:
         """All that `restore` needs."""
@@ -52,7 +49,10 @@ class Restart(ABC):
         """Only the team's root is given the arrays."""
 
 
-class Restarts(Inducer):
+R = TypeVar("R", bound=Restart)
+
+
+class Restarts(Inducer, Generic[R]):
     """Restart r belongs to team r % teams, whose root is the world's rank of that number.
 
     A subclass fills `restarts` with a Restart for each of `numbers`. `text` is this rank's share
@@ -74,7 +74,7 @@ class Restarts(Inducer):
         is_reshared = self._teams > 1 and self.reads_text
         self.text = task.text.whole(world).part(self.team) if is_reshared else task.text
         self.numbers = range(world.rank % self._teams, settings.restarts, self._teams)
-        self.restarts: dict[int, Restart] = {}
+        self.restarts: dict[int, R] = {}
         self._curves: list[list[float]] = [[] for _ in range(settings.restarts)]
         # What this team's restarts have returned since the teams last met.
         self._news: dict[int, tuple[float, int]] = {}
@@ -167,15 +167,6 @@ class Restarts(Inducer):
         self._final_losses, self._model = self._pool(mine, 1)[:, 0], None
         super().conclude(keeps_labels, starts_another)
 
-    def decode(self) -> np.ndarray:
-        winner, share = self.restarts.get(self.best), self.task.text
-        parts = [winner.decode()] if winner else []
-        self._wait_for_teams()
-        if self._teams == 1:
-            return parts[0]
-        labels = np.concatenate([p for some in self.world.gather_everywhere(parts) for p in some])
-        return labels[share.first_token :][: share.corpus.tokens]
-
     def parameters(self) -> Arrays:
         winner, steps = self.restarts.get(self.best), max(map(len, self._curves))
         # A restart that has converged keeps its last value.
@@ -211,3 +202,22 @@ class Restarts(Inducer):
         for number, restart in self.restarts.items():
             restart.restore(saved.get(number, {}))
         self._wait_for_teams()
+
+
+class ViterbiRestart(Restart):
+    """One of a model in which a token's class depends on its context."""
+
+    @abstractmethod
+    def decode(self) -> np.ndarray:
+        """The classes of this rank's tokens among its team."""
+
+
+class ViterbiRestarts(Restarts[ViterbiRestart]):
+    def decode(self) -> np.ndarray:
+        winner, share = self.restarts.get(self.best), self.task.text
+        parts = [winner.decode()] if winner else []
+        self._wait_for_teams()
+        if self._teams == 1:
+            return parts[0]
+        labels = np.concatenate([p for some in self.world.gather_everywhere(parts) for p in some])
+        return labels[share.first_token :][: share.corpus.tokens]

@@ -32,7 +32,7 @@ _WORK_PER_PAUSE = 1 << 30
 _SWEEPS_BEFORE_REGROUPING = 2
 
 
-class Clusters(Restarts):
+class Clusters(Restarts[Restart]):
     """After another model, words begin in their most frequent class."""
 
     divisible = False

@@ -81,6 +81,11 @@ class Softmaxes:
         scores -= scores.max(axis=1, keepdims=True)
         return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
 
+    def loss(self, weights: np.ndarray) -> float:
+        """The loss alone, which takes no backward pass."""
+        transitions = np.exp(self._set_tables(weights))
+        return self.em.expect(transitions, self._by_word.emissions[self._own], None)[0]
+
     def expect(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         """The E step. Returns the loss and the log transitions."""
         log_transitions = self._set_tables(weights)

@@ -8,7 +8,7 @@ from aiparse_hpc.learning.lbfgs import Lbfgs
 from aiparse_hpc.models.induction.baum_welch import StepwiseBaumWelch
 from aiparse_hpc.models.induction.feature_hmm.softmaxes import Softmaxes
 from aiparse_hpc.models.induction.inducer import InductionTask
-from aiparse_hpc.models.induction.restarts import Restart, Restarts
+from aiparse_hpc.models.induction.restarts import ViterbiRestart, ViterbiRestarts
 from aiparse_hpc.models.induction.settings import FeatureHmmSettings
 from aiparse_hpc.parallel.world import World
 
@@ -22,7 +22,7 @@ _MOST_UNBROKEN_WORDS = 20_000
 _START_SPREAD = 0.1
 
 
-class FeatureHmm(Restarts):
+class FeatureHmm(ViterbiRestarts):
     """After another model, each restart first fits that model's labels."""
 
     def __init__(self, world: World, task: InductionTask, settings: FeatureHmmSettings) -> None:
@@ -39,7 +39,7 @@ class FeatureHmm(Restarts):
             self.restarts[number] = kind(self, task.random("feature-hmm", number))
 
 
-class _Descent(Restart):
+class _Descent(ViterbiRestart):
     def __init__(self, owner: FeatureHmm, random: np.random.Generator) -> None:
         self._owner = owner
         self._softmaxes = softmaxes = owner.softmaxes
@@ -63,7 +63,7 @@ class _Descent(Restart):
         if owner.settings.method == "gradient":
             result = owner.optimiser.minimise(model.marginal, weights, steps, _LINE_SEARCH)
             return result.value, result.evaluations
-        loss = self._loss(weights)
+        loss = model.expect(weights)[0] + self._penalty(weights)
         self._maximise(weights, steps)
         return loss, 1
 
@@ -83,12 +83,10 @@ class _Descent(Restart):
         self._owner.optimiser.minimise(complete, weights, iterations, _LINE_SEARCH)
 
     def loss(self) -> float:
-        return self._loss(self._weights)
+        return self._softmaxes.loss(self._weights) + self._penalty(self._weights)
 
-    def _loss(self, weights: np.ndarray) -> float:
-        owner = self._owner
-        penalty = owner.settings.strength * owner.optimiser.dot(weights, weights)
-        return self._softmaxes.expect(weights)[0] + penalty
+    def _penalty(self, weights: np.ndarray) -> float:
+        return self._owner.settings.strength * self._owner.optimiser.dot(weights, weights)
 
     def model(self) -> Arrays:
         return self._softmaxes.model(self._weights) if self._softmaxes.team.is_root else {}
@@ -116,7 +114,7 @@ class _StepwiseEm(_Descent):
         if iteration == 0 and not self._has_fitted:
             self._fit_start(weights)
             self._weights[:], self._has_fitted = weights, True
-        penalty = owner.settings.strength * owner.optimiser.dot(weights, weights)
+        penalty = self._penalty(weights)
         loss = self._softmaxes.expect_stepwise(weights, self._steps, iteration)
         self._maximise(weights, owner.settings.optimiser_iterations)
         self._steps.end()

@@ -11,7 +11,7 @@ from aiparse_hpc.models.induction.emissions import Categorical, Emissions, norma
 from aiparse_hpc.models.induction.gaussian import Gaussian
 from aiparse_hpc.models.induction.handover import transition_arrays, transitions_of
 from aiparse_hpc.models.induction.inducer import InductionTask
-from aiparse_hpc.models.induction.restarts import MOST_TEAM_TOKENS, Restart, Restarts
+from aiparse_hpc.models.induction.restarts import MOST_TEAM_TOKENS, ViterbiRestart, ViterbiRestarts
 from aiparse_hpc.models.induction.settings import HmmSettings
 from aiparse_hpc.parallel.rows import Shards
 from aiparse_hpc.parallel.world import World
@@ -20,7 +20,7 @@ from aiparse_hpc.parallel.world import World
 _TABLES = ("transitions", "start", "emissions", "means", "variances")
 
 
-class Hmm(Restarts):
+class Hmm(ViterbiRestarts):
     """After another model, all restarts but the first disturb the transitions that it gives."""
 
     def __init__(self, world: World, task: InductionTask, settings: HmmSettings) -> None:
@@ -63,7 +63,7 @@ class Hmm(Restarts):
         super().restore(model, in_model | state)
 
 
-class _EmRestart(Restart):
+class _EmRestart(ViterbiRestart):
     def __init__(self, em: BaumWelch, transitions: np.ndarray, emissions: Emissions) -> None:
         self._em, self._transitions, self._emissions = em, transitions, emissions
         self._sums = Sums()

@@ -26,7 +26,7 @@ from aiparse_hpc.parallel.world import World
 _MEMORY = 0.95
 
 
-class PitmanYorHmm(Restarts):
+class PitmanYorHmm(Restarts[Restart]):
     """Each restart is a chain. After another model, words begin in their most frequent class."""
 
     divisible = False
