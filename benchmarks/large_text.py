@@ -20,7 +20,7 @@ from scaling import outside_mpi, projected_seconds
 from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
 from aiparse_hpc.corpus.shares.reading import read_share
 from aiparse_hpc.corpus.shares.share import TextShare
-from aiparse_hpc.models.induction.baum_welch import BaumWelch
+from aiparse_hpc.models.induction.em.baum_welch import BaumWelch
 from aiparse_hpc.models.induction.hmm.stage import Hmm
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.settings import HmmSettings

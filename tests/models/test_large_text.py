@@ -15,14 +15,15 @@ from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.corpus.shares.writing import label_lines
 from aiparse_hpc.interfaces.report import View
-from aiparse_hpc.models.induction import batches, recipe, report
-from aiparse_hpc.models.induction.baum_welch import BaumWelch
-from aiparse_hpc.models.induction.emissions import Categorical
+from aiparse_hpc.models.induction import recipe, report
+from aiparse_hpc.models.induction.em import batches
+from aiparse_hpc.models.induction.em.baum_welch import BaumWelch
+from aiparse_hpc.models.induction.em.emissions import Categorical
+from aiparse_hpc.models.induction.em.stepwise import RunningCounts
 from aiparse_hpc.models.induction.hmm.stage import Hmm
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.latent_crf.adagrad import AdaGrad
 from aiparse_hpc.models.induction.settings import HmmSettings
-from aiparse_hpc.models.induction.stepwise import RunningCounts
 from aiparse_hpc.parallel import memory
 from aiparse_hpc.parallel.rows import Route, Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE
@@ -41,7 +42,8 @@ CHAIN = ["model=latent-crf", "start=hmm,feature-hmm"]
 AS_IF_LARGE = """
 import itertools, os, signal, sys
 from aiparse_hpc.cli.main import aiparse
-from aiparse_hpc.models.induction import batches, recipe
+from aiparse_hpc.models.induction import recipe
+from aiparse_hpc.models.induction.em import batches
 from aiparse_hpc.training import loop
 
 batches.ROUND_TOKENS, recipe.MOST_KEPT_LABELS, loop._UNBROKEN_SECONDS = 600, 0, 0

@@ -13,7 +13,6 @@ import aiparse_hpc
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.corpus.shares.share import TextShare
-from aiparse_hpc.models.induction import predictor
 from aiparse_hpc.models.induction.clusters import exchange, proposals
 from aiparse_hpc.models.induction.clusters import stage as clusters_stage
 from aiparse_hpc.models.induction.clusters.batched_stage import BatchedClusters
@@ -28,6 +27,7 @@ from aiparse_hpc.models.induction.pitman_yor.hyperparameters import Seating
 from aiparse_hpc.models.induction.pitman_yor.stage import PitmanYorHmm
 from aiparse_hpc.models.induction.pitman_yor.type_sampler import sweep
 from aiparse_hpc.models.induction.settings import PypSettings
+from aiparse_hpc.models.induction.tagging import predictor
 from aiparse_hpc.parallel.world import World
 
 A, B = 0.5, 1.0

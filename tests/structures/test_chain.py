@@ -13,10 +13,10 @@ from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.features.attributes import Templates
-from aiparse_hpc.models.induction.baum_welch import BaumWelch
-from aiparse_hpc.models.induction.emissions import Categorical
+from aiparse_hpc.models.induction.em.baum_welch import BaumWelch
+from aiparse_hpc.models.induction.em.emissions import Categorical
+from aiparse_hpc.models.induction.em.gaussian import Gaussian
 from aiparse_hpc.models.induction.feature_hmm.softmaxes import Softmaxes
-from aiparse_hpc.models.induction.gaussian import Gaussian
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.latent_crf.autoencoder import Autoencoder
 from aiparse_hpc.models.induction.settings import FeatureHmmSettings

@@ -90,7 +90,7 @@ class Inducer(Stage):
 
     def _gaussian_emissions(self, vectors: TokenVectors, model: Arrays) -> Arrays:
         """Until the text is labelled, one vector of each word says which classes emit it."""
-        from aiparse_hpc.models.induction.gaussian import relative_densities
+        from aiparse_hpc.models.induction.em.gaussian import relative_densities
 
         text = self.task.text
         rows = np.full(len(text.words), len(vectors.values))

@@ -164,7 +164,7 @@ class InductionRecipe(Recipe[InductionRun]):
         model, column = list(trained.values())[-1], self.settings.data.tags or "xpos"
         if "word_classes" in model:
             return WordClassTagger(model, column)
-        from aiparse_hpc.models.induction.predictor import ClassTagger
+        from aiparse_hpc.models.induction.tagging.predictor import ClassTagger
 
         return ClassTagger(model, self.settings.crf, column)
 

@@ -5,9 +5,9 @@ import numpy as np
 from aiparse_hpc.compiled.aligned import pad_columns
 from aiparse_hpc.corpus.corpus import Column, Corpus, column_of
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.induction.annotator import InducedTagger
 from aiparse_hpc.models.induction.clusters.word_classes import class_sizes
-from aiparse_hpc.models.induction.unseen import HardGuesser, index_of
+from aiparse_hpc.models.induction.tagging.annotator import InducedTagger
+from aiparse_hpc.models.induction.tagging.unseen import HardGuesser, index_of
 
 # Unseen words are decoded in pieces of about this many tokens times classes.
 _PIECE_CELLS = 1 << 20

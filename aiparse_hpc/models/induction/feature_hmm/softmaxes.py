@@ -19,7 +19,7 @@ from aiparse_hpc.compiled.simd import WIDTH, exp, load, maximum, splat, store
 from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.induction.baum_welch import BaumWelch, StepwiseBaumWelch
+from aiparse_hpc.models.induction.em.baum_welch import BaumWelch, StepwiseBaumWelch
 from aiparse_hpc.models.induction.handover import label_counts, transition_arrays
 from aiparse_hpc.models.induction.settings import FeatureHmmSettings
 from aiparse_hpc.parallel.rows import Shards

@@ -5,7 +5,7 @@ import numpy as np
 from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.learning.lbfgs import Lbfgs
-from aiparse_hpc.models.induction.baum_welch import StepwiseBaumWelch
+from aiparse_hpc.models.induction.em.baum_welch import StepwiseBaumWelch
 from aiparse_hpc.models.induction.feature_hmm.softmaxes import Softmaxes
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.restarts import ViterbiRestart, ViterbiRestarts

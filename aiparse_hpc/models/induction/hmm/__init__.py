@@ -1,1 +1,1 @@
-"""A hidden Markov model. `stage` makes its starts, and `induction.baum_welch` is its EM step."""
+"""A hidden Markov model. `stage` makes its starts, and `induction.em.baum_welch` is its EM step."""

@@ -5,10 +5,14 @@ from functools import partial
 import numpy as np
 
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.induction.batches import Sums
-from aiparse_hpc.models.induction.baum_welch import BaumWelch, StepwiseBaumWelch, transitions_from
-from aiparse_hpc.models.induction.emissions import Categorical, Emissions, normalised
-from aiparse_hpc.models.induction.gaussian import Gaussian
+from aiparse_hpc.models.induction.em.batches import Sums
+from aiparse_hpc.models.induction.em.baum_welch import (
+    BaumWelch,
+    StepwiseBaumWelch,
+    transitions_from,
+)
+from aiparse_hpc.models.induction.em.emissions import Categorical, Emissions, normalised
+from aiparse_hpc.models.induction.em.gaussian import Gaussian
 from aiparse_hpc.models.induction.handover import transition_arrays, transitions_of
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.restarts import MOST_TEAM_TOKENS, ViterbiRestart, ViterbiRestarts

@@ -15,8 +15,9 @@ import numpy as np
 
 from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.features.attributes import Attributes, Templates
-from aiparse_hpc.models.induction.batches import Batches
-from aiparse_hpc.models.induction.emissions import Emissions, log_scores
+from aiparse_hpc.models.induction.em.batches import Batches
+from aiparse_hpc.models.induction.em.emissions import Emissions, log_scores
+from aiparse_hpc.models.induction.em.stepwise import RunningCounts
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.latent_crf.passes import (
     BOTH,
@@ -26,7 +27,6 @@ from aiparse_hpc.models.induction.latent_crf.passes import (
     CrfTables,
     expect,
 )
-from aiparse_hpc.models.induction.stepwise import RunningCounts
 from aiparse_hpc.parallel.rows import Route, Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.structures import chain

@@ -2,13 +2,13 @@
 
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.learning.lbfgs import Minimum
+from aiparse_hpc.models.induction.em.stepwise import RunningCounts, Stepwise
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.latent_crf.adagrad import AdaGrad
 from aiparse_hpc.models.induction.latent_crf.autoencoder import CrfBatch
 from aiparse_hpc.models.induction.latent_crf.passes import BOTH, CLAMPED, FREE
 from aiparse_hpc.models.induction.latent_crf.stage import LatentCrf
 from aiparse_hpc.models.induction.settings import CrfSettings
-from aiparse_hpc.models.induction.stepwise import RunningCounts, Stepwise
 from aiparse_hpc.parallel.world import World
 
 

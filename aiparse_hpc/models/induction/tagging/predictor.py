@@ -8,11 +8,11 @@ from aiparse_hpc.corpus.vectors.lookup import VectorLookup
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.features.settings import FeatureSettings
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.induction.annotator import InducedTagger
-from aiparse_hpc.models.induction.emissions import log_scores
-from aiparse_hpc.models.induction.gaussian import relative_densities
+from aiparse_hpc.models.induction.em.emissions import log_scores
+from aiparse_hpc.models.induction.em.gaussian import relative_densities
 from aiparse_hpc.models.induction.handover import class_counts
-from aiparse_hpc.models.induction.unseen import SoftGuesser, index_of
+from aiparse_hpc.models.induction.tagging.annotator import InducedTagger
+from aiparse_hpc.models.induction.tagging.unseen import SoftGuesser, index_of
 from aiparse_hpc.structures.viterbi import viterbi
 
 

@@ -18,8 +18,8 @@ from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.induction.batches import Batches, P
-from aiparse_hpc.models.induction.emissions import COUNT_FLOOR, rescale
+from aiparse_hpc.models.induction.em.batches import Batches, P
+from aiparse_hpc.models.induction.em.emissions import COUNT_FLOOR, rescale
 from aiparse_hpc.models.induction.settings import BatchSettings
 from aiparse_hpc.parallel.rows import Route, Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE

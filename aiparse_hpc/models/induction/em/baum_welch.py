@@ -17,10 +17,10 @@ import numpy as np
 from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.corpus.shares.share import TextShare
-from aiparse_hpc.models.induction.batches import Batches, Sums
-from aiparse_hpc.models.induction.emissions import COUNT_FLOOR, Emissions, log_scores, normalised
+from aiparse_hpc.models.induction.em.batches import Batches, Sums
+from aiparse_hpc.models.induction.em.emissions import COUNT_FLOOR, Emissions, log_scores, normalised
+from aiparse_hpc.models.induction.em.stepwise import RunningCounts, Stepwise
 from aiparse_hpc.models.induction.settings import BatchSettings
-from aiparse_hpc.models.induction.stepwise import RunningCounts, Stepwise
 from aiparse_hpc.parallel.rows import Route, Shards, SlotTables
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.structures import chain

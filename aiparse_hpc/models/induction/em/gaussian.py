@@ -13,7 +13,7 @@ import numpy as np
 
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.induction.emissions import Emissions
+from aiparse_hpc.models.induction.em.emissions import Emissions
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.structures.chain import POTENTIAL_FLOOR
 

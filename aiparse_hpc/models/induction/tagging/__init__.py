@@ -1,0 +1,1 @@
+"""Trained inducers on new text. Start with `predictor`."""
