@@ -15,6 +15,9 @@ from aiparse_hpc.compiled.simd import WIDTH, element, largest, load, maximum, sp
 
 # The score of a class in the padding. It is finite, so that differences of scores are numbers.
 NEVER = -1e30
+# This is below any product of two of `chain`'s floors, so no transition can buy a class that is
+# ruled out.
+_LEAST_PROBABILITY = np.float32(1e-37)
 
 
 class _ChainScores(NamedTuple):
@@ -24,6 +27,11 @@ class _ChainScores(NamedTuple):
     words: np.ndarray
     weights: np.ndarray
     attributes: np.ndarray
+
+
+def log_scores(probabilities: np.ndarray) -> np.ndarray:
+    floored = np.maximum(probabilities, _LEAST_PROBABILITY)
+    return np.log(floored, out=floored)
 
 
 def viterbi(

@@ -1,4 +1,4 @@
-"""The recipe of the tag inducers."""
+"""The recipe of the tag inducers. What prediction does not need is imported late."""
 
 import logging
 from collections.abc import Callable
@@ -14,12 +14,9 @@ from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
 from aiparse_hpc.models.induction.clusters import word_classes
-from aiparse_hpc.models.induction.clusters.predictor import WordClassTagger
 from aiparse_hpc.models.induction.handover import pair_counts, with_tally
 from aiparse_hpc.models.induction.inducer import Inducer, InductionTask
-from aiparse_hpc.models.induction.memory import TextSize, memory_needed
 from aiparse_hpc.models.induction.run_settings import SECTIONS, InductionRun
-from aiparse_hpc.models.induction.text.reading import TextReader
 from aiparse_hpc.parallel.memory import MemoryNeed
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.scoring.clustering import confusion_scores, induction_scores
@@ -57,6 +54,8 @@ class InductionRecipe(Recipe[InductionRun]):
         return self.read_on_ranks(World())
 
     def read_on_ranks(self, world: World, stop: Callable[[], str] = str) -> Data:
+        from aiparse_hpc.models.induction.text.reading import TextReader
+
         for section, model in self.unused_sections().items():
             if getattr(self.settings, section).model_dump(exclude_defaults=True):
                 log.warning(f"the {section} settings go unused: this run has no {model} stage")
@@ -67,9 +66,13 @@ class InductionRecipe(Recipe[InductionRun]):
 
     def read_again(self) -> Data:
         """The text and its gold tags, without the vectors."""
+        from aiparse_hpc.models.induction.text.reading import TextReader
+
         return TextReader(self, World()).read(with_vectors=False)
 
     def memory_needed(self, ranks: int, data: Data | None = None) -> MemoryNeed:
+        from aiparse_hpc.models.induction.memory import TextSize, memory_needed
+
         run = self.settings
         if data:
             size = TextSize(data["data.train"].tokens, len(data["data.train"].words))
@@ -163,6 +166,8 @@ class InductionRecipe(Recipe[InductionRun]):
     def annotator(self, trained: Trained) -> Annotator:
         model, column = list(trained.values())[-1], self.settings.data.tags or "xpos"
         if "word_classes" in model:
+            from aiparse_hpc.models.induction.clusters.predictor import WordClassTagger
+
             return WordClassTagger(model, column)
         from aiparse_hpc.models.induction.tagging.predictor import ClassTagger
 

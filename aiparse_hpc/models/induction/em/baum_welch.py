@@ -18,7 +18,7 @@ from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.models.induction.em.batches import Batches, Sums
-from aiparse_hpc.models.induction.em.emissions import COUNT_FLOOR, Emissions, log_scores, normalised
+from aiparse_hpc.models.induction.em.emissions import COUNT_FLOOR, Emissions, normalised
 from aiparse_hpc.models.induction.em.stepwise import RunningCounts, Stepwise
 from aiparse_hpc.models.induction.settings import BatchSettings
 from aiparse_hpc.parallel.rows import Route, Shards, SlotTables
@@ -26,7 +26,7 @@ from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.structures import chain
 from aiparse_hpc.structures.chain import ALL_COUNTS, LOG_Z, TRANSITION_FLOOR, Transitions, Trellis
 from aiparse_hpc.structures.chunks import Batch, Chunks, chunk_at
-from aiparse_hpc.structures.viterbi import viterbi
+from aiparse_hpc.structures.viterbi import log_scores, viterbi
 
 
 class HmmBatch(NamedTuple):

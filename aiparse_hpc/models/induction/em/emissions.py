@@ -16,8 +16,6 @@ from aiparse_hpc.structures.chain import POTENTIAL_FLOOR
 
 # Counts below half a fixed-point unit round to zero, so every count gets this much back.
 COUNT_FLOOR = 0.5 / FIXED_ONE
-# This is below any product of two floors, so no transition can buy a class that is ruled out.
-_LEAST_PROBABILITY = np.float32(1e-37)
 
 
 class Emissions(ABC):
@@ -117,11 +115,6 @@ def normalised(potentials: np.ndarray, axis: int) -> np.ndarray:
     """Probabilities that sum to 1 along an axis, in float32 and no lower than the floor."""
     totals = potentials.sum(axis, np.float64, keepdims=True).astype(np.float32)
     return np.maximum(potentials / totals, POTENTIAL_FLOOR).astype(np.float32, copy=False)
-
-
-def log_scores(probabilities: np.ndarray) -> np.ndarray:
-    floored = np.maximum(probabilities, _LEAST_PROBABILITY)
-    return np.log(floored, out=floored)
 
 
 @inner

@@ -16,7 +16,7 @@ import numpy as np
 from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.models.induction.em.batches import Batches
-from aiparse_hpc.models.induction.em.emissions import Emissions, log_scores
+from aiparse_hpc.models.induction.em.emissions import Emissions
 from aiparse_hpc.models.induction.em.stepwise import RunningCounts
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.latent_crf.passes import (
@@ -32,7 +32,7 @@ from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.structures import chain
 from aiparse_hpc.structures.chain import ALL_COUNTS, LOG_Z, POSTERIORS, Transitions
 from aiparse_hpc.structures.chunks import Batch, Chunks
-from aiparse_hpc.structures.viterbi import viterbi
+from aiparse_hpc.structures.viterbi import log_scores, viterbi
 
 
 class CrfBatch(NamedTuple):

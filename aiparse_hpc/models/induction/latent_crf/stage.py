@@ -6,13 +6,14 @@ from aiparse_hpc.corpus.corpus import strings
 from aiparse_hpc.features.attributes import Templates
 from aiparse_hpc.interfaces.stage import Arrays, Record
 from aiparse_hpc.learning.lbfgs import Lbfgs, Minimum
-from aiparse_hpc.models.induction.em.emissions import Categorical, Emissions, log_scores
+from aiparse_hpc.models.induction.em.emissions import Categorical, Emissions
 from aiparse_hpc.models.induction.em.gaussian import Gaussian
 from aiparse_hpc.models.induction.handover import transitions_of
 from aiparse_hpc.models.induction.inducer import Inducer, InductionTask, has_converged
 from aiparse_hpc.models.induction.latent_crf.autoencoder import Autoencoder
 from aiparse_hpc.models.induction.settings import CrfSettings
 from aiparse_hpc.parallel.world import World
+from aiparse_hpc.structures.viterbi import log_scores
 
 # Fitting the start is a convex problem, so its line searches may go on until they succeed.
 _FIT_LINE_SEARCH = 20

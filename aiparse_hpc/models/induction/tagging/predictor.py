@@ -1,19 +1,17 @@
-"""Trained inducers on new text."""
+"""Trained inducers on new text. What only some models need is imported when they are opened."""
+
+from functools import partial
 
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import pad_columns
 from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.vectors.lookup import VectorLookup
-from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.features.settings import FeatureSettings
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.induction.em.emissions import log_scores
-from aiparse_hpc.models.induction.em.gaussian import relative_densities
 from aiparse_hpc.models.induction.handover import class_counts
 from aiparse_hpc.models.induction.tagging.annotator import InducedTagger
 from aiparse_hpc.models.induction.tagging.unseen import SoftGuesser, index_of
-from aiparse_hpc.structures.viterbi import viterbi
+from aiparse_hpc.structures.viterbi import log_scores, viterbi
 
 
 class _WordScorer:
@@ -42,13 +40,36 @@ class _VectorScorer:
     """Scores p(vector | class)."""
 
     def __init__(self, model: Arrays) -> None:
+        from aiparse_hpc.corpus.vectors.lookup import VectorLookup
+
         self._model, self._lookup = model, VectorLookup(model, model["means"].shape[1])
         self.columns = self._lookup.columns
 
     def scores(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+        from aiparse_hpc.models.induction.em.gaussian import relative_densities
+
         vectors = self._lookup.vectors(corpus)
         densities, _ = relative_densities(vectors.values, self._model)
         return pad_columns(log_scores(densities)), vectors.rows
+
+
+class _FeatureScorer:
+    """Scores a latent CRF's features."""
+
+    def __init__(self, model: Arrays, features: FeatureSettings) -> None:
+        from aiparse_hpc.features.attributes import Attributes, Templates
+
+        self._index = index_of(model["features"])
+        unknown = np.zeros_like(model["start_weights"])
+        self._weights = pad_columns(np.vstack([model["weights"], unknown]))
+        lists = (model[name].tolist() for name in ("closed_words", "listed_suffixes"))
+        templates = Templates(features.features, features.affix_lengths, *lists)
+        self._attributes = partial(Attributes, templates)
+
+    def scores(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+        """The weights, and each token's rows."""
+        attributes = self._attributes(corpus["form"], corpus.offsets)
+        return self._weights, attributes.rows_in(self._index, missing=len(self._index))
 
 
 class ClassTagger(InducedTagger):
@@ -58,16 +79,12 @@ class ClassTagger(InducedTagger):
         super().__init__(model, column)
         self._emitter = _VectorScorer(model) if "means" in model else _WordScorer(model)
         self.requires = ("form", *self._emitter.columns)
-        self._templates = None
+        self._features = None
         if "transitions" in model:
             self._transitions = log_scores(np.vstack([model["transitions"], model["start"]]))
-            return
-        self._transitions = np.vstack([model["transition_weights"], model["start_weights"]])
-        self._index = index_of(model["features"])
-        unknown = np.zeros_like(model["start_weights"])
-        self._weights = pad_columns(np.vstack([model["weights"], unknown]))
-        lists = (model[name].tolist() for name in ("closed_words", "listed_suffixes"))
-        self._templates = Templates(features.features, features.affix_lengths, *lists)
+        else:
+            self._transitions = np.vstack([model["transition_weights"], model["start_weights"]])
+            self._features = _FeatureScorer(model, features)
 
     def _classes(self, corpus: Corpus) -> np.ndarray:
         cased = self._as_trained(corpus)
@@ -75,8 +92,5 @@ class ClassTagger(InducedTagger):
         scores, rows = self._emitter.scores(
             cased if isinstance(self._emitter, _WordScorer) else corpus
         )
-        features: tuple[np.ndarray, ...] = ()
-        if self._templates:
-            attributes = Attributes(self._templates, cased["form"], corpus.offsets)
-            features = (self._weights, attributes.rows_in(self._index, missing=len(self._index)))
+        features = self._features.scores(cased) if self._features else ()
         return viterbi(corpus.offsets, self._transitions, scores, rows, *features)
