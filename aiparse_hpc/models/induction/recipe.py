@@ -16,7 +16,7 @@ from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
 from aiparse_hpc.models.induction.clusters import word_classes
 from aiparse_hpc.models.induction.handover import pair_counts, with_tally
 from aiparse_hpc.models.induction.inducer import Inducer, InductionTask
-from aiparse_hpc.models.induction.run_settings import SECTIONS, InductionRun
+from aiparse_hpc.models.induction.run_settings import ONE_CLASS_PER_WORD, SECTIONS, InductionRun
 from aiparse_hpc.parallel.memory import MemoryNeed
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.scoring.clustering import confusion_scores, induction_scores
@@ -143,6 +143,11 @@ class InductionRecipe(Recipe[InductionRun]):
         tagger = self.annotator({self._latest: model})
         scores = induction_scores(tagger(test)[tagger.provides[0]].ids, test["tag"].ids)
         return {f"test_{name}": value for name, value in scores.items()}
+
+    def extra_file_names(self) -> list[str]:
+        run = self.settings
+        tables = ["classes.tsv", *["paths.tsv"] * run.paths]
+        return ["train.labels", *tables * (run.model in ONE_CLASS_PER_WORD)]
 
     def extra_files(self, last: Stage, data: Data) -> dict[str, Output]:
         assert isinstance(last, Inducer)

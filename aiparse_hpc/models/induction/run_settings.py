@@ -23,6 +23,7 @@ SECTIONS = {
     "pyp-hmm": "pyp",
     "clusters": "clusters",
 }
+ONE_CLASS_PER_WORD = ("clusters", "pyp-hmm")
 _FROM_CLUSTERS = ("latent-crf", "feature-hmm", "pyp-hmm")
 # The sampler keeps a count for every class trigram.
 _MOST_PYP_CLASSES = 255
@@ -113,7 +114,7 @@ class InductionRun(RunSettings):
             raise ValueError(f"start: a model can be trained once in a run, not {self.chain}")
         if "pyp-hmm" in self.chain and self.classes > _MOST_PYP_CLASSES:
             raise ValueError(f"classes: pyp-hmm takes at most {_MOST_PYP_CLASSES}")
-        if self.paths and self.model not in ("clusters", "pyp-hmm"):
+        if self.paths and self.model not in ONE_CLASS_PER_WORD:
             raise ValueError("paths: only `clusters` and `pyp-hmm` give each word one class")
         if "hmm" in self.chain and self.hmm.batch_tokens and self.hmm.emissions != "categorical":
             raise ValueError("hmm.batch_tokens is for hmm.emissions=categorical")
