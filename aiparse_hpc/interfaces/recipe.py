@@ -126,6 +126,10 @@ class Recipe(ABC, Generic[S]):
         """Those of the whole model, once it is concluded. Runs as `conclude` does."""
         return {}
 
+    def extra_file_names(self) -> list[str]:
+        """The names that `extra_files` will give."""
+        return []
+
     def extra_files(self, last: Stage, data: Data) -> dict[str, Output]:
         """Each rank's part of the text files for a finished run's folder, by name."""
         return {}

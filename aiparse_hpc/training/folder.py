@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import time
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -96,13 +97,17 @@ def mark_failed(folder: Path, reason: str) -> None:
 
 
 class RunFolder:
-    def __init__(self, path: Path, inputs: list[Path]) -> None:
+    def __init__(self, path: Path, inputs: list[Path], extra_files: Collection[str]) -> None:
         self.path = path
-        for name in _FILES:
+        # Those that this run writes. An earlier one may have written the other unmarked ones.
+        self._written = [name for name in _FILES if name in extra_files or name not in _UNMARKED]
+        self._unmarked_ours: list[Path] = []
+        self._inputs = {file.resolve() for file in inputs}
+        for name in self._written:
             refuse_overwriting(path / name, inputs)
         if inside := [folder for folder in inputs if path.is_relative_to(folder)]:
             raise InputError(f"output: {path} lies in {inside[0]}, so it would be read as data")
-        for pattern, name in product(inputs, _FILES):
+        for pattern, name in product(inputs, self._written):
             if not pattern.exists() and glob_matches(pattern, path / name):
                 raise InputError(f"output: {path / name} would be read as data by {pattern}")
         try:
@@ -124,7 +129,12 @@ class RunFolder:
         headers = (checkpoint.read_header(p) for p in self.path.glob("*.h5") if p in present)
         records = list(filter(None, [own_metrics(self.path / METRICS), *headers]))
         ours = [path for path in present if is_ours(path, records)]
-        strangers = [p for p in present if p not in ours and (snapshots or p.parent == self.path)]
+        strangers = [
+            path
+            for path in present
+            if path not in ours
+            and (path.name in self._written if path.parent == self.path else snapshots)
+        ]
         ruined = [p for p in strangers if records and p.name in (CHECKPOINT, PREVIOUS)]
         if in_the_way := [path for path in strangers if path not in ruined]:
             raise InputError(
@@ -137,12 +147,13 @@ class RunFolder:
             aside = path.rename(path.with_name(f"{path.name}.{time.time_ns()}.damaged"))
             log.warning(f"{path} is damaged, and is kept as {aside.name}")
         for path in ours if overwrite else ():
-            path.unlink()
+            if path.resolve() not in self._inputs:
+                path.unlink()
+        self._unmarked_ours = [path for path in ours if path.name in _UNMARKED and not overwrite]
 
     def vouch_for_labels(self, saved: Saved) -> None:
         """Keep on record that the labels and the tables of an earlier finish are ours."""
-        paths = (self.path / name for name in _UNMARKED)
-        saved.progress["checksums"] = [checksum(path) for path in paths if path.exists()]
+        saved.progress["checksums"] = list(map(checksum, self._unmarked_ours))
 
     def latest(self) -> Saved | None:
         saved = read_latest(self.path)

@@ -73,7 +73,8 @@ class _Opening(contextlib.ExitStack):
 
     def open(self) -> bool:
         """Whether there is anything left to do."""
-        self.folder = RunFolder(self._recipe.settings.output, _inputs(self.saved.settings))
+        output, extra_files = self._recipe.settings.output, self._recipe.extra_file_names()
+        self.folder = RunFolder(output, _inputs(self.saved.settings), extra_files)
         self.callback(self.folder.lease.release)
         if self._overwrite and is_restart_of(read_metrics(self.folder.path)):
             log.info("this job was started again, so --overwrite has been applied already")

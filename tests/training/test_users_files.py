@@ -38,8 +38,19 @@ def test_a_strangers_file_stops_the_run(train, tmp_path, name, overwrite, after_
         (folder / name).write_text('{"status": "finished"}' if "json" in name else "1 2 3\n")
     before = contents(folder)
     with pytest.raises(InputError, match=f"would replace its {name}"):
-        train(overwrite=overwrite)
+        train(*["model=clusters"] * (name == "classes.tsv"), overwrite=overwrite)
     assert contents(folder) == before
+
+
+def test_a_strangers_file_stays_beside_a_run_that_writes_none(train, tmp_path):
+    table = tmp_path / "run/classes.tsv"
+    train("model=clusters")
+    train(overwrite=True)
+    assert not table.exists()
+    table.write_text("mine\t1\n")
+    train("hmm.iterations=3")
+    train(overwrite=True)
+    assert table.read_text() == "mine\t1\n"
 
 
 def test_overwriting_removes_only_the_runs_own_snapshots(train, tmp_path):
