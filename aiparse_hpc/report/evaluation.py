@@ -12,7 +12,6 @@ from typing import Protocol
 from aiparse_hpc.corpus.alignment import aligned
 from aiparse_hpc.corpus.formats.detection import File, open_file
 from aiparse_hpc.corpus.formats.lines import (
-    BLOCK_CHARACTERS,
     Block,
     decoded_blocks,
     name_of,
@@ -33,6 +32,8 @@ from aiparse_hpc.scoring.resampling import RESAMPLES
 from aiparse_hpc.scoring.words import WordFindings
 
 FilePath = str | os.PathLike[str]
+# Each distinct word of a block costs time, so larger blocks are faster. A usual test set is one.
+_BLOCK = 1 << 21
 _CHECKED_COLUMNS = ["form", "upos?", "xpos?", "head?", "deprel?"]
 _SCORED_COLUMNS = ("form", "lemma", "upos", "xpos", "feats", "deprel")
 
@@ -116,7 +117,7 @@ class _Input:
         if not isinstance(given, str | os.PathLike):
             return cls(name, _as_file(given, name), [], reading, is_output)
         first, *rest = find_files([path := expanded(given, typed=True)])
-        opened = open_file(first, reading.encoding, reading.format, fallback=is_output)
+        opened = open_file(first, reading.encoding, reading.format, _BLOCK, is_output)
         return cls(name_of(path), opened, rest, reading, is_output)
 
     def blocks(self) -> list[Block]:
@@ -145,7 +146,7 @@ def _as_file(given: HasConllu | Iterable[HasConllu], name: str) -> File:
         kind = type(stranger).__name__
         raise InputError(f"{name} must be a path, a document or a list of documents, not {kind}")
     data = "".join(document.conllu() for document in documents).encode()
-    blocks = decoded_blocks(io.BytesIO(data), name, "utf-8", BLOCK_CHARACTERS)
+    blocks = decoded_blocks(io.BytesIO(data), name, "utf-8", _BLOCK)
     return File(Path(name), "table", blocks, fit_layout([], "conllu"))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import MISSING, Corpus, column_of
 from aiparse_hpc.scoring.conll18 import ROOT, in_gold, main_relations, parents_of
 from aiparse_hpc.scoring.ratios import Ratio
-from aiparse_hpc.scoring.word_alignment import Alignment, in_one_numbering
+from aiparse_hpc.scoring.word_alignment import Alignment, same_values
 
 _PUNCTUATION_TAGS = {"PUNCT", "``", "''", ",", ".", ":"}
 
@@ -20,8 +20,8 @@ def attachment_scores(gold: Corpus, predicted: Corpus) -> dict[str, float]:
     every head is right.
     """
     attached = np.asarray(gold.heads == predicted.heads)
-    ours, theirs = in_one_numbering(main_relations(gold), main_relations(predicted))
-    ratios = attachment_ratios(gold, attached, attached & (ours == theirs))
+    same = same_values(main_relations(gold), slice(None), main_relations(predicted), slice(None))
+    ratios = attachment_ratios(gold, attached, attached & same)
     return {n: 100 * int(r.part.sum()) / max(int(r.whole.sum()), 1) for n, r in ratios.items()}
 
 
@@ -54,9 +54,9 @@ def oracle_counts(alignment: Alignment, entries: Corpus, lists: np.ndarray) -> l
     parents = gold_words[np.where(heads > 0, origins + heads - 1, ROOT)]
     is_aligned, words = words >= 0, words.clip(0)
     attached = is_aligned & (parents == parents_of(alignment.gold)[words])
-    ours, theirs = in_one_numbering(main_relations(alignment.gold), main_relations(entries))
+    same = same_values(main_relations(alignment.gold), words, main_relations(entries), slice(None))
     counts = []
-    for right in (attached, attached & (ours[words] == theirs)):
+    for right in (attached, attached & same):
         best = np.maximum.reduceat(
             np.add.reduceat(right, entries.offsets[:-1], dtype=int), lists[:-1]
         )

@@ -55,7 +55,7 @@ def differences(
     return {name: Difference(value, (low, high), p) for name, value, low, high, p in rows}
 
 
-def _bootstrap(counts: np.ndarray, resamples: int, rng: np.random.Generator) -> np.ndarray:
+def _bootstrap(counts: np.ndarray, resamples: int, rng: "np.random.Generator") -> np.ndarray:
     """The sums over sentences drawn with replacement, for each resample."""
     table, columns = _distinct(counts)
     size = len(table)
@@ -66,7 +66,7 @@ def _bootstrap(counts: np.ndarray, resamples: int, rng: np.random.Generator) -> 
     return sums[:resamples, columns]
 
 
-def _swapped(counts: np.ndarray, resamples: int, rng: np.random.Generator) -> np.ndarray:
+def _swapped(counts: np.ndarray, resamples: int, rng: "np.random.Generator") -> np.ndarray:
     """The sums when a coin decides, in each sentence, which output is which."""
     table, columns = _distinct((counts[1] - counts[0]) / 2)
     table = table[table.any(axis=1)]

@@ -9,7 +9,7 @@ import math
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
 from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.scoring.segmentation import Segmentation
+
+Words = np.ndarray | slice
 
 
 class Units(NamedTuple):
@@ -44,8 +46,7 @@ class Alignment:
 
     def same(self, gold: Column, system: Column) -> np.ndarray:
         """For each pair, whether its words have the same value."""
-        ours, theirs = in_one_numbering(gold, system)
-        return ours[self.gold_words] == theirs[self.system_words]
+        return same_values(gold, self.gold_words, system, self.system_words)
 
     def count(self, homes: np.ndarray) -> np.ndarray:
         """How often each gold sentence is named."""
@@ -100,7 +101,7 @@ def align_in_order(gold: Corpus, system: Corpus) -> Alignment:
 def sentences_alike(gold: Corpus, system: Corpus) -> int:
     """How many sentences at the start of both have the same words."""
     count = common_prefix(gold.lengths, system.lengths)
-    words = common_prefix(*in_one_numbering(gold["form"], system["form"]))
+    words = common_prefix(gold["form"].tokens(), system["form"].tokens())
     return min(count, gold.sentence_of(words))
 
 
@@ -109,9 +110,14 @@ def common_prefix(one: np.ndarray, other: np.ndarray) -> int:
     return int(np.argmax(np.append(one[:size] != other[:size], True)))
 
 
-def in_one_numbering(gold: Column, system: Column) -> tuple[np.ndarray, np.ndarray]:
-    numbers = {value: number for number, value in enumerate(gold.values)}
-    return gold.lookup(numbers), system.lookup(numbers)
+def same_values(gold: Column, ours: Words, system: Column, theirs: Words) -> np.ndarray:
+    """Whether these words of one column have the values of those of the other."""
+    numbers = dict(zip(gold.values, range(len(gold.values)), strict=True))
+    renumbered = (
+        np.fromiter(map(numbers.get, column.values, repeat(-1)), np.int32)[column.ids[words]]
+        for column, words in ((gold, ours), (system, theirs))
+    )
+    return next(renumbered) == next(renumbered)
 
 
 def _same_spans(
@@ -146,8 +152,8 @@ def _pairs(gold: Segmentation, system: Segmentation) -> tuple[np.ndarray, np.nda
     words, sizes = spans(np.stack([lows[0], highs[0]], axis=1).ravel(), 2 * even)
     gaps = np.repeat(even, sizes)
     others = words + (lows[1] - lows[0])[gaps]
-    forms = in_one_numbering(gold.corpus["form"], system.corpus["form"])
-    is_alike = (forms[0][words] == forms[1][others]) & (gold.ends[words] == system.ends[others])
+    is_alike = gold.corpus["form"].tokens()[words] == system.corpus["form"].tokens()[others]
+    is_alike &= gold.ends[words] == system.ends[others]
     is_alike &= gold.in_multiword[words] & system.in_multiword[others]
     is_open[even] = False
     is_open[gaps[~is_alike]] = True
