@@ -10,7 +10,7 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
 from aiparse_hpc.corpus.formats.conll import ConllBlock
 from aiparse_hpc.corpus.formats.detection import File, open_file
-from aiparse_hpc.corpus.formats.lines import BLOCK_CHARACTERS, Parsed, name_of
+from aiparse_hpc.corpus.formats.lines import BLOCK_CHARACTERS, Parsed, Whole, name_of
 from aiparse_hpc.corpus.formats.marked import without_markers
 from aiparse_hpc.corpus.formats.tables import table_blocks
 from aiparse_hpc.corpus.formats.text import TextBlock, text_blocks
@@ -153,7 +153,7 @@ def read_source(
 
 
 def read_parts(
-    path: Path | File, number: int, columns: Sequence[str], reading: Reading, whole: bool = False
+    path: Path | File, number: int, columns: Sequence[str], reading: Reading, whole: Whole = False
 ) -> Iterator[tuple[Source, list[str]]]:
     """Each block's sentences and faults, from the file that has this number in its corpus."""
     room = reading.limit or np.iinfo(int).max

@@ -13,7 +13,7 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus, OtherLines, column_of
 from aiparse_hpc.corpus.formats.detection import File, open_file
-from aiparse_hpc.corpus.formats.lines import name_of
+from aiparse_hpc.corpus.formats.lines import Whole, name_of
 from aiparse_hpc.corpus.reading import DEFAULT, Reading, Source, read_parts, refuse_unusable
 from aiparse_hpc.errors import AiparseError, InputError, refuse
 
@@ -27,7 +27,7 @@ def stream_source(
     paths: Sequence[Path | File],
     columns: Sequence[str] = ("form",),
     reading: Reading = DEFAULT,
-    whole: bool = False,
+    whole: Whole = False,
     fallback: bool = False,
 ) -> Iterator[Source]:
     """`read_source` in stretches, none of them empty. `fallback` is that of `open_file`.

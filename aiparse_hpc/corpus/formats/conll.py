@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, NO_HEAD, Column, Corpus, OtherLines
+from aiparse_hpc.corpus.corpus import MISSING, NO_HEAD, Column, Corpus, OtherLines, strings
 from aiparse_hpc.corpus.formats.fields import Fields
-from aiparse_hpc.corpus.formats.lines import Block, Parsed
+from aiparse_hpc.corpus.formats.lines import Block, Parsed, Whole
 from aiparse_hpc.corpus.heads import tree_faults
 
 COLUMNS = (
@@ -95,11 +95,11 @@ class ConllBlock(Block):
     def word_lines(self) -> np.ndarray:
         return self._words().lines
 
-    def parse(self, columns: Sequence[str], whole: bool = False) -> Parsed:
+    def parse(self, columns: Sequence[str], whole: Whole = False) -> Parsed:
         """The column "head" demands a tree in every sentence; "head?" also takes NO_HEAD in all
         words, and SOME_HEADS in any.
 
-        `whole` adds all else that the block holds, unchecked.
+        `whole` adds the other lines, and all other columns or those that it names, unchecked.
         """
         words, heads = self._words(), None
         read = {name.rstrip("?"): self._column(words, name.rstrip("?")) for name in columns}
@@ -129,9 +129,8 @@ class ConllBlock(Block):
         messages = [(s, summary or f"{where}: {why}") for s, where, why in listed]
         corpus = Corpus(words.offsets, read, heads)
         if whole:
-            rest = {*COLUMNS[1:], *[FURTHER] * bool(self.extra)} - {
-                name.rstrip("?") for name in columns
-            }
+            every = [*COLUMNS[1:], *[FURTHER] * bool(self.extra)]
+            rest = {*(every if whole is True else whole)} - {name.rstrip("?") for name in columns}
             corpus = corpus.with_columns(**{name: self._column(words, name) for name in rest})
             corpus = replace(corpus, other_lines=_other_lines(words))
         return Parsed(corpus, firsts, messages, bool(summary))
@@ -141,7 +140,7 @@ def _other_lines(words: _Words) -> OtherLines:
     is_other = words.fields.first_bytes != ord("\n")
     is_other[words.lines] = False
     lines = np.flatnonzero(is_other)
-    texts = words.fields.column(lines, 0, to_end=True).tokens()
+    texts = strings(words.fields.texts(lines))
     following = np.searchsorted(words.lines, lines)
     # Each word's paragraph, with none at both ends.
     paragraphs, own = (

@@ -40,6 +40,12 @@ class Fields:
             names = [name.strip(" ") or name for name in names]
         return column_of(names, ids)
 
+    def texts(self, lines: np.ndarray) -> list[str]:
+        """These lines as they stand. Comments seldom recur, so numbering them would not pay."""
+        firsts = self._firsts[lines]
+        slices = self._slices(self._bounds[firsts], self._bounds[firsts + self.counts[lines]])
+        return b"".join(slices).decode().split("\n")[:-1]
+
     def _keys(self, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
         """A 64-bit hash of each span, eight bytes at a time. Up to eight, no two are equal."""
         words = np.ndarray(len(self._bytes) - _WORD + 1, "<u8", self._bytes, strides=1)

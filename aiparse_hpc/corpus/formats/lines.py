@@ -15,6 +15,8 @@ from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.errors import AiparseError, InputError, refuse
 
 BLOCK_CHARACTERS = 1 << 20
+# Whether to read all that a file holds, or which columns beside those that are checked.
+Whole = bool | tuple[str, ...]
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 # How files begin that users take for their corpus, and what to do about each.
 _SIGNATURES = {

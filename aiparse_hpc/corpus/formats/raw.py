@@ -18,7 +18,7 @@ from aiparse_hpc.corpus.corpus import (
     offsets_of,
     strings,
 )
-from aiparse_hpc.corpus.formats.lines import Parsed
+from aiparse_hpc.corpus.formats.lines import Parsed, Whole
 from aiparse_hpc.corpus.spacing import NO_SPACE, Layout, escaped, misc_for
 from aiparse_hpc.errors import InputError
 
@@ -215,7 +215,7 @@ class SegmentedBlock:
     def where(self, sentence: int) -> str:
         return self.found.where(sentence)
 
-    def parse(self, columns: Sequence[str], whole: bool = True) -> Parsed:
+    def parse(self, columns: Sequence[str], whole: Whole = True) -> Parsed:
         corpus = self.found.corpus(self.numbers, self.ranges)
         blanks = {name: Column.blank(corpus.tokens) for name in {*columns} - {*corpus.columns}}
         return Parsed(corpus.with_columns(**blanks), np.arange(len(corpus)), [])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, NO_HEAD, UNIVERSAL_TAGS, Column, Corpus, OtherLines
-from aiparse_hpc.corpus.formats.lines import Block, Parsed
+from aiparse_hpc.corpus.formats.lines import Block, Parsed, Whole
 from aiparse_hpc.corpus.formats.splitting import Vocabulary
 from aiparse_hpc.errors import InputError
 
@@ -27,7 +27,7 @@ class TextBlock(Block):
         """Those that can be asked for. Tagged text leaves all but the tags blank."""
         return ("form", "vector", *("lemma", "upos", "xpos", "feats") * bool(self.mark))
 
-    def parse(self, columns: Sequence[str], whole: bool = False) -> Parsed:
+    def parse(self, columns: Sequence[str], whole: Whole = False) -> Parsed:
         """A column whose name ends in `?` is blank if the text lacks it."""
         if absent := [n.upper() for n in columns if n not in self.columns and n[-1] != "?"]:
             raise InputError(
