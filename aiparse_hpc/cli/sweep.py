@@ -1,12 +1,11 @@
 import contextlib
-import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from aiparse_hpc.cli import options
+from aiparse_hpc.cli import options, plot, printing
 from aiparse_hpc.cli.submit import SCHEDULER, given_fields, request_options
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.parallel.launcher import cores, launched_copies
@@ -20,26 +19,30 @@ if TYPE_CHECKING:
 @click.option(
     "--seeds", type=options.COUNT, metavar="N", help="Run seeds 1 to N. Or list them: seed=4,7."
 )
+@click.option("--folds", type=click.IntRange(min=2), metavar="K", help="Cross-validate in K folds.")
 @click.option("-o", "--output", type=options.PATH, default="runs/sweep", show_default=True)
 @click.option(
     "-j", "--jobs", type=options.COUNT, metavar="N", help="Runs at once. By default one a core."
 )
 @click.option("--reference", type=options.PATH, help="A CSV file of figures to show alongside.")
-@click.option("--scores", default="", metavar="A,B", help="Show only these columns.")
+@printing.scores
 @click.option("--table", "only_table", is_flag=True, help="Only print the table so far.")
 @click.option("--overwrite", is_flag=True, help="Train the finished runs again.")
+@printing.style
 @options.as_json
 @click.option("--scheduler", type=SCHEDULER, help="Submit a job array, with the options below.")
 @request_options
 def command(
     arguments: tuple[str, ...],
     seeds: int | None,
+    folds: int | None,
     output: Path,
     jobs: int | None,
     reference: Path | None,
-    scores: str,
+    scores: tuple[str, ...],
     only_table: bool,
     overwrite: bool,
+    style: printing.Style,
     as_json: bool,
     scheduler: str | None,
     dry_run: bool,
@@ -50,7 +53,8 @@ def command(
 
     Commas separate the values to try; a value that is itself a list goes in brackets. Each run
     gets a folder under --output. Running the command again skips the finished runs and resumes
-    the others. The table gives the mean and the standard deviation over seeds.
+    the others. The table gives the mean and the standard deviation over seeds. The test scores of
+    --folds are pooled, and a sweep over data.limit also draws its learning curve.
 
     \b
       aiparse sweep jobs/demo.yaml classes=12,20,45 crf.strength=0.1,1 --seeds 3
@@ -60,6 +64,7 @@ def command(
     from aiparse_hpc.cluster.submitting import check_inputs
     from aiparse_hpc.report.comparison import comparison_table, groups_of, read_reference
 
+    printing.check(style, as_json)
     given = given_fields(fields)
     needs_scheduler = any((key, given[key]) not in [("ranks", 1), ("nodes", 1)] for key in given)
     if launched_copies() or (needs_scheduler and not scheduler):
@@ -72,7 +77,8 @@ def command(
     words, again = variables.with_arguments(arguments)
     overwrite, status = (overwrite or again) and not only_table, 0
     run_files = [word for word in words if options.split_run([word])[0]]
-    points = expand(run_files, [word for word in words if word not in run_files], seeds, output)
+    overrides = [word for word in words if word not in run_files]
+    points = expand(run_files, overrides, seeds, output, folds)
     figures = read_reference(reference) if reference else {}
     for point in [] if dry_run or "after" in given else points:
         check_inputs(point.settings)
@@ -91,11 +97,26 @@ def command(
     else:
         left, status = sweeping.train_all(points, jobs or len(cores()), overwrite, options.say)
     unfinished = {point.settings.output for point in left}
-    groups = groups_of([(p.name, p.varied, p.settings.output) for p in points], unfinished)
-    chosen = [name.strip() for name in scores.split(",") if name.strip()]
-    table = comparison_table(groups, figures, chosen)
-    click.echo(json.dumps(table.records(), indent=1) if as_json else table)
+    runs = [(p.name, p.varied, p.settings.seed, p.settings.output) for p in points]
+    printing.echo_table(
+        comparison_table(groups_of(runs, unfinished), figures, scores), style, as_json
+    )
+    if "data.limit" in points[0].varied and not unfinished:
+        _draw_learning_curve([point.settings.output for point in points], scores)
     return status
+
+
+def _draw_learning_curve(folders: list[Path], scores: tuple[str, ...]) -> None:
+    from aiparse_hpc.report import plots
+    from aiparse_hpc.report.runs import LEARNING_CURVE
+
+    try:
+        figure = plots.plot(folders, "learning", scores=scores)
+        path = plot.save(figure, plot.refuse_stranger(folders[0].parent / LEARNING_CURVE), [])
+    except InputError as error:  # The table is the sweep's result, and it stands.
+        options.say(f"no learning curve: {error}")
+    else:
+        options.say(f"the learning curve is {path}")
 
 
 def _submit(

@@ -18,7 +18,7 @@ _PLAIN = re.compile(r"[\w.+-]{1,40}", re.ASCII)
 
 @dataclass(frozen=True)
 class Point:
-    """One run. Those that differ in their seed alone share `name` and `varied`."""
+    """One run. Those that differ in their seed or fold alone share `name` and `varied`."""
 
     name: str
     varied: dict[str, str]
@@ -49,27 +49,40 @@ def alternatives(text: str) -> list[str]:
 
 
 def expand(
-    run_files: Sequence[str], overrides: Sequence[str], seeds: int | None, folder: Path
+    run_files: Sequence[str],
+    overrides: Sequence[str],
+    seeds: int | None,
+    folder: Path,
+    folds: int | None = None,
 ) -> list[Point]:
     """Every combination, with its settings checked. A run's folder is named after its values."""
     axes = _axes(overrides)
     if seeds and "seed" in axes:
         raise InputError("give either --seeds or seed=..., not both")
+    if folds and "data.fold" in axes:
+        raise InputError("give either --folds or data.fold=..., not both")
     if "output" in axes:
         folder = Path(axes.pop("output")[0])
-    count = max(1, len(run_files)) * (seeds or 1) * math.prod(map(len, axes.values()))
+    count = (
+        max(1, len(run_files)) * (seeds or 1) * (folds or 1) * math.prod(map(len, axes.values()))
+    )
     if count > MOST_RUNS:
         raise InputError(f"this grid has {count:,} runs; the limit is {MOST_RUNS:,}")
     if seeds:
         axes["seed"] = [str(seed) for seed in range(1, seeds + 1)]
+    pooled = ("seed", "data.fold") if folds else ("seed",)
+    if folds:
+        axes["data.fold"] = [f"[{fold},{folds}]" for fold in range(1, folds + 1)]
     points = []
     for name, run_file in _named(run_files).items():
         for values in itertools.product(*axes.values()):
             chosen = dict(zip(axes, values, strict=True))
-            varied = {k: v for k, v in chosen.items() if len(axes[k]) > 1 and k != "seed"}
+            varied = {k: v for k, v in chosen.items() if len(axes[k]) > 1 and k not in pooled}
             words = [f"{key}={value}" for key, value in chosen.items()]
             settings = load_settings(run_file, words)
             labels = [f"{key}={_label(key, value)}" for key, value in varied.items()]
+            if folds:
+                labels.append(f"fold={chosen['data.fold'][1:-1].replace(',', 'of')}")
             output = folder.expanduser().absolute() / ",".join(
                 [name, *labels, f"seed={settings.seed}"]
             )

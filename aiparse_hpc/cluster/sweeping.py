@@ -30,7 +30,7 @@ def is_finished(point: Point) -> bool:
     ):
         return False
     recipe = recipe_for(settings)
-    data = as_recorded(World(), settings.output, recipe.read())
+    data = as_recorded(World(), settings.output, recipe.read_on_ranks(World()))
     fingerprints = {key: value.fingerprint() for key, value in data.items()}
     fresh = Saved(settings.model_dump(mode="json"), fingerprints)
     return not check_unchanged(

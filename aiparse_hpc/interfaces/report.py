@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.formats.prose import open_prose
+from aiparse_hpc.corpus.formats.detection import File
+from aiparse_hpc.corpus.formats.lines import BLOCK_CHARACTERS
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.errors import InputError
@@ -27,21 +31,33 @@ class View:
     top: int = 3
     encoding: str = "utf-8"
     format: str | None = None
+    # The scores to draw, if not all.
+    scores: tuple[str, ...] = ()
 
-    def read(self, model: TrainedModel, columns: Sequence[str], **options: Any) -> Corpus:
-        """`options` are those of `Reading`."""
-        data = model.recipe.settings.data
-        if self.source:
-            files, known = find_files([self.source]), (self.encoding, self.format)
+    def read(self, model: TrainedModel | None, columns: Sequence[str], **options: Any) -> Corpus:
+        """`options` are those of `Reading`. To a model with a segmenter, plain text is raw."""
+        if self.source or not model:
+            files: list[Path | File] = [*find_files([self.source or Path()])]
+            known = self.encoding, self.format
         else:
             try:
-                files, known = model.recipe.files_to_show(), (data.encoding, data.format)
+                files, data = [*model.recipe.files_to_show()], model.recipe.settings.data
             except InputError as error:
                 reason = str(error).partition(". Point")[0]
                 raise InputError(f"{reason}; name a file with --input") from None
+            known = data.encoding, data.format
+        if self.source and model and (segmenter := model.segmenter):
+            opened = open_prose(find_files([self.source])[0], *known, BLOCK_CHARACTERS)
+            if not isinstance(opened, Path | File):
+                passages = [*islice(segmenter.passages(opened), options.get("limit"))]
+                found = segmenter(passages, model.predictor.longest)
+                return found.corpus(np.arange(len(found)), ranges=False)
+            files[0] = opened
         return read_source(files, columns, Reading(*known, **options)).corpus
 
-    def read_sentence(self, model: TrainedModel, columns: Sequence[str], **options: Any) -> Corpus:
+    def read_sentence(
+        self, model: TrainedModel | None, columns: Sequence[str], **options: Any
+    ) -> Corpus:
         corpus = self.read(model, columns, limit=self.sentence, **options)
         if not 1 <= self.sentence <= len(corpus):
             place = self.source or "the run's data"

@@ -32,13 +32,14 @@ from aiparse_hpc.structures.limits import LONGEST_PARSED
 
 
 def check_run(run: str | None, overrides: Sequence[str]) -> None:
+    from aiparse_hpc.parallel.world import World
     from aiparse_hpc.training.display import Display
     from aiparse_hpc.training.runfile import load_settings
     from aiparse_hpc.training.table import recipe_for
 
     settings = load_settings(run, overrides)
     with Display(True, False):
-        recipe_for(settings).read()
+        recipe_for(settings).read_on_ranks(World())
 
 
 def check_files(

@@ -1,4 +1,4 @@
-"""The scores of many runs in one table, with mean and spread over seeds."""
+"""The scores of many runs in one table, with mean and spread over seeds, and folds pooled."""
 
 import csv
 import math
@@ -13,12 +13,19 @@ from typing import Any
 from aiparse_hpc.corpus.formats.lines import read_lines
 from aiparse_hpc.errors import InputError, nearest
 from aiparse_hpc.interfaces.tables import Spread, Table
-from aiparse_hpc.training.folder import read_metrics
+from aiparse_hpc.training.folder import TEST, read_metrics
 
 Figures = dict[str, float]
 # Figures by run name.
 Reference = dict[str, Figures]
+OF_TEST = "test "
+# The size of the training data.
+SIZES = ("train sentences", "train tokens")
 _NO_SCORES = ("objective", "seconds")
+# What the test scores are shares of. These are not shown.
+_WORDS, _GOLD, _PREDICTED = COUNTS = tuple(
+    OF_TEST + name for name in ("size", "gold_brackets", "predicted_brackets")
+)
 _NUMERAL = re.compile(r"\W*\d")
 _GAPS = ("", "-", "–", "?", "na", "n/a", "nan")
 _HEADER = "the first line names each column once: run,many_to_one,..."
@@ -26,7 +33,10 @@ _HEADER = "the first line names each column once: run,many_to_one,..."
 
 @dataclass
 class Group:
-    """Runs that differ in their seed alone. An unfinished one has None for its figures."""
+    """Runs that differ in their seed alone. An unfinished one has None for its figures.
+
+    The folds of one cross-validation count as one run.
+    """
 
     name: str
     varied: Mapping[str, Any]
@@ -35,64 +45,124 @@ class Group:
     is_scored_on_dev: bool = False
 
     def title(self, figure: str) -> str:
-        return f"dev {figure}" if self.is_scored_on_dev and figure not in _NO_SCORES else figure
+        return f"dev {figure}" if self.is_scored_on_dev and is_own_score(figure) else figure
+
+    def values(self, figure: str) -> list[float]:
+        found = (run.get(figure, math.nan) for run in self.runs if run)
+        return [value for value in found if math.isfinite(value)]
+
+
+def is_own_score(figure: str) -> bool:
+    """Whether it is one of the scores that training saw, as those of the test set are not."""
+    return figure not in (*_NO_SCORES, *SIZES) and not figure.startswith(OF_TEST)
+
+
+def figure_names(groups: Sequence[Group], others: Iterable[str] = ()) -> list[str]:
+    """Each test score follows the dev score of its name. Sizes are left out."""
+    found = dict.fromkeys([*(n for g in groups for run in g.runs if run for n in run), *others])
+    bare = dict.fromkeys(n.removeprefix(OF_TEST) for n in found if n not in (*COUNTS, *SIZES))
+    ordered = sorted(bare, key=lambda name: name in _NO_SCORES)
+    return [one for name in ordered for one in (name, OF_TEST + name) if one in found]
 
 
 def are_dev_scores(scores: Mapping[str, float], settings: Mapping[str, Any]) -> bool:
-    """A model that takes a dev set scores nothing else, whether it was named or found."""
+    """A model that takes a dev set scores that in training, whether it was named or found."""
     return bool(scores) and "dev" in settings.get("data", {})
 
 
-def figures_of(scores: Mapping[str, float], history: Sequence[Mapping[str, Any]]) -> Figures:
-    """Final scores, the last objective, and the seconds of all steps."""
+def figures_of(
+    scores: Mapping[str, float],
+    test: Mapping[str, float],
+    sizes: Mapping[str, Mapping[str, int]],
+    history: Sequence[Mapping[str, Any]],
+) -> Figures:
+    """Final scores, the sizes of the data, the last objective, and the seconds of all steps."""
+    figures = {**scores, **{OF_TEST + name: score for name, score in test.items()}}
+    figures |= {f"train {unit}": size for unit, size in sizes.get("data.train", {}).items()}
+    figures |= {_WORDS: sizes["data.test"]["tokens"]} if "data.test" in sizes else {}
     last = {"objective": history[-1].get("objective", math.nan)} if history else {}
-    return {**scores, **last, "seconds": sum(row["seconds"] for row in history)}
+    return {**figures, **last, "seconds": sum(row["seconds"] for row in history)}
+
+
+def pooled(folds: Sequence[Figures | None]) -> Figures | None:
+    """Test scores as if the folds' outputs were one file, and the mean of every other figure."""
+    if len(folds) == 1:
+        return folds[0]
+    if len(finished := [fold for fold in folds if fold]) < len(folds):
+        return None
+
+    def weight(name: str, fold: Figures) -> float:
+        if not name.startswith(OF_TEST) or name in COUNTS:
+            return 1
+        if _GOLD not in fold:
+            return fold.get(_WORDS, math.nan)
+        wholes = {"recall": fold[_GOLD], "precision": fold[_PREDICTED]}
+        return wholes.get(name.removeprefix(OF_TEST), fold[_GOLD] + fold[_PREDICTED])
+
+    figures = {}
+    for name in (name for name in finished[0] if all(name in fold for fold in finished)):
+        weights = [weight(name, fold) for fold in finished]
+        total = sum(w * fold[name] for w, fold in zip(weights, finished, strict=True))
+        figures[name] = total / (sum(weights) or 1)
+    return figures
 
 
 def groups_of(
-    runs: Iterable[tuple[str, Mapping[str, str], Path]], unfinished: Container[Path]
+    runs: Iterable[tuple[str, Mapping[str, str], int, Path]], unfinished: Container[Path]
 ) -> list[Group]:
-    """Each of a sweep's runs has a name, its varied settings and a folder."""
+    """Each of a sweep's runs has a name, its varied settings, a seed and a folder."""
     groups: dict[tuple[str, ...], Group] = {}
-    for name, varied, folder in runs:
-        metrics = {} if folder in unfinished else read_metrics(folder)
-        figures = figures_of(metrics["scores"], [*metrics["stages"].values()]) if metrics else None
-        group = groups.setdefault((name, *varied.values()), Group(name, varied))
-        group.runs.append(figures)
-        if metrics:
-            group.is_scored_on_dev = are_dev_scores(metrics["scores"], metrics.get("settings", {}))
+    folds: dict[tuple[tuple[str, ...], int], list[Figures | None]] = {}
+    for name, varied, seed, folder in runs:
+        group = groups.setdefault(key := (name, *varied.values()), Group(name, varied))
+        figures = None
+        if metrics := {} if folder in unfinished else read_metrics(folder):
+            scores, stages = metrics["scores"], [*metrics["stages"].values()]
+            figures = figures_of(scores, metrics.get(TEST, {}), metrics.get("sizes", {}), stages)
+            group.is_scored_on_dev = are_dev_scores(scores, metrics.get("settings", {}))
+        folds.setdefault((key, seed), []).append(figures)
+    for (key, _), members in folds.items():
+        groups[key].runs.append(pooled(members))
     return list(groups.values())
 
 
 def comparison_table(
     groups: Sequence[Group], reference: Reference | None = None, scores: Sequence[str] = ()
 ) -> Table:
-    """Each reference column follows the measured column of its name."""
+    """The rows keep their order. Each reference column follows the measured ones of its name."""
     reference = reference or {}
-    measured = dict.fromkeys(name for g in groups for run in g.runs if run for name in run)
+    measured = figure_names(groups)
     known = dict.fromkeys(name for figures in reference.values() for name in figures)
-    names = sorted(measured | known, key=lambda name: name in _NO_SCORES)
-    if measured and (unknown := [name for name in scores if name not in names]):
+    names = list(dict.fromkeys(name.removeprefix(OF_TEST) for name in figure_names(groups, known)))
+    if measured and (unknown := [name for name in scores if name not in (*names, *measured)]):
         raise InputError(f"no run has {unknown[0]}; did you mean {nearest(unknown[0], names)}?")
     keys = list(dict.fromkeys(key for group in groups for key in group.varied))
     columns: dict[str, list[Any]] = {"run": [group.name for group in groups]}
     columns |= {key: [group.varied.get(key) for group in groups] for key in keys}
+    sizes = {name: [_spread(group, name) for group in groups] for name in SIZES}
+    sizes_shown = {name: [size and round(size.mean) for size in sizes[name]] for name in SIZES}
+    if "data.limit" in keys or len({*sizes_shown[SIZES[0]]} - {None}) > 1:
+        columns |= {name: column for name, column in sizes_shown.items() if any(column)}
     columns["finished"] = [sum(run is not None for run in group.runs) for group in groups]
     if any(None in group.runs for group in groups):
         columns["of"] = [len(group.runs) for group in groups]
-    if any(group.is_scored_on_dev for group in groups):
+    # Beside test scores, the headings say which are those of dev, if that is true of every row.
+    scored = [g for g in groups if any(is_own_score(n) for run in g.runs if run for n in run)]
+    has_test = any(name.startswith(OF_TEST) for name in measured)
+    is_headed = has_test and all(group.is_scored_on_dev for group in scored)
+    if any(group.is_scored_on_dev for group in groups) and not is_headed:
         columns["scored on"] = ["dev" if group.is_scored_on_dev else None for group in groups]
     for name in scores or names:
-        if name in measured:
-            columns[name] = [_spread(group, name) for group in groups]
+        for figure in (figure for figure in (name, OF_TEST + name) if figure in measured):
+            heading = f"dev {figure}" if is_headed and is_own_score(figure) else figure
+            columns[heading] = [_spread(group, figure) for group in groups]
         if name in known:
             columns[f"{name} (ref)"] = [reference.get(g.name, {}).get(name) for g in groups]
     return Table("", list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def _spread(group: Group, name: str) -> Spread | None:
-    values = [run[name] for run in group.runs if run and math.isfinite(run.get(name, math.nan))]
-    if not values:
+    if not (values := group.values(name)):
         return None
     return Spread(statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
 

@@ -1,15 +1,24 @@
 """What `aiparse inspect` says of a run."""
 
 import json
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.settings import FREE_KEYS, INPUT_KEYS
 from aiparse_hpc.interfaces.tables import Table, escape, plain, printable
-from aiparse_hpc.report.comparison import Group, are_dev_scores, comparison_table, figures_of
-from aiparse_hpc.report.runs import Run, RunLike, names_of, open_run
+from aiparse_hpc.report.comparison import (
+    COUNTS,
+    OF_TEST,
+    Figures,
+    Group,
+    are_dev_scores,
+    comparison_table,
+    figures_of,
+    pooled,
+)
+from aiparse_hpc.report.runs import Run, RunLike, names_of, open_run, open_runs
 from aiparse_hpc.training.display import format_duration
 from aiparse_hpc.training.history import FIXED_COLUMNS
 from aiparse_hpc.training.model import StoredModel
@@ -18,6 +27,7 @@ from aiparse_hpc.training.table import recipe_for, report_for
 
 # Well beyond what two hosts' clocks differ by.
 _SILENCE_SECONDS = 120
+_FOLD_IN_NAME = re.compile(r",fold=\d+of\d+")
 
 
 @dataclass(frozen=True)
@@ -65,17 +75,23 @@ class Inspection:
         }
         stages = {s: self.run.scores.get(s) or latest.get(s, {}) for s in latest | self.run.scores}
         stages = {stage: scores for stage, scores in stages.items() if scores}
+        if test := {name: s for name, s in self.run.test.items() if OF_TEST + name not in COUNTS}:
+            stages = {f"{stage} (dev)": scores for stage, scores in stages.items()} | {"test": test}
         names = dict.fromkeys(name for scores in stages.values() for name in scores)
         rows = [(name, *(scores.get(name) for scores in stages.values())) for name in names]
         return Table("Scores", ("score", *stages), rows)
 
+    def sizes(self) -> Table:
+        sizes = self.run.metrics.get("sizes", {})
+        rows = [(key, size["sentences"], size["tokens"]) for key, size in sizes.items()]
+        return Table("Data", ("key", "sentences", "tokens"), rows)
+
     def tables(self) -> list[Table]:
-        return [
-            t for t in (self.settings(), self.progress(), self.scores(), *self.learnt) if t.rows
-        ]
+        own = self.settings(), self.sizes(), self.progress(), self.scores()
+        return [table for table in (*own, *self.learnt) if table.rows]
 
     def as_dict(self) -> dict[str, Any]:
-        known = ("model", "status", "reason", "stage", "stage_progress", "ranks")
+        known = ("model", "status", "reason", "stage", "stage_progress", "ranks", "sizes")
         return plain(
             {
                 "path": str(self.run.path),
@@ -83,6 +99,7 @@ class Inspection:
                 "settings": self.run.settings,
                 "progress": self.progress().records(),
                 "scores": self.run.final_scores,
+                **({"test": self.run.test} if self.run.test else {}),
                 "stage_scores": self.run.scores,
                 "learnt": {table.title: table.records() for table in self.learnt},
             }
@@ -127,33 +144,59 @@ def model_html(model: StoredModel) -> str:
     return Inspection(found.run, [*found.learnt, arrays]).html(unfolded=("Progress", "Scores"))
 
 
+def shared_settings(run: Run, *ignored: str) -> str:
+    """Equal for runs that differ in nothing that matters but their seed and these keys."""
+    flat, ignored = flatten(run.settings).items(), ("seed", *ignored)
+    return repr(
+        [(k, v) for k, v in flat if k not in ignored and (k in INPUT_KEYS or k not in FREE_KEYS)]
+    )
+
+
+def _samples(runs: list[Run]) -> list[list[tuple[str, Run]]]:
+    """Each run alone with its name, or with the other folds of its cross-validation, if all are."""
+    named = list(zip(names_of(runs), runs, strict=True))
+    together: dict[object, list[tuple[str, Run]]] = {}
+    for number, (name, run) in enumerate(named):
+        fold = _fold(run)
+        key = (shared_settings(run, "data.fold"), run.settings["seed"], fold[1]) if fold else number
+        together.setdefault(key, []).append((name, run))
+    samples = []
+    for members in together.values():
+        folds = sorted(_fold(run) for _, run in members)
+        is_complete = folds == [(k, len(folds)) for k in range(1, len(folds) + 1)]
+        samples += [members] if is_complete else [[member] for member in members]
+    return samples
+
+
+def _fold(run: Run) -> tuple[int, ...]:
+    return tuple(run.settings.get("data", {}).get("fold") or ())
+
+
+def _figures(run: Run) -> Figures | None:
+    if run.metrics.get("status") != "finished":
+        return None
+    return figures_of(run.final_scores, run.test, run.metrics.get("sizes", {}), run.history)
+
+
 def group_runs(runs: list[Run]) -> list[tuple[Group, list[Run]]]:
-    """Runs whose settings differ in the seed alone form a group."""
-    members: dict[str, list[tuple[str, Run]]] = {}
-    for name, run in zip(names_of(runs), runs, strict=True):
-        flat = flatten(run.settings).items()
-        shared = [(k, v) for k, v in flat if k in INPUT_KEYS or k not in (*FREE_KEYS, "seed")]
-        key = repr(shared or name)
+    """Runs whose settings differ in the seed alone form a group, once their folds are pooled."""
+    groups: dict[str, tuple[Group, list[Run]]] = {}
+    for sample in _samples(runs):
+        (name, first), folds = sample[0], [run for _, run in sample]
+        ignored = ["data.fold"] * (len(folds) > 1)
+        key = f"{shared_settings(first, *ignored)} {len(folds)}" if first.settings else name
         # The same seed again is no new sample: it is a snapshot, say, or a copy.
-        if any(run.settings.get("seed") == r.settings.get("seed") for _, r in members.get(key, [])):
-            key += name
-        members.setdefault(key, []).append((name, run))
-    groups = []
-    for named in members.values():
-        name, together = named[0][0], [run for _, run in named]
-        figures = [
-            figures_of(run.final_scores, run.history)
-            if run.metrics.get("status") == "finished"
-            else None
-            for run in together
-        ]
-        on_dev = any(are_dev_scores(run.final_scores, run.settings) for run in together)
-        groups.append((Group(name.rpartition(",seed=")[0] or name, {}, figures, on_dev), together))
-    return groups
+        seeds = [run.settings.get("seed") for run in groups[key][1]] if key in groups else []
+        key += name * (first.settings.get("seed") in seeds)
+        name = name.rpartition(",seed=")[0] or name
+        name = f"{_FOLD_IN_NAME.sub('', name)} ({len(folds)} folds)" if ignored else name
+        group, members = groups.setdefault(key, (Group(name, {}), []))
+        group.runs.append(pooled([_figures(run) for run in folds]))
+        group.is_scored_on_dev |= any(are_dev_scores(r.final_scores, r.settings) for r in folds)
+        members += folds
+    return list(groups.values())
 
 
-def compare(sources: Iterable[RunLike]) -> Table:
-    """The final scores of several runs, with mean and spread where they differ only in seed."""
-    if not (runs := list(map(open_run, sources))):
-        raise InputError("there are no runs to compare")
-    return comparison_table([group for group, _ in group_runs(runs)])
+def compare(sources: Iterable[RunLike], scores: Sequence[str] = ()) -> Table:
+    """The final scores of several runs, or those named, with mean and spread over their seeds."""
+    return comparison_table([group for group, _ in group_runs(open_runs(sources))], scores=scores)

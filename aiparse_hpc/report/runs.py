@@ -2,18 +2,28 @@
 
 import csv
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.training import lease
-from aiparse_hpc.training.folder import CHECKPOINT, HISTORY, METRICS, MODEL, PREVIOUS, read_metrics
+from aiparse_hpc.training.folder import (
+    CHECKPOINT,
+    HISTORY,
+    METRICS,
+    MODEL,
+    PREVIOUS,
+    TEST,
+    read_metrics,
+)
 from aiparse_hpc.training.history import History
 from aiparse_hpc.training.model import StoredModel
 
 RunLike = str | os.PathLike[str] | StoredModel
+# A sweep draws this beside its runs.
+LEARNING_CURVE = "learning.png"
 
 
 @dataclass
@@ -24,7 +34,9 @@ class Run:
     history: History
     model: StoredModel | None
     settings: dict[str, Any] = field(default_factory=dict)
+    # By stage. Those of the test set are apart, so that nothing takes them for a stage's.
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    test: dict[str, float] = field(default_factory=dict)
 
     @property
     def final_scores(self) -> dict[str, float]:
@@ -48,13 +60,30 @@ def open_run(source: RunLike) -> Run:
     ended = model and metrics.get("status") in ("finished", "stopped")
     history = model.history if model and ended else _read_history(path / HISTORY)
     settings = model.settings if model else metrics.get("settings", {})
-    return Run(path, metrics, history, model, settings, scores)
+    return Run(path, metrics, history, model, settings, scores, metrics.get(TEST, {}))
+
+
+def open_runs(sources: Iterable[RunLike]) -> list[Run]:
+    """`runs/sweep/*` also names the sweep's picture, which is passed over."""
+    kept = (s for s in sources if isinstance(s, StoredModel) or Path(s).name != LEARNING_CURVE)
+    if not (runs := list(map(open_run, kept))):
+        raise InputError("name at least one run")
+    return runs
 
 
 def _of_model(model: StoredModel) -> Run:
     status = "checkpoint" if model.state else "finished"
     metrics = {"status": status, "model": model.settings["model"], **model.progress}
-    return Run(model.path, metrics, model.history, model, model.settings, model.scores)
+    metrics["sizes"] = _sizes(model)
+    scores = {stage: found for stage, found in model.scores.items() if stage != TEST}
+    test = model.scores.get(TEST, {})
+    return Run(model.path, metrics, model.history, model, model.settings, scores, test)
+
+
+def _sizes(model: StoredModel) -> dict[str, dict[str, int]]:
+    """Those that the model's folder records, if it is still in that."""
+    metrics = read_metrics(model.path if model.path.is_dir() else model.path.parent)
+    return metrics.get("sizes", {}) if metrics.get("settings") == model.settings else {}
 
 
 def _read_history(path: Path) -> History:

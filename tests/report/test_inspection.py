@@ -148,6 +148,15 @@ def test_the_heat_map_marks_the_gold_tree(kernel, sample):
         plot(kernel, "arcs", sentence=101)
 
 
+def test_a_tree_is_drawn_as_parsed_or_as_a_file_has_it(kernel, sample):
+    rows = sentences(sample / "dev.conllu")[2]
+    parsed = kernel.predict(sample / "dev.conllu")[2]["deprel"]
+    for source, relations in ((kernel, parsed), (sample / "dev.conllu", [row[7] for row in rows])):
+        texts = [text.get_text() for text in plot(source, "tree", sentence=3).axes[0].texts]
+        assert texts[: len(rows)] == [row[1] for row in rows]
+        assert sorted(texts[2 * len(rows) :]) == sorted(relations)
+
+
 def test_the_confusion_counts_classes_against_tags(crf, sample):
     files = (crf.path / "train.labels", sample / "synthetic.pos")
     pairs = Counter(zip(*(path.read_text().split() for path in files), strict=True))
