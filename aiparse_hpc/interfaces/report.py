@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.formats.prose import open_prose
 from aiparse_hpc.corpus.formats.detection import File
 from aiparse_hpc.corpus.formats.lines import BLOCK_CHARACTERS
+from aiparse_hpc.corpus.formats.prose import open_prose
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.errors import InputError

@@ -186,7 +186,7 @@ def learning(runs: list[Run], wanted: Sequence[str] = ()) -> "Figure":
 
 
 def _mark_sizes(axes: "Axes", sizes: list[int]) -> None:
-    """The ticks are the true sizes, but for those so close to a larger one that they would clash."""
+    """The ticks are the true sizes, but for those that would clash with a larger one."""
     ticks, step = [max(sizes)], (max(sizes) / min(sizes)) ** (1 / _MOST_TICKS)
     for size in sorted(sizes, reverse=True):
         ticks += [size] * (size * step < ticks[-1])

@@ -30,7 +30,14 @@ def swept(sample, tmp_path_factory):
     parts = ("\n\n".join(part) for part in (sentences[:10], sentences[10:]))
     (folder / "train.conllu").write_text("".join(f"# newdoc\n{part}\n\n" for part in parts))
     data = [f"data.train={folder / 'train.conllu'}", f"data.dev={sample / 'dev.conllu'}"]
-    arguments = ["model=tagger", *data, "epochs=2", "data.limit=3,1000", "--folds=2", "--jobs=1"]
+    arguments = [
+        "model=tagger",
+        *data,
+        "tagger.epochs=2",
+        "data.limit=3,1000",
+        "--folds=2",
+        "--jobs=1",
+    ]
     arguments += ["-o", folder / "sweep"]
     printed(sweep, *arguments)
     return arguments, folder / "sweep"
