@@ -16,6 +16,8 @@ from aiparse_hpc.neural.devices import Placement, on_device_of
 
 # The number of different masks.
 _PLACES = 1 << 16
+# An odd number, so that no two parts of a token meet at one place.
+_PART_SHIFT = 4099
 
 
 def draw_noise(
@@ -41,15 +43,23 @@ class Dropout:
     random: np.random.Generator
     batch_tokens: int
     tokens: np.ndarray
+    # Rows that share a token have different masks if they differ in this.
+    parts: np.ndarray | int = 0
 
-    def in_order(self, order: np.ndarray) -> "Dropout":
+    def in_order(self, order: np.ndarray, parts: np.ndarray | int = 0) -> "Dropout":
         """The same masks, for a pass whose row r holds token `order[r]` of this one."""
-        return replace(self, tokens=self.tokens[order]) if self.noise else self
+        return replace(self, tokens=self.tokens[order], parts=parts) if self.noise else self
+
+    def of_rows(self, rows: np.ndarray) -> "Dropout":
+        """The masks of these rows alone."""
+        parts = self.parts if isinstance(self.parts, int) else self.parts[rows]
+        return self.in_order(rows, parts)
 
     def _masks(self, name: str, width: int) -> Tensor:
         noise, places = self.noise[name], self.random.integers(_PLACES, size=self.batch_tokens)
         stretches = noise[: _PLACES + width].unfold(0, width, 1)
-        return stretches[on_device_of(noise, places[self.tokens])]
+        own = (places[self.tokens] + self.parts * _PART_SHIFT) % _PLACES
+        return stretches[on_device_of(noise, own)]
 
     def units(self, name: str, x: Tensor) -> Tensor:
         """Drop units of `x`, which has a row for each token."""

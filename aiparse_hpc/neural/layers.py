@@ -2,36 +2,63 @@
 
 import math
 from collections.abc import Mapping
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from aiparse_hpc.errors import InputError
+from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.neural.devices import on_device_of
 from aiparse_hpc.neural.dropout import NO_DROPOUT, Dropout
 from aiparse_hpc.neural.lstm import Packing, packed_bilstm
 
 Weights: TypeAlias = Mapping[str, Tensor]
+# Where the rows of an old model's array stand in a new one. A row at -1 is dropped.
+Rows: TypeAlias = Literal["first"] | np.ndarray
+# The class of a token from which nothing is to be learnt.
+UNKNOWN_CLASS = -1
 
 
 class InitialWeights:
     """Draws the weights of one layer after another into `arrays`.
 
     A bound of sqrt(3 / inputs) keeps the variance of a layer's outputs at that of its inputs.
+    Where an `old` model has an array of the same name, its values are taken instead.
     """
 
-    def __init__(self, random: np.random.Generator) -> None:
-        self.arrays: dict[str, np.ndarray] = {}
-        self._random = random
+    def __init__(self, random: np.random.Generator, old: Arrays) -> None:
+        self.arrays: Arrays = {}
+        self._random, self._old = random, old
 
-    def add_uniform(self, name: str, bound: float, *shape: int) -> None:
-        self.arrays[name] = self._random.uniform(-bound, bound, shape).astype(np.float32)
+    def add_uniform(self, name: str, bound: float, *shape: int, rows: Rows | None = None) -> None:
+        """The array may have gained rows if `rows` says where the old ones now stand."""
+        self.arrays[name] = array = self._random.uniform(-bound, bound, shape).astype(np.float32)
+        if (old := self._old.get(name)) is None:
+            return
+        if old.shape[rows is not None :] != shape[rows is not None :]:
+            raise InputError(
+                f"init: the stored {name} has the shape {old.shape}, but this run needs {shape}. "
+                "Leave `network` and `data.vectors` as that run had them"
+            )
+        places = np.arange(len(old)) if rows is None or isinstance(rows, str) else rows
+        array[places[places >= 0]] = old[places >= 0]
 
-    def add_linear(self, name: str, inputs: int, outputs: int) -> None:
-        self.add_uniform(f"{name}/weights", math.sqrt(3 / inputs), outputs, inputs)
-        self.add_uniform(f"{name}/bias", 0, outputs)
+    def add_embeddings(self, name: str, bound: float, symbols: int, size: int) -> None:
+        """A symbol that the old model lacks starts as its unknown one, which is the first."""
+        self.add_uniform(name, bound, symbols, size, rows="first")
+        if name in self._old:
+            self.arrays[name][len(self._old[name]) :] = self._old[name][0]
+
+    def add_linear(
+        self, name: str, inputs: int, outputs: int, rows: Rows | None = None, spread: float = 1
+    ) -> None:
+        self.add_uniform(
+            f"{name}/weights", spread * math.sqrt(3 / inputs), outputs, inputs, rows=rows
+        )
+        self.add_uniform(f"{name}/bias", 0, outputs, rows=rows)
 
     def add_bilstm(self, name: str, inputs: int, outputs: int) -> None:
         """Each direction has half of the outputs, and four gates for each."""
@@ -47,6 +74,14 @@ def take_rows(matrix: Tensor, rows: np.ndarray) -> Tensor:
 
 def linear(weights: Weights, name: str, x: Tensor) -> Tensor:
     return functional.linear(x, weights[f"{name}/weights"], weights[f"{name}/bias"])
+
+
+def softmax_loss(scores: Tensor, classes: np.ndarray) -> Tensor:
+    """The sum over the rows of `scores` whose class is known."""
+    gold = on_device_of(scores, classes).long()
+    return functional.cross_entropy(
+        scores.float(), gold, ignore_index=UNKNOWN_CLASS, reduction="sum"
+    )
 
 
 def bilstm(

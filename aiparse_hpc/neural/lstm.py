@@ -15,10 +15,8 @@ from torch.nn import functional
 from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.corpus.corpus import offsets_of
 from aiparse_hpc.neural import recurrence
+from aiparse_hpc.neural.batches import padded_rows
 from aiparse_hpc.neural.devices import as_array
-
-# PyTorch compiles a matrix product for each shape that it meets, so row counts are rounded up.
-_ROW_MULTIPLE = 16
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Packing:
         places = np.argsort(np.argsort(-lengths, stable=True))
         steps = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
         rows = starts[steps] + np.repeat(places, lengths)
-        items = np.zeros(-(-len(rows) // _ROW_MULTIPLE) * _ROW_MULTIPLE, np.int64)
+        items = padded_rows(np.zeros(len(rows), np.int64))
         items[rows] = np.arange(len(rows))
         return cls(starts=starts, rows=rows, items=items)
 

@@ -4,6 +4,8 @@ All of a network's arrays lie end to end in one matrix, and each rank owns an eq
 rows, as in ZeRO (Rajbhandari et al. 2020). In a step, a rank receives every rank's gradients for
 its rows, updates its float32 weights, and sends them to all in the network's precision. It also
 keeps a running average of its weights, in which step t has a share of 1 / (1 + averaging (t - 1)).
+
+Everything stays on the network's device. Only what passes between ranks goes through the host.
 """
 
 import math
@@ -17,7 +19,7 @@ from torch.optim.adamw import adamw
 from torch.optim.sgd import sgd
 
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.neural.devices import as_array
+from aiparse_hpc.neural.devices import Placement, as_array
 from aiparse_hpc.neural.settings import OptimiserSettings
 from aiparse_hpc.parallel.world import World
 
@@ -26,117 +28,162 @@ Rows = TypeVar("Rows", np.ndarray, Tensor)
 _SECOND_BETA, _EPSILON = 0.98, 1e-8
 # Checkpoints depend on both numbers. Each array starts on a cache line, even in bfloat16.
 _ROW_LENGTH, _ALIGNMENT = 1024, 32
+# Under the linear schedule, the rate has risen by this share of the run at the latest.
+_LONGEST_WARMUP = 0.08
+_PRETRAINED = "encoder/"
 
 
 class ShardedOptimiser:
-    """Each update is `leaves`, then `add_gradients` for each part of the batch, then `step`."""
+    """Each update is `leaves`, then `add_gradients` for each part of the batch, then `step`.
+
+    Only the root's `initial` is read. A pretrained encoder's arrays must come first in it, and
+    learn at `encoder_rate`.
+    """
 
     def __init__(
-        self, world: World, settings: OptimiserSettings, initial: Arrays, dtype: torch.dtype
+        self,
+        world: World,
+        settings: OptimiserSettings,
+        initial: Arrays,
+        placement: Placement,
+        encoder_rate: float = 0,
     ) -> None:
-        self._world, self._settings = world, settings
-        self._shapes = {name: array.shape for name, array in initial.items()}
-        ends = np.cumsum([-(-array.size // _ALIGNMENT) * _ALIGNMENT for array in initial.values()])
-        self._starts = dict(zip(initial, [0, *ends.tolist()], strict=False))
-        self._rows = -(-int(ends[-1]) // _ROW_LENGTH)
+        self._world, self._settings, self._placement = world, settings, placement
+        self._shapes = world.broadcast({name: array.shape for name, array in initial.items()})
+        sizes = [-(-math.prod(shape) // _ALIGNMENT) * _ALIGNMENT for shape in self._shapes.values()]
+        self._starts = dict(zip(self._shapes, [0, *np.cumsum(sizes).tolist()], strict=False))
+        self._rows = -(-sum(sizes) // _ROW_LENGTH)
         self._counts = np.full(world.size, -(-self._rows // world.size))
-        self._weights, self._gradients, self._received = (
-            torch.zeros(int(self._counts.sum()), _ROW_LENGTH, dtype=dtype) for _ in range(3)
-        )
-        self._has_gradients = False
+        shape, (device, dtype) = (int(self._counts.sum()), _ROW_LENGTH), placement
+        self._weights = torch.zeros(shape, dtype=dtype, device=device)
+        self._gradients, self._has_gradients = torch.zeros_like(self._weights), False
+        self._views = self._named(self._weights), list(self._named(self._gradients).values())
+        self._messages = torch.empty(shape if world.size > 1 else 0, dtype=dtype)
         self._share = self._weights.chunk(world.size)[world.rank]
+        self._summed = self._gradients.chunk(world.size)[world.rank].float()
         moments = ["momentum", "squares"] if settings.type == "adam" else ["momentum"]
         others = [*moments, *["average"] * (settings.averaging > 0)]
         # In float32 the rank's own weights are a view of the network's, which spares a copy.
         self._own = {"weights": self._share.float()}
-        self._own |= {name: torch.zeros(self._share.shape) for name in others}
-        rows = np.zeros((self._rows, _ROW_LENGTH), np.float32)
+        self._own |= {name: torch.zeros(self._share.shape, device=device) for name in others}
+        border = next(at for name, at in self._starts.items() if not name.startswith(_PRETRAINED))
+        cut = max(border - world.rank * self._share.numel(), 0)
+        self._rates = [(slice(cut), encoder_rate), (slice(cut, None), settings.rate)]
+        rows = np.zeros((self._rows * world.is_root, _ROW_LENGTH), np.float32)
         for name, view in self._named(rows).items():
             view[...] = initial[name]
-        self.restore({name: rows * (name not in moments) for name in self._own})
+        self._scatter({name: rows for name in self._own if name not in moments})
 
     def _named(self, rows: Rows) -> dict[str, Rows]:
-        """Views of the network's arrays in a matrix of rows."""
+        """Views of the network's arrays in a matrix of rows, or none if that is empty."""
         return {
             name: rows.reshape(-1)[self._starts[name] :][: math.prod(shape)].reshape(shape)
             for name, shape in self._shapes.items()
+            if len(rows)
         }
 
-    def leaves(self, device: torch.device) -> dict[str, Tensor]:
+    def leaves(self) -> dict[str, Tensor]:
         """The current weights, ready for a loss to be differentiated by them."""
-        named = self._named(self._weights.to(device))
-        return {name: tensor.detach().requires_grad_() for name, tensor in named.items()}
+        return {name: view.detach().requires_grad_() for name, view in self._views[0].items()}
 
     def add_gradients(self, gradients: Sequence[Tensor]) -> None:
         """Add to this rank's gradients for the next step. They are in the order of `leaves`."""
-        for total, new in zip(self._named(self._gradients).values(), gradients, strict=True):
-            total.add_(new.cpu()) if self._has_gradients else total.copy_(new)
+        for total, new in zip(self._views[1], gradients, strict=True):
+            total.add_(new) if self._has_gradients else total.copy_(new)
         self._has_gradients = True
 
-    def step(self, number: int, epoch: int) -> None:
-        """Update the weights by the sum of the ranks' gradients. Steps count from 1."""
+    def step(self, number: int, epoch: int, progress: float = 0) -> None:
+        """Update the weights by the sum of the ranks' gradients.
+
+        Steps count from 1 and epochs from 0. `progress` is the share of the run before this step.
+        """
         settings, own = self._settings, self._own
-        rate = settings.rate / (1 + settings.decay * epoch) * min(1, number / (settings.warmup + 1))
-        gradient = self._summed_gradient()
+        gradient = self._summed_gradient().view(-1)
         if settings.clip:
-            squares = np.array([gradient.view(-1).dot(gradient.view(-1)).item()])
+            squares = np.array([gradient.dot(gradient).item()])
             norm = math.sqrt(self._world.concatenate(squares, np.ones_like(self._counts)).sum())
             if norm > settings.clip:
                 gradient *= settings.clip / norm
         # The moments of unused embeddings decay for ever, and denormal numbers are very slow.
         torch.set_flush_denormal(True)
-        self._update(gradient, number, rate)
+        for part, rate in self._rates:
+            if len(gradient[part]):
+                self._update(gradient, part, number, self._scheduled(rate, number, epoch, progress))
         if settings.averaging:
             own["average"].lerp_(own["weights"], 1 / (1 + settings.averaging * (number - 1)))
         torch.set_flush_denormal(False)
         self._publish()
 
+    def _scheduled(self, rate: float, number: int, epoch: int, progress: float) -> float:
+        risen = number / (self._settings.warmup + 1)
+        if self._settings.schedule == "inverse":
+            return rate / (1 + self._settings.decay * epoch) * min(1, risen)
+        falling = (1 - progress) / (1 - _LONGEST_WARMUP)
+        return rate * min(1, falling, max(risen, progress / _LONGEST_WARMUP))
+
     def _summed_gradient(self) -> Tensor:
         """The gradient of this rank's rows, in float32."""
         if not self._has_gradients:
             self._gradients.zero_()
-        self._has_gradients, counts = False, self._counts
-        sent, space = as_array(self._gradients), as_array(self._received)
-        received = torch.from_numpy(self._world.exchange(sent, counts, space, counts))
-        first, *others = received.view(self._weights.dtype).chunk(self._world.size)
-        total = first.float()
+        self._has_gradients, received, counts = False, self._gradients, self._counts
+        if self._world.size > 1:
+            self._world.exchange(as_array(received), counts, as_array(self._messages), counts)
+            received = self._messages.to(received.device)
+        first, *others = received.chunk(self._world.size)
+        self._summed.copy_(first)
         for other in others:
-            total += other
-        return total
+            self._summed += other
+        return self._summed
 
-    def _update(self, gradient: Tensor, number: int, rate: float) -> None:
+    def _update(self, gradient: Tensor, part: slice, number: int, rate: float) -> None:
         """PyTorch's optimiser classes would import its compiler, which takes over a second."""
-        settings, own = self._settings, self._own
-        tensors: tuple[Any, Any, Any] = [own["weights"]], [gradient], [own["momentum"]]
+        settings = self._settings
+        own = {name: [rows.view(-1)[part]] for name, rows in self._own.items()}
+        tensors: tuple[Any, Any, Any] = own["weights"], [gradient[part]], own["momentum"]
         options: dict[str, Any] = {"lr": rate, "weight_decay": settings.l2, "fused": True}
         options["maximize"] = False
         if settings.type == "sgd":
             sgd(*tensors, momentum=settings.momentum, dampening=0, nesterov=False, **options)
         else:
             options |= {"beta1": settings.momentum, "beta2": _SECOND_BETA, "eps": _EPSILON}
-            steps_before = [torch.tensor(number - 1.0)]
-            adamw(*tensors, [own["squares"]], [], steps_before, amsgrad=False, **options)
+            steps_before = [torch.tensor(number - 1.0, device=gradient.device)]
+            adamw(*tensors, own["squares"], [], steps_before, amsgrad=False, **options)
 
     def _publish(self) -> None:
-        """Give every rank this rank's weights."""
+        """Give every rank this rank's weights. A tensor's copy onto itself costs nothing."""
+        world = self._world
         self._share.copy_(self._own["weights"])
-        self._world.fill_in(as_array(self._weights))
+        if world.size > 1:
+            on_host = self._weights if self._weights.is_cpu else self._messages
+            on_host.chunk(world.size)[world.rank].copy_(self._share)
+            world.fill_in(as_array(on_host))
+            self._weights.copy_(on_host)
+
+    def for_prediction(self) -> dict[str, Tensor]:
+        """The weights that make the model, on every rank. They last until the next step."""
+        if "average" not in self._own:
+            return self._views[0]
+        rows = self._world.concatenate(as_array(self._own["average"]), self._counts)
+        return self._named(torch.from_numpy(rows).to(*self._placement))
 
     def average(self) -> Arrays:
-        """The weights that make the model, on every rank."""
-        own = self._own.get("average", self._own["weights"]).numpy()
-        return self._named(self._world.concatenate(own, self._counts).copy())
+        """A copy of the weights that make the model, in float32 and on the root alone."""
+        own = as_array(self._own.get("average", self._own["weights"]))
+        return self._named(self._world.gather_rows(own.copy()))
 
     def state(self) -> Arrays:
         """The weights, moments and average on the root, which any number of ranks can restore."""
         gather = self._world.gather_rows
-        return {name: gather(own.numpy())[: self._rows] for name, own in self._own.items()}
+        return {name: gather(as_array(own))[: self._rows] for name, own in self._own.items()}
 
     def restore(self, state: Arrays) -> None:
         """Only the root's `state` is read."""
+        self._scatter({name: state.get(name, np.zeros(0)) for name in self._own})
+
+    def _scatter(self, state: Arrays) -> None:
         world, size = self._world, self._counts[0]
-        for name, own in self._own.items():
+        for name, whole in state.items():
             ranks = range(world.size if world.is_root else 0)
-            rows = world.scatter([state[name][rank * size :][:size] for rank in ranks])
-            own.numpy()[: len(rows)] = rows
+            rows = world.scatter([whole[rank * size :][:size] for rank in ranks])
+            self._own[name][: len(rows)] = torch.from_numpy(rows)
         self._publish()

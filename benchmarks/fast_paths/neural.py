@@ -16,6 +16,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from aiparse_hpc.corpus.corpus import Column
 from aiparse_hpc.corpus.formats.fields import Fields
+from aiparse_hpc.neural.devices import choose_placement
 from aiparse_hpc.neural.lstm import Packing, packed_bilstm
 from aiparse_hpc.neural.optimiser import ShardedOptimiser
 from aiparse_hpc.neural.settings import OptimiserSettings
@@ -69,7 +70,8 @@ def adamw_in_one_pass(weights, gradient, momentum, squares, average):
 def optimiser(_: Path) -> Iterator[harness.Row]:
     """One kernel for the whole update, which is not used, against PyTorch's fused AdamW."""
     arrays = RANDOM.random((5, WEIGHTS), np.float32) / 1000
-    library = ShardedOptimiser(World(), OptimiserSettings(), {"w": arrays[0]}, torch.float32)
+    placement = choose_placement("cpu", "float32")
+    library = ShardedOptimiser(World(), OptimiserSettings(), {"w": arrays[0]}, placement)
     gradient, buffer = torch.from_numpy(arrays[1].copy()), torch.from_numpy(arrays[1])
 
     def by_hand() -> None:

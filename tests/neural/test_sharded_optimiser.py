@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 
+from aiparse_hpc.neural.devices import Placement
 from aiparse_hpc.neural.optimiser import ShardedOptimiser
 from aiparse_hpc.neural.settings import OptimiserSettings
 from aiparse_hpc.parallel.world import World
 
 CPU = torch.device("cpu")
+PLAIN = Placement(CPU, torch.float32)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -19,7 +21,7 @@ def test_steps_follow_the_equations(kind, beta, dtype):
     settings = OptimiserSettings(
         type=kind, rate=0.03, decay=0.25, warmup=1, momentum=beta, l2=0.1, clip=300, averaging=1
     )
-    optimiser = ShardedOptimiser(World(), settings, {"w": weights}, dtype)
+    optimiser = ShardedOptimiser(World(), settings, {"w": weights}, Placement(CPU, dtype))
     momentum, squares, history = 0, 0, []
     for step in range(1, 6):
         # Small integers are exact in bfloat16. Only the later steps are clipped.
@@ -37,15 +39,28 @@ def test_steps_follow_the_equations(kind, beta, dtype):
             change = momentum = beta * momentum + gradient + 0.1 * weights
         weights = weights - (0.01 if step == 1 else 0.02) * change
         history.append(weights)
-    found = optimiser.leaves(CPU)["w"].detach().float()
+    found = optimiser.leaves()["w"].detach().float()
     np.testing.assert_allclose(found, weights, rtol=torch.finfo(dtype).eps, atol=1e-5)
     np.testing.assert_allclose(optimiser.average()["w"], np.mean(history, 0), atol=1e-5)
 
 
 def test_idle_moments_decay_to_zero_and_not_to_a_denormal():
-    optimiser = ShardedOptimiser(World(), OptimiserSettings(), {"w": np.ones(3)}, torch.float32)
+    optimiser = ShardedOptimiser(World(), OptimiserSettings(), {"w": np.ones(3)}, PLAIN)
     optimiser.add_gradients([torch.full((3,), 1e-35)])
     for step in range(1, 100):
         optimiser.step(step, epoch=0)
     assert not optimiser.state()["momentum"].any()
     assert np.float32(1e-38) / np.float32(10) > 0
+
+
+def test_the_linear_schedule_rises_and_falls_and_an_encoder_has_its_own_rate():
+    settings = OptimiserSettings(type="sgd", rate=1, schedule="linear", momentum=0, l2=0, clip=0)
+    initial = {"encoder/w": np.zeros(1), "w": np.zeros(1)}
+    optimiser, rates = ShardedOptimiser(World(), settings, initial, PLAIN, encoder_rate=0.1), []
+    for step in range(50):
+        before = optimiser.leaves()["w"].item()
+        optimiser.add_gradients([torch.ones(1)] * 2)
+        optimiser.step(step + 1, epoch=0, progress=step / 50)
+        rates.append(before - optimiser.leaves()["w"].item())
+    np.testing.assert_allclose(rates, np.interp(range(50), [0, 4, 50], [0, 1, 0]), atol=0.01)
+    assert optimiser.leaves()["encoder/w"].item() == pytest.approx(-0.1 * sum(rates), rel=1e-4)

@@ -1,1 +1,1 @@
-"""Dependency parsing as sequence labelling, with a BiLSTM. Start with `recipe`."""
+"""Dependency parsing as sequence labelling, as a head on an encoder. Start with `head`."""

@@ -30,8 +30,8 @@ from aiparse_hpc.structures.spanning import best_tree
 
 # An arc that no label proposes scores this much below the worst label, and less the longer it is.
 _UNPROPOSED, _PER_WORD = 10.0, 0.01
-# So many samples give an arc's share to within about 0.025.
-_SAMPLES = 400
+# The share of an arc that no sampled tree has, times the number of samples.
+_UNSAMPLED = 0.01
 # In the choice of a relation, one that is not allowed costs more than a link to another head.
 _OTHER_HEAD, _NOT_ALLOWED = 1, 2
 
@@ -74,11 +74,16 @@ class LabelDecoder:
     def decode(
         self, corpus: Corpus, tags: Column | None, best: Candidates, method: str
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Heads and relations, by the method `eisner`, `mst` or `repair`."""
+        """Heads and relations, by the method `eisner`, `mst` or `repair`.
+
+        The method `given` keeps the corpus's own heads.
+        """
         table, heads = self._table, np.empty(corpus.tokens, np.int32)
         costs = np.zeros(best.links.shape, np.int8)
         for own, labels in self._sentences(corpus, tags, best):
-            if method == "repair":
+            if method == "given":
+                heads[own] = np.asarray(corpus.heads)[own]
+            elif method == "repair":
                 heads[own] = repair(table, labels)
             else:
                 best_tree(self._arcs(labels), method == "eisner", table.several_roots, heads[own])
@@ -96,25 +101,31 @@ class LabelDecoder:
         chosen = best_sequence(self._rules, labels.links, labels.scores)
         return _spelt_arcs(follow(self._table, chosen, labels.tags), labels.says_root)
 
-    def arc_scores(self, sentence: Corpus, tags: Column | None, best: Candidates) -> np.ndarray:
-        """Each arc's log probability in one sentence.
+    def arc_scores(
+        self, corpus: Corpus, tags: Column | None, best: Candidates, samples: int
+    ) -> Iterator[np.ndarray]:
+        """Each arc's log probability, sentence by sentence.
 
-        Brackets and hexatags do not score arcs, so theirs is the share of sampled trees.
+        Brackets and hexatags do not score arcs, so theirs is the share of so many sampled trees.
         """
-        ((_, labels),) = self._sentences(sentence, tags, best)
-        labels.says_root[:] = False
-        if self._rules is None:
-            return self._arcs(labels)
-        noise, shares = np.random.default_rng(0), np.zeros((sentence.tokens + 1,) * 2)
-        for _ in range(_SAMPLES):
-            # The best label after Gumbel noise is a sample from the softmax.
-            scores = best.scores + noise.gumbel(size=best.scores.shape).astype(np.float32)
-            order = np.argsort(-scores)
-            links, scores = (np.take_along_axis(a, order, 1) for a in (best.links, scores))
-            arcs = self._arcs(labels._replace(links=links, scores=scores))
-            shares += (arcs > -_UNPROPOSED / 2) / _SAMPLES
-        with np.errstate(divide="ignore"):
-            return np.log(shares)
+        # The best label after Gumbel noise is a sample from the softmax. The first sample has none.
+        shape = corpus.lengths.max(), samples, best.scores.shape[1]
+        noise = np.random.default_rng(0).gumbel(size=shape).astype(np.float32).swapaxes(0, 1)
+        noise[0] = 0
+        for own, labels in self._sentences(corpus, tags, best):
+            labels.says_root[:] = False
+            if self._rules is None:
+                yield self._arcs(labels)
+                continue
+            words = np.arange(own.stop - own.start)[:, None]
+            scores = labels.scores + noise[:, : len(words)]
+            counts = np.full((len(words) + 1,) * 2, _UNSAMPLED)
+            for noisy, order in zip(scores, np.argsort(-scores), strict=True):
+                sample = labels._replace(
+                    links=labels.links[words, order], scores=noisy[words, order]
+                )
+                counts += self._arcs(sample) > -_UNPROPOSED / 2
+            yield np.log(counts / samples)
 
 
 def spelt_heads(

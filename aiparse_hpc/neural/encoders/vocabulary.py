@@ -1,4 +1,4 @@
-"""The numbers by which the network knows words, characters and tags. 0 is the unknown one."""
+"""The numbers by which the BiLSTM knows words, characters and tags. 0 is the unknown one."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.corpus.vectors.word_vectors import UNKNOWN, TokenVectors
 from aiparse_hpc.features.vocabulary import Vocabulary
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.models.dep2label.settings import NetworkSettings
+from aiparse_hpc.neural.settings import NetworkSettings
 
 _PREFIX = "vocabulary/"
 # Of a longer word, the network reads so many characters at each end.
@@ -37,7 +37,6 @@ class Lists:
 class NumberedCorpus:
     """A corpus as the network reads it. `lists` is by column, or "characters"."""
 
-    offsets: np.ndarray
     lists: dict[str, Lists]
     vectors: TokenVectors | None
 
@@ -46,28 +45,12 @@ class Vocabularies:
     """A vocabulary for each column that the network reads, and one for "characters"."""
 
     def __init__(self, arrays: Arrays, settings: NetworkSettings) -> None:
-        self.arrays = {name: a for name, a in sorted(arrays.items()) if name.startswith(_PREFIX)}
         self._settings = settings
         self.by_name = {
             name.removeprefix(_PREFIX): Vocabulary(keys.tolist(), lambda key: (key, UNKNOWN))
-            for name, keys in self.arrays.items()
+            for name, keys in sorted(arrays.items())
+            if name.startswith(_PREFIX)
         }
-
-    @classmethod
-    def fit(
-        cls, train: Corpus, columns: Iterable[str], settings: NetworkSettings
-    ) -> "Vocabularies":
-        arrays = {}
-        for name in [*columns, *["characters"] * (settings.char_hidden > 0)]:
-            column, counts = _column(train, name), Counter[str]()
-            for value, count in zip(column.values, np.bincount(column.ids).tolist(), strict=True):
-                for key in _keys(name, value, settings):
-                    counts[key] += count
-            # Rare words and characters are what teaches the unknown one its embedding.
-            least = settings.min_count if name in ("form", "lemma", "characters") else 1
-            common = (key for key, count in counts.most_common() if count >= least)
-            arrays[_PREFIX + name] = strings(dict.fromkeys([UNKNOWN, *common]))
-        return cls(arrays, settings)
 
     def read(self, corpus: Corpus, vectors: TokenVectors | None) -> NumberedCorpus:
         lists = {}
@@ -76,7 +59,29 @@ class Vocabularies:
             keys = [_keys(name, value, self._settings) for value in column.values]
             found = vocabulary.encode(chain.from_iterable(keys)).astype(np.int64)
             lists[name] = Lists(column.ids, offsets_of(list(map(len, keys))), found)
-        return NumberedCorpus(corpus.offsets, lists, vectors)
+        return NumberedCorpus(lists, vectors)
+
+
+def fit_vocabularies(
+    train: Corpus, columns: Iterable[str], settings: NetworkSettings, old: Arrays
+) -> Arrays:
+    """An `old` model keeps its columns and its numbers, and new entries follow those."""
+    arrays = {}
+    names = Vocabularies(old, settings).by_name or [
+        *columns,
+        *["characters"] * (settings.char_hidden > 0),
+    ]
+    for name in names:
+        column, counts = _column(train, name), Counter[str]()
+        for value, count in zip(column.values, np.bincount(column.ids).tolist(), strict=True):
+            for key in _keys(name, value, settings):
+                counts[key] += count
+        # Rare words and characters are what teaches the unknown one its embedding.
+        least = settings.min_count if name in ("form", "lemma", "characters") else 1
+        common = (key for key, count in counts.most_common() if count >= least)
+        known = old.get(_PREFIX + name, [UNKNOWN])
+        arrays[_PREFIX + name] = strings(dict.fromkeys([*known, *common]))
+    return arrays
 
 
 def _column(corpus: Corpus, name: str) -> Column:

@@ -1,0 +1,158 @@
+"""Biaffine attention (Dozat and Manning 2017): each word chooses its head by a softmax.
+
+    a, a', r, r' = gelu(W x + b)             (a word as a dependent, and primed as a head)
+    score(h -> d) = a'_h . (U a_d + u)
+    relations of h -> d = V gelu(R [r_d, r'_h, r_d r'_h] + c) + e
+
+The root has a learnt vector in place of W x + b. The paper scores relations with a second biaffine
+form, which costs far more than this small network.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus, column_of, offsets_of, strings
+from aiparse_hpc.interfaces.part import Treebanks
+from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.models.biaffine.settings import BiaffineSettings
+from aiparse_hpc.neural.batches import Group, length_groups, padded_rows
+from aiparse_hpc.neural.devices import on_device_of
+from aiparse_hpc.neural.encoders.encoder import Batch, WordVectors
+from aiparse_hpc.neural.layers import (
+    UNKNOWN_CLASS,
+    InitialWeights,
+    Weights,
+    linear,
+    softmax_loss,
+    take_rows,
+)
+from aiparse_hpc.neural.network import Lesson, Network
+from aiparse_hpc.neural.parser import TreeHead, describe_relations
+from aiparse_hpc.structures.projectivity import choose_decoder
+from aiparse_hpc.structures.relations import best_relations
+from aiparse_hpc.structures.spanning import best_tree
+
+
+def arc_lesson(treebanks: Treebanks, old: Arrays) -> Lesson:
+    arrays, relations = describe_relations(treebanks, old)
+    decoder = choose_decoder("mst" if "mst" in old.get("decoder", ()) else "auto", treebanks.train)
+    # A relation is scored on an arc, so it teaches nothing where the head is unknown.
+    relations[treebanks.train.heads == NO_HEAD] = UNKNOWN_CLASS
+    return Lesson(arrays | {"decoder": strings([decoder])}, {"relations": relations})
+
+
+class _Roles(NamedTuple):
+    """A row for each token of the batch. The tables for heads have the root's row before those."""
+
+    arc_dependent: Tensor  # U a + u.
+    arc_head: Tensor
+    relation_dependent: Tensor
+    relation_head: Tensor
+
+
+class BiaffineHead(TreeHead):
+    def __init__(self, settings: BiaffineSettings, model: Arrays) -> None:
+        self._model = model
+        self._sizes = [settings.network.arc_size, settings.network.relation_size]
+        self.decoder = model["decoder"][0] if settings.decoder == "auto" else settings.decoder
+        self.several_roots = bool(model["several_roots"])
+
+    def add_weights(self, weights: InitialWeights, width: int) -> None:
+        arc, relation = self._sizes
+        weights.add_linear("roles", width, 2 * (arc + relation))
+        weights.add_uniform("root", 1, arc + relation)
+        weights.add_linear("arcs", arc, arc, spread=0)
+        weights.add_linear("pairs", 3 * relation, 2 * relation)
+        classes = len(self._model["relations"])
+        weights.add_linear("relations", 2 * relation, classes, rows="first", spread=0)
+
+    def _roles(self, weights: Weights, words: WordVectors) -> _Roles:
+        both = functional.gelu(linear(weights, "roles", words.values))
+        dependents, heads = words.dropout.units("output", both).chunk(2, 1)
+        for_arcs, for_relations = dependents.split(self._sizes, 1)
+        # Rows are taken in float32, so that the gradients of a head's many copies add well.
+        root = functional.gelu(weights["root"])[None]
+        arc_head, relation_head = (
+            torch.cat([root, words.in_order(heads)]).float().split(self._sizes, 1)
+        )
+        return _Roles(
+            arc_dependent=words.in_order(linear(weights, "arcs", for_arcs)).float(),
+            arc_head=arc_head,
+            relation_dependent=words.in_order(for_relations).float(),
+            relation_head=relation_head,
+        )
+
+    def _arcs(self, roles: _Roles, lengths: np.ndarray) -> Iterator[tuple[Group, Tensor]]:
+        """For each group of sentences, the scores as [sentence, dependent, head]; the root is 0."""
+        for group in length_groups(lengths):
+            count, longest = group.items.shape
+            candidates = np.hstack([np.zeros((count, 1), int), group.items + 1])
+            dependents = take_rows(roles.arc_dependent, group.items.ravel()).view(
+                count, longest, -1
+            )
+            heads = take_rows(roles.arc_head, candidates.ravel()).view(count, longest + 1, -1)
+            is_padding = np.arange(longest + 1) > lengths[group.sequences, None, None]
+            is_barred = on_device_of(heads, is_padding | np.eye(longest, longest + 1, 1, bool))
+            yield group, (dependents @ heads.mT).masked_fill(is_barred, -torch.inf)
+
+    def _relations(
+        self, weights: Weights, roles: _Roles, batch: Batch, heads: np.ndarray
+    ) -> Tensor:
+        """[token, relation], for the arc from each token's head."""
+        starts = np.repeat(offsets_of(batch.lengths)[:-1], batch.lengths)
+        head = take_rows(roles.relation_head, padded_rows(np.where(heads > 0, starts + heads, 0)))
+        own = take_rows(roles.relation_dependent, padded_rows(np.arange(len(heads))))
+        pairs = torch.cat([own, head, own * head], 1).to(weights["root"].dtype)
+        hidden = functional.gelu(linear(weights, "pairs", pairs))
+        return linear(weights, "relations", hidden)[: len(heads)].float()
+
+    def loss(self, weights: Weights, words: WordVectors, batch: Batch, targets: Arrays) -> Tensor:
+        roles, heads = self._roles(weights, words), np.asarray(batch.corpus.heads)[batch.tokens]
+        relations = self._relations(weights, roles, batch, heads)
+        loss = softmax_loss(relations, targets["relations"][batch.tokens])
+        for group, scores in self._arcs(roles, batch.lengths):
+            is_known = group.is_real & (heads[group.items] != NO_HEAD)
+            gold = np.where(is_known, heads[group.items], UNKNOWN_CLASS)
+            loss = loss + softmax_loss(scores.flatten(0, 1), gold.ravel())
+        return loss
+
+    def _matrices(self, roles: _Roles, lengths: np.ndarray) -> np.ndarray:
+        """Each sentence's log probabilities as [head, child], in an array of objects."""
+        matrices = np.empty(len(lengths), object)
+        for group, scores in self._arcs(roles, lengths):
+            # The root has a column too, though it takes no head.
+            square = functional.pad(scores.log_softmax(2).mT, (1, 0)).cpu().numpy()
+            for sentence, matrix in zip(group.sequences, square, strict=True):
+                size = lengths[sentence] + 1
+                matrices[sentence] = matrix[:size, :size].copy()
+        return matrices
+
+    def predict(self, weights: Weights, words: WordVectors, batch: Batch) -> Arrays:
+        roles, given = self._roles(weights, words), batch.corpus.heads
+        heads = self._best_trees(roles, batch.lengths) if given is None else given[batch.tokens]
+        relations = self._relations(weights, roles, batch, heads)
+        return {"heads": heads, "relation_scores": relations.cpu().numpy()}
+
+    def _best_trees(self, roles: _Roles, lengths: np.ndarray) -> np.ndarray:
+        heads = np.empty(lengths.sum(), np.int32)
+        trees = np.split(heads, offsets_of(lengths)[1:-1])
+        for scores, tree in zip(self._matrices(roles, lengths), trees, strict=True):
+            best_tree(scores, self.decoder == "eisner", self.several_roots, tree)
+        return heads
+
+    def annotate(self, corpus: Corpus, answers: Arrays) -> Corpus:
+        corpus = replace(corpus, heads=answers["heads"])
+        relations = best_relations(answers["relation_scores"], corpus, self._model)
+        return corpus.with_columns(deprel=column_of(self._model["relations"].tolist(), relations))
+
+    def arc_scores(self, network: Network, corpus: Corpus, quickly: bool) -> Iterator[np.ndarray]:
+        def matrices(weights: Weights, words: WordVectors, batch: Batch) -> Arrays:
+            return {"arcs": self._matrices(self._roles(weights, words), batch.lengths)}
+
+        return iter(network.ask(corpus, matrices)["arcs"])

@@ -1,0 +1,22 @@
+"""Settings of the biaffine parser."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from aiparse_hpc.neural.settings import NetworkSettings, NeuralParserSettings
+from aiparse_hpc.settings import AnyCase
+
+
+class BiaffineNetwork(NetworkSettings):
+    arc_size: int = Field(256, ge=1, le=4096)
+    """The length of a word's vector as a head, and as a dependent, from which arcs are scored."""
+    relation_size: int = Field(128, ge=1, le=4096)
+    """The same for relations."""
+
+
+class BiaffineSettings(NeuralParserSettings):
+    decoder: AnyCase[Literal["auto", "eisner", "mst"]] = "auto"
+    """Search for the best projective tree (`eisner`) or the best of all (`mst`). `auto` chooses by
+    the training trees. `aiparse predict` may override it."""
+    network: BiaffineNetwork = Field(default_factory=BiaffineNetwork)
