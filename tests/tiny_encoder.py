@@ -6,7 +6,7 @@ import numpy as np
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
-WIDTH, LAYERS = 16, 2
+WIDTH, LAYERS = 32, 2
 LETTERS = "abcdefghijklmnopqrstuvwxyz.,_"
 MARKERS = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
 
@@ -27,8 +27,8 @@ def write_tokeniser(folder, words):
 
 
 def write_encoder(folder, text, kind="roberta", positions=34):
-    """Of the words in `text`, those of up to five letters are pieces."""
-    pieces = write_tokeniser(folder, sorted(w for w in set(text.lower().split()) if len(w) <= 5))
+    """The words of `text` are pieces."""
+    pieces = write_tokeniser(folder, sorted(set(text.lower().split())))
     config = {
         "model_type": kind,
         "vocab_size": len(pieces),
@@ -44,8 +44,8 @@ def write_encoder(folder, text, kind="roberta", positions=34):
     (folder / "config.json").write_text(json.dumps(config))
     random, weights = np.random.default_rng(0), {}
     for name, rows in (("word", len(pieces)), ("position", positions), ("token_type", 1)):
-        table = random.normal(size=(rows, WIDTH)).astype(np.float16)
-        weights[f"embeddings.{name}_embeddings.weight"] = table
+        table = random.normal(0, 1 if name == "word" else 0.3, (rows, WIDTH))
+        weights[f"embeddings.{name}_embeddings.weight"] = table.astype(np.float16)
     parts = {f"attention.self.{name}": (WIDTH, WIDTH) for name in ("query", "key", "value")} | {
         "attention.output.dense": (WIDTH, WIDTH),
         "attention.output.LayerNorm": (WIDTH,),
@@ -55,7 +55,7 @@ def write_encoder(folder, text, kind="roberta", positions=34):
     }
     shapes = {f"encoder.layer.{n}.{k}": shape for n in range(LAYERS) for k, shape in parts.items()}
     for name, shape in (shapes | {"embeddings.LayerNorm": (WIDTH,)}).items():
-        weights[f"{name}.weight"] = random.normal("Norm" in name, 0.15, shape)
+        weights[f"{name}.weight"] = random.normal("Norm" in name, 0.1, shape)
         weights[f"{name}.bias"] = random.normal(0, 0.1, shape[0])
     named = {f"{kind}.{name}": array.astype(np.float32) for name, array in weights.items()}
     save_file(named, folder / "model.safetensors", {"format": "pt"})

@@ -13,16 +13,16 @@ from aiparse_hpc.errors import InputError
 @click.option("--compile/--no-compile", "compiles", default=True, help="Compile the kernels.")
 @options.as_json
 def command(arguments: tuple[str, ...], compiles: bool, as_json: bool) -> int:
-    """Check MPI, BLAS and the cache, and compile the kernels.
+    """Check MPI, BLAS and the cache, download a run's encoder, and compile the kernels.
 
     Without a run file, or `model=NAME`, it compiles every model's default recipe. Kernels are
     kept per kind of CPU, so run it on the kind of node that will train. The exit status is 1 if
     it finds a problem.
     """
     from aiparse_hpc.cluster.doctor import Finding, examine
-    from aiparse_hpc.cluster.warming import compile_kernels, settings_to_compile
+    from aiparse_hpc.cluster.warming import compile_kernels, download_encoder, settings_to_compile
 
-    runs = settings_to_compile(*options.split_run(arguments)) if compiles else []
+    runs = settings_to_compile(*options.split_run(arguments)) if compiles or arguments else []
     findings = []
 
     def report(finding: Finding) -> None:
@@ -36,8 +36,12 @@ def command(arguments: tuple[str, ...], compiles: bool, as_json: bool) -> int:
     for finding in examine():
         report(finding)
     for settings in runs:
-        began = time.monotonic()
         try:
+            if folder := download_encoder(settings):
+                report(Finding("encoder", f"ready in {folder}"))
+            if not compiles:
+                continue
+            began = time.monotonic()
             compile_kernels(settings)
         except InputError as error:  # A missing extra matters only to a run that was named.
             report(Finding(settings.model, "cannot train", str(error), fault=bool(arguments)))

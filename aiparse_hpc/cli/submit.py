@@ -82,7 +82,7 @@ def request_options(command: F) -> F:
             "gigabytes_per_node",
             callback=_gigabytes,
             metavar="GB",
-            help="Per node. By default 4 and 1 for every 4 ranks, or a tag inducer's estimate.",
+            help="Per node. By default 4 and 1 for every 4 ranks, or the model's own estimate.",
         ),
         click.option("--gpus", "gpus_per_node", type=options.COUNT, metavar="N", help="Per node."),
         click.option("--account", callback=_plain, metavar="NAME", help="The account to charge."),
@@ -140,7 +140,7 @@ def command(
     \b
       aiparse submit jobs/run18.yaml --scheduler slurm --ranks 32 data.train=text.eng
     """
-    from aiparse_hpc.cluster import job, submitting, tracking, variables
+    from aiparse_hpc.cluster import job, submitting, tracking, variables, warming
     from aiparse_hpc.cluster.scheduler import Request
     from aiparse_hpc.training.runfile import load_settings
 
@@ -158,7 +158,9 @@ def command(
     if dry_run:
         click.echo(os.fsencode(script), nl=False)
         return 0
-    if "after" not in given:  # An earlier run may have yet to write the input.
+    if "after" in given:  # An earlier run may have yet to write the input.
+        warming.download_encoder(settings)
+    else:
         submitting.check_inputs(settings)
     with submitting.one_at_a_time():
         (status,) = tracking.statuses([folder])

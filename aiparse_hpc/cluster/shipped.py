@@ -9,6 +9,8 @@ from aiparse_hpc.files import write_text
 _LOGGED = "The log asked for ncpus=64, pmem=50gb and walltime=48:00:00, and ran mpirun -np 32."
 _AS_RUN_18 = "The log gives no request; run 18 had ncpus=64, pmem=50gb and walltime=48:00:00."
 _LARGE = "Name the text with data.train=PATH. `aiparse submit` would fit the memory to its size."
+_OFFLINE = "If the nodes are offline, first run `aiparse doctor parser-encoder.yaml` here."
+_TAUGHT = "Name the teacher's run and the raw text with teacher=RUN data.raw=PATH."
 # Name, run file, minutes, what it is, and the log's own request.
 _JOBS = (
     ("run-tb3-18", "run18", 30, "Run 18 of the experiment log", _LOGGED),
@@ -61,6 +63,10 @@ def shipped_files() -> dict[Path, str]:
         files |= _script(
             large, "pos-large", "Tags from a large text on 2 nodes of 32 cores", _LARGE
         )
+        tuning = Request(scheduler, "parser-encoder", 3600, ranks=8, gigabytes_per_node=32)
+        files |= _script(tuning, "parser-encoder", "Fine-tuning an encoder on 8 cores", _OFFLINE)
+        taught = Request(scheduler, "parser-distilled", 2 * 3600, ranks=32, gigabytes_per_node=64)
+        files |= _script(taught, "parser-distilled", "Distilling a parser on 32 cores", _TAUGHT)
     return files
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from aiparse_hpc.cluster import tracking, variables
 from aiparse_hpc.cluster.scheduler import Request, job_name, scheduler_named
 from aiparse_hpc.cluster.script import render
+from aiparse_hpc.cluster.warming import download_encoder
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.files import make_folder, replacing
@@ -30,7 +31,7 @@ _SPARE_MEMORY = 1.5
 
 
 def check_inputs(settings: RunSettings) -> None:
-    """A missing file should be found before the wait in the queue."""
+    """A missing file should be found, and an encoder fetched, before the wait in the queue."""
     given = flatten(settings.model_dump())
     if given.get("data.dev_sections") and not given["data.dev"]:
         given["data.dev"] = given["data.train"]
@@ -45,6 +46,7 @@ def check_inputs(settings: RunSettings) -> None:
                 )
             except InputError as error:
                 raise InputError(f"{key}: {error}. Name your own data with {key}=PATH") from None
+    download_encoder(settings)
 
 
 def _gigabytes(settings: RunSettings, request: Request) -> int:

@@ -1,4 +1,4 @@
-"""Compiling a model's kernels ahead of a job, by training it briefly on the sample."""
+"""Getting ready for a job: fetching its encoder, and compiling its kernels on the sample."""
 
 import tempfile
 from collections.abc import Sequence
@@ -6,12 +6,17 @@ from pathlib import Path
 
 from aiparse_hpc.api import train
 from aiparse_hpc.interfaces.settings import RunSettings
+from aiparse_hpc.neural.encoders.hub import fetch_encoder
 from aiparse_hpc.sample.corpus import sample_files
 from aiparse_hpc.training.runfile import flatten, load_settings
 from aiparse_hpc.training.table import MODELS, recipe_for
 
 _SENTENCES = 80
 _STEPS = 2
+# These name data that the sample does not replace.
+_CLEARED = {"init": None, "teacher": None, "classes.use": None}
+# One layer of a pretrained encoder calls for the same kernels as all of them.
+_SMALLEST = {"encoder.kept": 0.001, "encoder.frozen": 0, "epochs": 1}
 
 
 def settings_to_compile(run_file: str | None, overrides: Sequence[str]) -> list[RunSettings]:
@@ -21,6 +26,14 @@ def settings_to_compile(run_file: str | None, overrides: Sequence[str]) -> list[
         load_settings(run_file, [*choice, "data.train=sample", "data.weights=null"])
         for choice in choices
     ]
+
+
+def download_encoder(settings: RunSettings) -> Path | None:
+    """Compute nodes are often offline. A run that goes on from `init` has its encoder there."""
+    run = flatten(settings.model_dump())
+    if not run.get("encoder.name") or run.get("init"):
+        return None
+    return fetch_encoder(run["encoder.name"], run.get("encoder.revision"))
 
 
 def compile_kernels(settings: RunSettings) -> None:
@@ -38,5 +51,9 @@ def compile_kernels(settings: RunSettings) -> None:
         }
         plans = recipe.stages()
         run |= {key: _STEPS for plan in plans for key in plan.limits if run.get(key) != 0}
+        if run.get("init") and run.get("encoder.name"):
+            run["encoder.name"] = None
+        changes = _CLEARED | (_SMALLEST if run.get("encoder.name") else {})
+        run |= {key: value for key, value in changes.items() if key in run}
         run |= {"data.limit": _SENTENCES, "output": folder / "run", "walltime": None}
         train(run, quiet=True).predict_file(folder / recipe.sample[-1], folder / "predicted")

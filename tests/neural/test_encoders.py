@@ -22,6 +22,7 @@ from aiparse_hpc.neural.encoders.pretrained import Pretrained
 from aiparse_hpc.neural.encoders.vectors import ContextualVectors, read_for_vectors
 
 TEXT = "the old miller grinds corn .\nrain\nwhen the river froze , the wheel stood still ."
+PIECES = "the old corn rain when still"
 SENTENCES = [line.split() for line in TEXT.splitlines()]
 PLAIN = choose_placement("cpu", "float32")
 
@@ -31,8 +32,8 @@ def folder(request, tmp_path_factory):
     """The last has no code of ours."""
     folder = tmp_path_factory.mktemp(request.param)
     if request.param != "modernbert":
-        return write_encoder(folder, TEXT, request.param)
-    pieces = write_tokeniser(folder, TEXT.split()[::2])
+        return write_encoder(folder, PIECES, request.param)
+    pieces = write_tokeniser(folder, PIECES.split())
     sizes = {"hidden_size": WIDTH, "intermediate_size": WIDTH, "num_attention_heads": 2}
     markers = {f"{name}_token_id": 1 for name in ("pad", "bos", "eos", "cls", "sep")}
     config = transformers.ModernBertConfig(
@@ -104,7 +105,7 @@ def test_dropout_is_the_same_however_a_batch_is_divided(folder):
 
 @pytest.fixture(scope="module")
 def roberta(tmp_path_factory):
-    return write_encoder(tmp_path_factory.mktemp("roberta"), TEXT)
+    return write_encoder(tmp_path_factory.mktemp("roberta"), PIECES)
 
 
 @pytest.mark.parametrize("longest", [6, 7, 12, 33])

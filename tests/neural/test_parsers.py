@@ -9,6 +9,7 @@ from trees import is_tree
 
 import aiparse_hpc
 from aiparse_hpc.corpus.reading import read_source
+from aiparse_hpc.neural.encoders.loading import read_encoder
 from aiparse_hpc.report import evaluate, inspect
 
 COLUMNS = ["lemma", "upos", "xpos", "feats"]
@@ -50,7 +51,7 @@ def model(request, sample, data, tmp_path_factory):
     """Its encoder's folder is gone once it is trained."""
     folder, (head, kind) = tmp_path_factory.mktemp("neural"), request.param
     encoder = write_encoder(folder / "encoder", (sample / "synthetic.eng").read_text())
-    own = [f"encoder.name={encoder}", "encoder.rate=0.01", "encoder.frozen=0.5", "epochs=6"]
+    own = [f"encoder.name={encoder}", "encoder.rate=0.005", "dropout.encoder=0", "epochs=5"]
     own = own if kind == "encoder" else [*LSTM, "tags=joint"]
     trained = train(folder / "run", *HEADS[head], *data, *QUICK, *own)
     shutil.rmtree(encoder)
@@ -148,10 +149,9 @@ def test_the_heavier_of_two_treebanks_decides(sample, tmp_path):
 
 
 def test_frozen_layers_stay_and_a_finished_run_drops_its_optimiser(sample, data, tmp_path):
-    from aiparse_hpc.neural.encoders.loading import read_encoder
-
     encoder = write_encoder(tmp_path / "encoder", "the")
-    settings = [*HEADS["biaffine"], *data, "data.limit=20", "epochs=1", "encoder.frozen=0.5"]
+    settings = [*HEADS["biaffine"], *data, "data.limit=20", "epochs=1", "batch=50"]
+    settings += ["encoder.frozen=0.5"]
     model = train(tmp_path / "run", *settings, f"encoder.name={encoder}")
     changed = {
         name.split("/")[2]

@@ -1,0 +1,12 @@
+# The most accurate parser: a pretrained encoder, fine-tuned to give lemmas, tags and trees from
+# the words alone. It needs the `neural` extra, and downloads the encoder once.
+#   mpirun -np 2 aiparse-train jobs/parser-encoder.yaml data.train=<a UD folder>
+# For a language other than English, add encoder.name=FacebookAI/xlm-roberta-base.
+model: biaffine
+data:
+  train: ../data/UD_English-EWT
+encoder:
+  name: FacebookAI/roberta-base
+  kept: 0.75  # Nine of twelve layers. The top ones serve the pretraining task more than syntax.
+  frozen: 0.25  # Two of those nine.
+decoder: mst
