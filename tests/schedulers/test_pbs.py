@@ -50,7 +50,7 @@ def test_every_shipped_script_gets_its_cores(pbs):
     for script in Path("pbs").glob("*.job"):
         pbs.run("qsub", "-h", script)
     cores = {job["Job_Name"]: job["Resource_List"]["ncpus"] for job in pbs.jobs().values()}
-    assert sorted(cores.values()) == [32] * 4 + [64] * 5
+    assert sorted(cores.values()) == [8] + [32] * 5 + [64] * 5
 
 
 def test_open_mpi_reaches_both_nodes_with_the_submitters_variables(pbs):

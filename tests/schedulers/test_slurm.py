@@ -18,16 +18,20 @@ def test_every_shipped_script_gets_its_cores_and_finishes(slurm):
     jobs = {}
     # Slurm reads the directives of a PBS script too.
     for script in [*Path("slurm").glob("*.sbatch"), Path("pbs/run-tb3-19.job")]:
-        data = [*TREES, "data.limit=30", "epochs=1"] if "kernel" in script.name else TEXT
+        parses = script.name.startswith(("kernel", "parser"))
+        data = [*TREES, "data.limit=30", "epochs=1"] if parses else TEXT
+        data = [*data, "encoder.name=null"] if "encoder" in script.name else data
         overrides = shlex.join([*data, f"output=runs/{script.name}"])
         jobs[script] = slurm.submit(script, env={"AIPARSE_ARGS": overrides, "AIPARSE_RANKS": "1"})
     states = slurm.drain()
-    assert len(jobs) == 10
+    assert len(jobs) == 12
     for script, job in jobs.items():
         assert states[job] == ("COMPLETED", 0), logs()
         assert metrics(f"runs/{script.name}")["status"] == "finished"
         cores = slurm.run("squeue", "-h", "--states=all", "-j", job, "-o", "%C")
-        assert int(cores) == (64 if script.stem.endswith(("-64", "-large")) else 32)
+        assert int(cores) == {"64": 64, "large": 64, "encoder": 8}.get(
+            script.stem.split("-")[-1], 32
+        )
 
 
 def test_the_limit_comes_from_the_scheduler_and_srun_can_launch(slurm):

@@ -19,7 +19,7 @@ from aiparse_hpc.neural.encoders.pretrained import Pretrained
 
 
 def read_for_vectors(name: str, layers: Collection[int], revision: str | None = None) -> Arrays:
-    """The arrays of `ContextualVectors`, without the layers that it leaves out. One rank calls this."""
+    """The arrays of `ContextualVectors`, without needless layers. One rank should call this."""
     return read_encoder(name, revision, partial(_layers_needed, name, layers))
 
 
