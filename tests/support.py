@@ -100,5 +100,5 @@ def assert_same_model(folder, reference, exactly=True):
             np.testing.assert_array_equal(array, theirs[name], err_msg=name, strict=True)
         else:
             # One word more or less moves a dev score by a tenth of a point.
-            limit = 0.5 if name.endswith("as") and name.startswith("history") else 1e-3
+            limit = 0.5 if name.startswith("history") and "objective" not in name else 1e-3
             np.testing.assert_allclose(array, theirs[name], rtol=0, atol=limit, err_msg=name)

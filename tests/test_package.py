@@ -50,7 +50,8 @@ def test_imports_run_one_way():
             if top == "aiparse_hpc" and rest[0] in ORDER:
                 assert ORDER.index(rest[0]) >= ORDER.index(parts[0]), (parts, rest)
                 assert (parts[0], rest[0]) != ("models", "models") or parts[1] == rest[1], parts
-    assert {parts[-2] for parts in importers.pop("torch")} == {"neural", "dep2label"}
+    users = {parts[parts[0] == "models"] for parts in importers.pop("torch")}
+    assert users == {"neural", "dep2label", "biaffine"}
     assert importers == {
         "h5py": {("training", "checkpoint.py")},
         "mpi4py": {("parallel", "mpi.py")},

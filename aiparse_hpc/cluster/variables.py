@@ -22,7 +22,7 @@ _OF_ONE_JOB = re.compile(rf"{ARGS}|{TASK}|{CONTINUED}|(SLURM_(RESTART|ARRAY|STEP
 # secrets where others can read them, so only what configures this program and its libraries goes.
 _CARRIED = re.compile(
     r"(AIPARSE|NUMBA|OMP|OPENBLAS|MKL|HDF5|MPI4PY|OMPI_MCA|I_MPI|MPIR_CVAR|FI|UCX)_\w+"
-    r"|LD_LIBRARY_PATH|PYTHONPATH|XDG_CACHE_HOME"
+    r"|LD_LIBRARY_PATH|PYTHONPATH|XDG_CACHE_HOME|HF_(HOME|HUB_CACHE|HUB_OFFLINE)"
 )
 
 

@@ -232,10 +232,16 @@ def _anchored(entries: _Entries, folder: Path, typed: bool = False) -> _Entries:
             return str(path.resolve() if ".." in path.parts else path)
         return value
 
+    def is_path(key: str, value: Any) -> bool:
+        """An encoder's name is one on the hub, unless it looks like a folder's or is one."""
+        if key != "encoder.name" or not isinstance(value, str | os.PathLike):
+            return key in PATH_KEYS
+        return str(value).startswith((".", "/", "~", "$")) or (folder / value).is_dir()
+
     return entries | {
         key: _Entry(anchor(entry.value, f"{entry.origin}: {key}"), entry.origin)
         for key, entry in entries.items()
-        if key in PATH_KEYS
+        if is_path(key, entry.value)
     }
 
 

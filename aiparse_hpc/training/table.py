@@ -26,6 +26,7 @@ MODELS = {
     "sparse-perceptron": "sparse_perceptron",
     "charniak": "charniak",
     "dep2label": "dep2label",
+    "biaffine": "biaffine",
 }
 _PACKAGE = "aiparse_hpc.models"
 

@@ -10,8 +10,10 @@ from pathlib import Path
 import h5py
 import pytest
 from support import assert_same_model, finish, kill, metrics, run, start, wait_for
+from tiny_encoder import write_encoder
 
 import aiparse_hpc
+from aiparse_hpc.neural.settings import NeuralSettings
 from aiparse_hpc.training.checkpoint import FORMAT_VERSION
 from aiparse_hpc.training.runfile import flatten, load_settings
 from aiparse_hpc.training.table import MODELS, recipe_for
@@ -24,8 +26,8 @@ class Case:
     def __init__(self, run_file):
         self.run_file = run_file
         self.settings = load_settings(run_file)
-        # Only the BiLSTM's sums depend on the number of ranks.
-        self.is_exact = self.settings.model != "dep2label"
+        # Only the neural models' sums depend on the number of ranks.
+        self.is_exact = not isinstance(self.settings, NeuralSettings)
         self.reference = run_file.with_suffix("")
         run(*self.command(self.reference))
 
@@ -46,6 +48,7 @@ class Case:
 def cases(starter, tmp_path_factory):
     folder = tmp_path_factory.mktemp("contract")
     shutil.copytree(starter, folder, dirs_exist_ok=True)
+    write_encoder(folder / "encoder", (starter / "sample/synthetic.eng").read_text())
     return shutil.copytree(CASES, folder / "contract")
 
 
