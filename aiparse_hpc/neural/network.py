@@ -23,7 +23,6 @@ from aiparse_hpc.neural.dropout import NO_DROPOUT
 from aiparse_hpc.neural.encoders.encoder import Batch, Encoder, WordVectors
 from aiparse_hpc.neural.layers import InitialWeights, Weights
 from aiparse_hpc.neural.settings import NeuralSettings
-from aiparse_hpc.scoring.attachment import percentages
 
 # From a batch to arrays with a row for each token or, if they hold objects, for each sentence.
 Question = Callable[[Weights, WordVectors, Batch], Arrays]
@@ -68,12 +67,13 @@ class Head(ABC):
         """The corpus with the layers provided, given the answers of `predict` for all of it."""
 
     @abstractmethod
-    def tally(self, gold: Corpus, predicted: Corpus) -> Counter[Any]:
-        """Counts that add up over the parts of dev: by default, of (score's name, is right)."""
+    def tally(self, gold: Corpus, predicted: Corpus) -> Counter[str]:
+        """Counts that add up over the parts of dev: by default, of the words that each
+        score finds right."""
 
-    def scores(self, tally: Counter[Any]) -> Scores:
-        found = percentages(tally)
-        return {name: found.get(name, 0.0) for name in self.score_names}
+    def scores(self, tally: Counter[str]) -> Scores:
+        """The network adds the count of "words" to the heads' own."""
+        return {name: 100 * tally[name] / tally["words"] for name in self.score_names}
 
 
 class Network:
@@ -104,11 +104,11 @@ class Network:
     def ask(self, corpus: Corpus, *questions: Question) -> Arrays:
         return _answers(self._weights, corpus, self._remembered(corpus), questions)
 
-    def tally(self, weights: Weights, gold: Corpus, text: Any) -> Counter[Any]:
+    def tally(self, weights: Weights, gold: Corpus, text: Any) -> Counter[str]:
         """How well these weights do on a part of dev, which the encoder has read as `text`."""
         corpus = replace(gold, heads=None)
         predicted = self._annotate(weights, corpus, self._encode(weights, corpus, text))
-        return sum((head.tally(gold, predicted) for head in self.heads), Counter())
+        return sum((head.tally(gold, predicted) for head in self.heads), Counter(words=gold.tokens))
 
     def _annotate(self, weights: Weights, corpus: Corpus, encoded: _Encoded) -> Corpus:
         answers = _answers(weights, corpus, encoded, [head.predict for head in self.heads])

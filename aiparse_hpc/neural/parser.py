@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.neural.layers import UNKNOWN_CLASS
 from aiparse_hpc.neural.network import Head, Network
-from aiparse_hpc.scoring.attachment import attachment_counts
+from aiparse_hpc.scoring.attachment import attachment_scores
 from aiparse_hpc.structures.relations import learn_rules
 from aiparse_hpc.structures.roots import has_several_roots
 
@@ -35,8 +35,9 @@ class TreeHead(Head):
     def arc_scores(self, network: Network, corpus: Corpus, quickly: bool) -> Iterator[np.ndarray]:
         """Each sentence's `[head, child]`. If they are sampled, `quickly` asks for few samples."""
 
-    def tally(self, gold: Corpus, predicted: Corpus) -> Counter[Any]:
-        return attachment_counts(gold, predicted)
+    def tally(self, gold: Corpus, predicted: Corpus) -> Counter[str]:
+        scores = attachment_scores(gold, predicted)
+        return Counter({name: round(scores[name] * gold.tokens / 100) for name in self.score_names})
 
 
 def describe_relations(treebanks: Treebanks, old: Arrays) -> tuple[Arrays, np.ndarray]:

@@ -189,7 +189,7 @@ class NeuralStage(Stage):
     def _evaluate(self) -> Scores:
         if not self._dev:
             return {}
-        weights, tally = self._frozen | self._optimiser.for_prediction(), Counter[Any]()
+        weights, tally = self._frozen | self._optimiser.for_prediction(), Counter[str]()
         for number, part in enumerate(self._dev):
             if number:
                 self.pause()

@@ -5,7 +5,6 @@ training met chooses among the edits that it had there.
 """
 
 from collections import Counter, defaultdict
-from typing import Any
 
 import numpy as np
 import torch
@@ -126,9 +125,11 @@ class TagHead(Head):
             columns[name] = column_of(values, ids)
         return corpus.with_columns(**columns)
 
-    def tally(self, gold: Corpus, predicted: Corpus) -> Counter[Any]:
-        counts = Counter[Any]()
+    def tally(self, gold: Corpus, predicted: Corpus) -> Counter[str]:
+        counts = Counter[str]()
         for name in self._classes:
-            right = int(np.count_nonzero(gold[name].tokens() == predicted[name].tokens()))
-            counts[name, True], counts[name, False] = right, gold.tokens - right
+            expected = gold[name].tokens()
+            is_right = predicted[name].tokens() == expected
+            # The official scorer takes any lemma for one that the gold file leaves out.
+            counts[name] = int(np.sum(is_right | (name == "lemma") & (expected == MISSING)))
         return counts
