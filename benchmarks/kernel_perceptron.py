@@ -1,6 +1,6 @@
 """The kernel perceptron on the English Web Treebank, beside the original's formula done well.
 
-python benchmarks/kernel_perceptron.py [polynomial rbf quadratic ranks budgets long defaults]
+python benchmarks/kernel_perceptron.py [polynomial rbf quadratic ranks budgets long defaults quarter]
 """
 
 import functools
@@ -180,9 +180,15 @@ def long(scratch: Path) -> list[Row]:
     return [("A 1,200-word sentence", long_sentence(scratch, one_pass(scratch, "poly")[0].path))]
 
 
+@functools.cache
+def all_of_ewt(folder: Path, *overrides: str) -> Cost:
+    files = [f"data.train={ewt('train')}", f"data.dev={ewt('dev')}"]
+    return train(folder, f"model={STAGE}", *files, *overrides, ranks=2)
+
+
 def defaults(scratch: Path) -> list[Row]:
-    folder, files = scratch / "defaults", [f"data.train={ewt('train')}", f"data.dev={ewt('dev')}"]
-    cost = train(folder, f"model={STAGE}", *files, ranks=2)
+    folder = scratch / "defaults"
+    cost = all_of_ewt(folder)
     scores = metrics(folder)["scores"]
     parsed = measure("aiparse", "predict", folder, ewt("dev"), "-o", scratch / "out.conllu")
     return [
@@ -193,6 +199,24 @@ def defaults(scratch: Path) -> list[Row]:
     ]
 
 
+def quarter(scratch: Path) -> list[Row]:
+    """The defaults, and then a least-useful budget of a quarter of their vectors."""
+    dev = read_source([ewt("dev")], ["form", "upos", "xpos", "feats", "head"]).corpus
+    rows, seconds, budget = [], [], []
+    for name in ("defaults", "quarter"):
+        cost = all_of_ewt(scratch / name, *budget)
+        model = aiparse_hpc.load(scratch / name)
+        count, uas = len(model["hypotheses/raw"]), model.scores[STAGE]["uas"]
+        model.predictor(dev.first(1))  # This loads the code.
+        seconds.append(timed(functools.partial(model.predictor, dev)))
+        speed = f"{len(dev) / seconds[-1]:.0f} sentences/s"
+        rows.append(
+            (f"{count:,} vectors", f"UAS {uas:.1f}, {speed}, {cost.seconds:.0f} s to train")
+        )
+        budget = ["budget.type=least-useful", f"budget.size={count // 4}"]
+    return [*rows, ("Parsing with a quarter of the vectors", f"{seconds[0] / seconds[1]:.1f}x")]
+
+
 if __name__ == "__main__":
-    parts = (polynomial, rbf, quadratic, ranks, budgets, long, defaults)
+    parts = (polynomial, rbf, quadratic, ranks, budgets, long, defaults, quarter)
     main(**{part.__name__: part for part in parts})

@@ -4,6 +4,10 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.corpus.vectors.files import read_vectors, source_vectors
@@ -20,6 +24,10 @@ from aiparse_hpc.interfaces.stage import Arrays
 log = logging.getLogger(__name__)
 
 _TRAIN = "data.train"
+# Vectors that differ by less than this share of their largest entry were only rounded differently.
+_ROUNDING = 1e-3
+# Where the shared words span a direction more weakly than this, a map between spaces ignores it.
+_WEAKEST_DIRECTION = 0.01
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,65 @@ def find_vectors(
     else:
         lexicon, embedded = _from_text(sources, dimensions or COMPUTED_DIMENSIONS)
     return embedded, lookup_arrays(lexicon, in_column)
+
+
+def extend_vectors(
+    sources: dict[str, Source], paths: list[Path] | None, earlier: Arrays, encoding: str
+) -> tuple[Embedded, Arrays]:
+    """`find_vectors` for a run that goes on from an `earlier` model, whose vectors all stay."""
+    train, dimensions = sources[_TRAIN].corpus, int(earlier["dimensions"])
+    reads_column = bool(earlier["reads_column"])
+    given = None
+    if paths:
+        given = _from_files(sources, paths, dimensions, encoding)
+    elif reads_column and not train["vector"].is_missing:
+        given = _from_column(sources, dimensions)
+    if "lexicon/words" not in earlier:
+        if not given:
+            raise InputError(
+                "init was trained on token-based vectors, so the new data needs them too, from "
+                "the same source: in data.vectors, or in an 11th column"
+            )
+        return given[1], lookup_arrays(None, True)
+    old = Vectors(earlier["lexicon/words"].tolist(), earlier["lexicon/vectors"])
+    new = _same_space(old, given[0]) if given else _mapped_from_text(old, train, earlier)
+    added = [row for row, word in enumerate(new.words) if word not in old.index]
+    words = [*old.words, *(new.words[row] for row in added)]
+    lexicon = Vectors(words, np.vstack([old.values, new.values[added]]))
+    log.info(f"vectors: those of init, and {len(added):,} for new words")
+    embedded = replace(_by_type(lexicon, sources), computed=not given)
+    return embedded, lookup_arrays(lexicon, reads_column)
+
+
+def _shared_rows(old: Vectors, new: Vectors) -> tuple[np.ndarray, np.ndarray]:
+    shared = [word for word in new.index if word in old.index]
+    return old.values[[old.index[w] for w in shared]], new.values[[new.index[w] for w in shared]]
+
+
+def _same_space(old: Vectors, new: Vectors | None) -> Vectors:
+    if new and np.allclose(*_shared_rows(old, new), atol=_ROUNDING * np.abs(old.values).max()):
+        return new
+    raise InputError(
+        "init's weights depend on its own word vectors, and those given differ from them. Leave "
+        "out data.vectors and the 11th column, and the model's own are used"
+    )
+
+
+def _mapped_from_text(old: Vectors, train: Corpus, earlier: Arrays) -> Vectors:
+    """Vectors for the new text's words, in the old space: a linear map fitted on shared words."""
+    from aiparse_hpc.corpus.vectors.embedding import compute_vectors
+
+    texts = [Corpus(train.offsets, {"form": train["form"]})]
+    if "training/words" in earlier:
+        forms = Column(earlier["training/words"].tolist(), earlier["training/word_ids"])
+        texts.append(Corpus(earlier["training/offsets"], {"form": forms}))
+    own = compute_vectors(Corpus.join(texts), old.values.shape[1])
+    # A word whose lower case has a vector goes on using that.
+    words = [w for w in train["form"].values if w in own.index and w.lower() not in old.index]
+    theirs, ours = _shared_rows(old, own)
+    with threadpool_limits(1):  # LAPACK's rounding follows its number of threads.
+        mapping = np.linalg.lstsq(ours, theirs, rcond=_WEAKEST_DIRECTION)[0]
+        return Vectors(words, own.values[[own.index[word] for word in words]] @ mapping)
 
 
 def _from_files(

@@ -1,7 +1,8 @@
 """From arc scores to heads, and to the perceptron's corrections (Collins 2002).
 
 In training, each gold arc first loses the margin. Then, for each word whose best head is wrong, the
-predicted arc's weight falls by 1 and the gold arc's rises by 1.
+predicted arc's weight falls by 1 and the gold arc's rises by 1. A word whose gold head is unknown
+is parsed with the rest, but corrects nothing.
 """
 
 from collections.abc import Iterable
@@ -28,13 +29,12 @@ class TreeShape(NamedTuple):
 class LearningRule(NamedTuple):
     """How a sentence is learnt from."""
 
-    # The gold head of each training token.
+    # The gold head of each training token, which is negative where it is unknown.
     gold: np.ndarray
     shape: TreeShape
     margin: float
-    # The most hypothesis vectors, and whether random ones go or else the least useful.
-    budget: int
-    at_random: bool
+    # Random hypothesis vectors go when there are more than so many.
+    random_budget: int
 
 
 def batches(
@@ -64,11 +64,12 @@ def corrections(
     """
     gold = rule.gold[offsets[sentence] : offsets[sentence + 1]]
     for word, head in enumerate(gold):
-        scores[head, word + 1] -= rule.margin
+        if head >= 0:
+            scores[head, word + 1] -= rule.margin
     heads, changes = np.empty_like(gold), []
     best_tree(scores, rule.shape.projective, rule.shape.several_roots, heads)
     for word in range(len(gold)):
-        if heads[word] != gold[word]:
+        if gold[word] >= 0 and heads[word] != gold[word]:
             for head, change in ((heads[word], -1.0), (gold[word], 1.0)):
                 changes.append((Arc(sentence=sentence, head=int64(head), child=word + 1), change))
     return changes

@@ -5,9 +5,12 @@
 All ranks score a block of sentences against the model as it stood before the block. Each then
 walks the block in order, adding the block's own updates, which gives the online perceptron itself.
 A block's scores are kept, so the next pass scores it only against the changes since.
+
+Under the least-useful budget, the vectors that fill it stay. After each block the newer ones, which
+count least in the average, pass their weight on to those by `projection`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -20,6 +23,8 @@ from aiparse_hpc.models.kernel_perceptron.arcs.tokens import TokenTable
 from aiparse_hpc.models.kernel_perceptron.arcs.vectors import Arc
 from aiparse_hpc.models.kernel_perceptron.decoding import LearningRule, corrections
 from aiparse_hpc.models.kernel_perceptron.hypotheses import COUNT, LOGGED, TIME, Hypotheses
+from aiparse_hpc.models.kernel_perceptron.projection import Projection
+from aiparse_hpc.models.kernel_perceptron.settings import KernelPerceptronSettings
 from aiparse_hpc.models.kernel_perceptron.tiles.batch import SentenceBatch, TileJob
 from aiparse_hpc.models.kernel_perceptron.tiles.factored import add_factored
 from aiparse_hpc.models.kernel_perceptron.tiles.power_sums import PowerTile, add_power_sums
@@ -60,27 +65,82 @@ class DualModel:
 
 class DualLearner:
     def __init__(
-        self, scorer: TileScorer, rule: LearningRule, blocks: list[np.ndarray], seed: int
+        self,
+        scorer: TileScorer,
+        rule: LearningRule,
+        blocks: list[np.ndarray],
+        settings: KernelPerceptronSettings,
+        earlier: Arrays,
     ) -> None:
+        """The sentences of an `earlier` model are the first of the scorer's."""
         self._scorer, self._rule, self._blocks, self._world = scorer, rule, blocks, scorer.world
+        self._settings, self._earlier = settings, earlier
+        self._offsets = scorer.kernel.training.offsets
         self._bounds = scorer.bounds(scorer.kernel.training)
-        self._store = hypotheses.no_hypotheses(len(rule.gold), seed)
+        self._store = hypotheses.no_hypotheses(len(rule.gold), settings.seed)
+        self._projection: Projection | None = None
         # Block b's scores, held by rank b modulo the ranks, include the log up to `_scored[b]`.
         self._kept: dict[int, np.ndarray] = {}
         self._scored = np.zeros(len(blocks), np.int64)
 
-    def learn(self, block: int) -> int:
-        """Returns the number of wrong heads."""
-        kernel, sentences = self._scorer.kernel, self._blocks[block]
+    def settle(self, pause: Callable[[], None]) -> None:
+        """Take over the earlier model, and keep the budget. After a pause this can start again."""
+        if self._earlier and not self._store.counters[COUNT]:
+            arcs, raw = self._inherited(pause)
+            self._store = hypotheses.with_room(self._store, len(arcs))
+            hypotheses.start_with(self._store, self._offsets, arcs, raw.astype(np.float32))
+        store, budget = hypotheses.in_use(self._store), self._settings.budget
+        if budget.type != "least-useful" or len(store.raw) < budget.size:
+            return
+        changes, time = np.zeros(budget.size), 0.0
+        if moved := np.abs(store.raw[budget.size :]).sum():
+            if self._projection is None:
+                self._projection = Projection(self._scorer, store.arcs[: budget.size].copy(), pause)
+            changes = self._projection(store.arcs[budget.size :], store.raw[budget.size :])
+            # The block's changes enter the average together, at their mean time.
+            time = np.abs(store.timed[budget.size :]).sum() / moved
+        self._store = hypotheses.with_room(self._store, budget.size)
+        hypotheses.hand_over(self._store, self._offsets, changes, time)
+        self._kept, self._scored = {}, np.zeros_like(self._scored)
+
+    def _inherited(self, pause: Callable[[], None]) -> tuple[np.ndarray, np.ndarray]:
+        """The earlier model's arcs and weights, or as many as the budget leaves them."""
+        weights, budget = self._earlier["hypotheses/averaged"], self._settings.budget
+        arcs, weights = arcs_of(self._earlier)[weights != 0].astype(np.int32), weights[weights != 0]
+        if budget.type == "random":
+            chance = np.random.default_rng(self._settings.seed)
+            stay = np.sort(chance.permutation(len(arcs))[: budget.size])
+            return arcs[stay], weights[stay]
+        # The new sentences need vectors of their own, so each text gets its share of the budget.
+        room = max(budget.size * len(self._earlier["training/rows"]) // len(self._rule.gold), 1)
+        if budget.type == "none" or len(arcs) <= room:
+            return arcs, weights
+        # Whole sentences stay, the heaviest for their length, since their arcs score fastest.
+        lengths = np.diff(self._offsets)
+        density = np.bincount(arcs[:, 0], np.abs(weights), len(lengths)) / lengths
+        ranked = np.argsort(-density[arcs[:, 0]], kind="stable")
+        stay, go = np.sort(ranked[:room]), np.sort(ranked[room:])
+        passed_on = Projection(self._scorer, arcs[stay], pause).refined(
+            arcs[go], weights[go], pause
+        )
+        return arcs[stay], weights[stay] + passed_on
+
+    def learn(self, block: int, visited: np.ndarray) -> int:
+        """Learn from the block's `visited` sentences, and return the number of wrong heads."""
+        kernel, sentences, offsets = self._scorer.kernel, self._blocks[block], self._offsets
         if block == 0:
             self._drop_old_log()
-        offsets = kernel.training.offsets
         changes = _CHANGES_PER_WORD * int((offsets[sentences + 1] - offsets[sentences]).sum())
-        # The last word to be removed takes all its vectors along: one for each head, at most.
-        store = self._store = hypotheses.with_room(self._store, changes + len(kernel.layout.shares))
-        weight = _HEADROOM * (store.counters[hypotheses.MOVED] + changes)
-        batch = self._scorer.batch(kernel.training, sentences, weight * self._bounds[sentences])
-        scores, tile = self._score(block, batch), self._scorer.tiles[0]
+        store = self._store = hypotheses.with_room(self._store, changes)
+        bounds = _HEADROOM * (store.counters[hypotheses.MOVED] + changes) * self._bounds[sentences]
+        batch = self._scorer.batch(kernel.training, sentences, bounds)
+        scores = self._score(block, batch)
+        if not visited.any():
+            return 0
+        if not visited.all():
+            scores = scores[np.repeat(visited, np.diff(batch.arcs))]
+            batch = self._scorer.batch(kernel.training, sentences[visited], bounds[visited])
+        tile = self._scorer.tiles[0]
         with self._world.meter.during("serial"):
             if isinstance(tile, Tile):
                 return _walk(kernel, self._rule, store, batch, scores, tile, None)
@@ -109,9 +169,10 @@ class DualLearner:
         self._scored -= old
 
     @property
-    def is_full(self) -> bool:
-        """Further passes would trade vectors that count in the average for ones that do not."""
-        return bool(self._store.counters[hypotheses.REMOVED]) and not self._rule.at_random
+    def has_ended(self) -> bool:
+        """In formats 1 and 2 the least-useful budget dropped vectors, which ended the run."""
+        has_dropped = bool(self._store.counters[hypotheses.REMOVED])
+        return has_dropped and self._settings.budget.type == "least-useful"
 
     def sizes(self) -> Scores:
         return {"hypotheses": int(self._store.counters[COUNT])}
@@ -189,7 +250,6 @@ def _walk(
         for arc, change in corrections(matrix, rule, offsets, sentence):
             hypotheses.update(store, offsets, arc, change)
             mistakes += change < 0
-        hypotheses.keep_budget(store, offsets, rule.budget, rule.at_random)
-        # As time ran on, the average of a full model would decay to its old vectors' raw weights.
-        store.counters[TIME] += rule.at_random or store.counters[hypotheses.REMOVED] == 0
+        hypotheses.drop_at_random(store, offsets, rule.random_budget)
+        store.counters[TIME] += 1
     return mistakes

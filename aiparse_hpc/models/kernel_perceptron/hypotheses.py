@@ -11,14 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.models.kernel_perceptron.arcs.vectors import Arc
+from aiparse_hpc.models.kernel_perceptron.arcs.vectors import Arc, arc_at
 
 # The entries of `Hypotheses.counters`: the vectors stored, the length of the log, the sum of all
-# changes without their signs, the time t, the random generator's state, and the vectors removed.
+# changes without their signs, the time t, the random generator's state, and the vectors dropped.
 COUNT, LOGGED, MOVED, TIME, RANDOM, REMOVED = range(6)
 _NONE = -1
-# The least useful word is sought among so many, which keeps a removal's cost constant.
-_CANDIDATES = 32
 
 
 class Hypotheses(NamedTuple):
@@ -78,6 +76,14 @@ def averaged(store: Hypotheses) -> np.ndarray:
 
 
 @inner
+def start_with(store: Hypotheses, offsets: np.ndarray, arcs: np.ndarray, raw: np.ndarray) -> None:
+    """Fill an empty store with weights that have stood from the start."""
+    for row in range(len(arcs)):
+        update(store, offsets, arc_at(arcs, row), np.float64(raw[row]))
+        store.timed[row] = 0
+
+
+@inner
 def update(store: Hypotheses, offsets: np.ndarray, arc: Arc, change: float) -> None:
     """Change an arc's weight, first storing the arc if it is new."""
     token = offsets[arc.sentence] + arc.child - 1
@@ -103,35 +109,29 @@ def _log(store: Hypotheses, at: int, change: float) -> None:
         store.log_arcs[entry, k] = store.arcs[at, k]
     store.log_weights[entry] = change
     store.counters[LOGGED] += 1
-    store.counters[MOVED] += np.int64(abs(change))
+    store.counters[MOVED] += np.int64(np.ceil(abs(change)))
 
 
 @inner
-def keep_budget(store: Hypotheses, offsets: np.ndarray, size: int, at_random: bool) -> None:
-    """Remove random vectors, or all those of the least useful word, until `size` are left."""
+def drop_at_random(store: Hypotheses, offsets: np.ndarray, size: int) -> None:
+    """Remove random vectors until `size` are left."""
     while store.counters[COUNT] > size:
-        if at_random:
-            _remove(store, offsets, _draw(store))
-            continue
-        token = _token(store, offsets, store.counters[COUNT] - 1)
-        least = _averaged_weight(store, token)
-        for _ in range(_CANDIDATES if least > 0 else 0):
-            candidate = _token(store, offsets, _draw(store))
-            weight = _averaged_weight(store, candidate)
-            if weight < least:
-                token, least = candidate, weight
-        while store.firsts[token] != _NONE:
-            _remove(store, offsets, store.firsts[token])
+        _remove(store, offsets, _draw(store))
 
 
 @inner
-def _averaged_weight(store: Hypotheses, token: int) -> float:
-    """Sum the averaged weights, without signs, of the hypotheses that have this child."""
-    weight, at = 0.0, store.firsts[token]
-    while at != _NONE:
-        weight += abs(store.raw[at] - store.timed[at] / store.counters[TIME])
-        at = store.nexts[at]
-    return weight
+def hand_over(store: Hypotheses, offsets: np.ndarray, changes: np.ndarray, time: float) -> None:
+    """Change the weights of the first vectors, as of `time`, and forget the others.
+
+    The log starts afresh, with each vector's whole weight.
+    """
+    for at in range(store.counters[COUNT] - 1, len(changes) - 1, -1):
+        _relink(store, offsets, at, store.nexts[at])
+    store.counters[COUNT], store.counters[LOGGED], store.counters[MOVED] = len(changes), 0, 0
+    for at, change in enumerate(changes):
+        store.raw[at] += change
+        store.timed[at] += change * time
+        _log(store, at, np.float64(store.raw[at]))
 
 
 @inner

@@ -1,5 +1,6 @@
 """A trained kernel-perceptron parser."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -32,6 +33,8 @@ class KernelParser(ArcScorer):
         chosen = settings.decoder
         projective = bool(model["projective"]) if chosen == "auto" else chosen == "eisner"
         self._shape = TreeShape(projective, several_roots=bool(model.get("several_roots")))
+        self.decoder = "eisner" if projective else "mst"
+        self.several_roots = self._shape.several_roots
         self._lookup = VectorLookup(model, self._encoder.dimensions)
         self.requires = ("form", *tag_columns(names), *self._lookup.columns)
 
@@ -47,9 +50,11 @@ class KernelParser(ArcScorer):
         return DualModel(TileScorer(self._encoder.kernel(self._training), World()), self._arrays)
 
     def __call__(self, corpus: Corpus) -> Corpus:
+        return replace(corpus, heads=parse(self.all_arc_scores(corpus), self._shape))
+
+    def all_arc_scores(self, corpus: Corpus) -> Iterator[np.ndarray]:
         runs = batches(np.arange(len(corpus)), corpus.lengths)
-        scores = self._model.scores(self._tokens(corpus), runs)
-        return replace(corpus, heads=parse(scores, self._shape))
+        return self._model.scores(self._tokens(corpus), runs)
 
     def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
         """[head, child], with the root at 0. What is no arc, column 0 and the diagonal, holds 0."""

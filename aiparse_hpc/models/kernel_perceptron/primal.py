@@ -7,7 +7,7 @@ lower-triangle row order: row i holds the monomials whose largest index is i. Si
 is taken once for each term of a sentence (see `arcs.vectors`), and not once for each arc.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -159,9 +159,12 @@ def _update(space: PrimalSpace, change: float, time: int, weights: _Weights) -> 
     for i in range(space.layout.width):
         step = np.float32(change) * space.x[0, i]
         if step != 0:
-            start, psi = space.rows[i], space.psi[0, : space.rows[i + 1] - space.rows[i]]
-            _add_scaled(weights.raw[start:], step, psi)
-            _add_scaled(weights.timed[start:], np.float64(step) * time, psi)
+            start, stop = space.rows[i], space.rows[i + 1]
+            raw, timed = weights.raw[start:stop], weights.timed[start:stop]
+            for k in range(len(raw)):
+                value = space.psi[0, k]
+                raw[k] += step * value
+                timed[k] += np.float64(step) * time * value
 
 
 @jit
@@ -206,21 +209,31 @@ class PrimalModel:
 class PrimalLearner:
     """A sentence takes microseconds, less than sharing it out would, so the root learns alone."""
 
-    is_full = False
+    has_ended = False
 
     def __init__(
-        self, kernel: ArcKernel, rule: LearningRule, blocks: list[np.ndarray], world: World
+        self,
+        kernel: ArcKernel,
+        rule: LearningRule,
+        blocks: list[np.ndarray],
+        world: World,
+        start: np.ndarray | None,
     ) -> None:
+        """The root may have weights to `start` from."""
         self._tokens, self._rule, self._blocks, self._world = kernel.training, rule, blocks, world
         longest = np.diff(kernel.training.offsets).max()
         self._space = make_space(kernel.layout, kernel.function.order, longest)
         size = self._space.rows[-1] if world.is_root else 0
-        self._weights = _Weights(raw=np.zeros(size, np.float32), timed=np.zeros(size))
+        raw = np.zeros(size, np.float32) if start is None else start
+        self._weights = _Weights(raw=raw, timed=np.zeros(size))
         self._time = 1
 
-    def learn(self, block: int) -> int:
+    def settle(self, pause: Callable[[], None]) -> None:
+        """There is no budget to keep."""
+
+    def learn(self, block: int, visited: np.ndarray) -> int:
         """Returns the number of wrong heads."""
-        sentences, time = self._blocks[block], self._time
+        sentences, time = self._blocks[block][visited], self._time
         self._time += len(sentences)
         return self._world.on_root(
             lambda: _learn(self._space, self._tokens, self._rule, sentences, time, self._weights)

@@ -9,7 +9,7 @@ from aiparse_hpc.interfaces.report import Report
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.interfaces.tables import Table, largest
 from aiparse_hpc.interfaces.trained import TrainedModel
-from aiparse_hpc.models.kernel_perceptron.arcs.pattern import FIXED_WIDTHS
+from aiparse_hpc.models.kernel_perceptron.arcs.pattern import name_entries
 from aiparse_hpc.models.kernel_perceptron.settings import ORDERS
 
 # An arc is shown with so many words around each end, and a longer gap between them is cut.
@@ -36,13 +36,8 @@ def tables(model: TrainedModel, top: int) -> list[Table]:
 
 
 def entry_names(model: TrainedModel) -> list[str]:
-    """A name for each entry of an arc's vector, such as `p0v[3]`, `c1v[upos:DET]` or `tl[0]`."""
-    token = [*range(int(model["dimensions"])), *model["tags/names"]]
-    return [
-        f"{part}[{entry}]"
-        for part in model.settings["pattern"].split("_")
-        for entry in (range(FIXED_WIDTHS[part]) if part in FIXED_WIDTHS else token)
-    ]
+    tags = model["tags/names"].tolist()
+    return name_entries(model.settings["pattern"], int(model["dimensions"]), tags)
 
 
 def _monomial(index: int, order: int, names: list[str]) -> str:

@@ -26,8 +26,8 @@ class KernelSettings(Section):
 
 class BudgetSettings(Section):
     type: AnyCase[Literal["none", "random", "least-useful"]] = "none"
-    """Which hypothesis vectors go when there are too many. With `least-useful`, those of least
-    averaged weight, and training ends with the pass that fills the budget."""
+    """Which hypothesis vectors go when there are too many. With `least-useful` the newest,
+    which count least in the average, and their weight is passed on to the others."""
     size: int = Field(default=50_000, ge=2, lt=2**31)
     """The most hypothesis vectors that a model with a budget holds."""
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import strings
+from aiparse_hpc.corpus.corpus import Corpus, strings
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.parsing import Treebanks
@@ -14,7 +14,9 @@ from aiparse_hpc.models.kernel_perceptron.arcs.encoder import ArcEncoder
 from aiparse_hpc.models.kernel_perceptron.arcs.norms import monomial_norm
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import STORED_FIELDS
 from aiparse_hpc.models.kernel_perceptron.arcs.vectors import arc_vectors
+from aiparse_hpc.models.kernel_perceptron.blocks import Blocks
 from aiparse_hpc.models.kernel_perceptron.dual import DualLearner, DualModel
+from aiparse_hpc.models.kernel_perceptron.earlier import EarlierModel
 from aiparse_hpc.models.kernel_perceptron.primal import PrimalLearner, PrimalModel
 from aiparse_hpc.models.kernel_perceptron.settings import KernelPerceptronSettings
 from aiparse_hpc.models.kernel_perceptron.tiles.scoring import TileScorer
@@ -23,8 +25,6 @@ from aiparse_hpc.scoring.attachment import attachment_scores
 from aiparse_hpc.structures.projectivity import choose_decoder
 from aiparse_hpc.structures.roots import has_several_roots
 
-# A larger block has more updates of its own, which every rank scores; a smaller one, more messages.
-_BLOCK_TOKENS = 768
 # The loop can stop only between steps, so a step is a small share of a pass, and a few blocks.
 _LEAST_STEPS_PER_PASS = 16
 _MOST_BLOCKS_PER_STEP = 2
@@ -60,46 +60,50 @@ class KernelStage(Stage):
         """Only the root needs a `labeller`, for the final LAS, and `extras`, for the model."""
         self._world, self._settings = world, settings
         self._labeller, self._extras = labeller, extras
-        self._train, self._dev = train, dev = banks.train, banks.dev
-        size = vectors["data.train"].values.shape[1]
-        self._encoder = encoder = ArcEncoder.fit(settings, train, size)
-        decoder = world.on_root(lambda: choose_decoder(settings.decoder, train))
-        self._shape = decoding.TreeShape(
-            decoder == "eisner", several_roots=has_several_roots(train)
-        )
-        self._kernel = encoder.kernel(encoder.tokens(train, vectors["data.train"]))
-        order = np.arange(len(train))
-        if settings.shuffle:
-            order = np.random.default_rng(settings.seed).permutation(order)
-        self._blocks = decoding.batches(order, train.lengths, _BLOCK_TOKENS)
+        train, self._dev = banks.train, banks.dev
+        size, arrays = vectors["data.train"].values.shape[1], banks.init.get(settings.model, {})
+        self._encoder = encoder = ArcEncoder.fit(settings, train, size, arrays)
+        self._shape = world.on_root(lambda: _tree_shape(settings.decoder, train, arrays))
+        earlier = EarlierModel(arrays, encoder) if arrays else None
+        # The sentences that hypothesis vectors may come from. Those to learn from are the last.
+        self._stored, tokens = train, encoder.tokens(train, vectors["data.train"])
+        if earlier and not encoder.is_primal:
+            self._stored, tokens = earlier.before(train, tokens)
+        self._kernel = encoder.kernel(tokens)
+        self._blocks = Blocks(train, settings.shuffle, settings.seed)
+        self._known_heads = np.repeat(self._blocks.weights, train.lengths)[train.heads >= 0].sum()
         self._batches: list[np.ndarray] = []
-        if dev:
+        if dev := self._dev:
             self._dev_tokens = encoder.tokens(dev, vectors["data.dev"])
             self._batches = decoding.batches(np.arange(len(dev)), dev.lengths)
-        self._learner = self._make_learner()
+        self._learner = self._make_learner(len(self._stored) - len(train), earlier)
         self._at = _Position()
         self._averaged: tuple[Arrays, DualModel | PrimalModel] | None = None
         self._best: Arrays = {}
         self._heads = self._best_heads = np.zeros(0, np.int32)
 
-    def _make_learner(self) -> DualLearner | PrimalLearner:
-        gold, budget = np.array(self._train.heads, np.int32), self._settings.budget
-        size = np.iinfo(np.int32).max if budget.type == "none" else budget.size
+    def _make_learner(
+        self, first: int, earlier: EarlierModel | None
+    ) -> DualLearner | PrimalLearner:
+        """`first` is the number of the first sentence to learn from."""
+        gold, budget = np.array(self._stored.heads, np.int32), self._settings.budget
+        size = budget.size if budget.type == "random" else np.iinfo(np.int32).max
         margin = self._settings.margin and self._settings.margin * self._typical_kernel_value(gold)
-        rule = decoding.LearningRule(
-            gold, self._shape, margin=float(margin), budget=size, at_random=budget.type == "random"
-        )
+        rule = decoding.LearningRule(gold, self._shape, margin=float(margin), random_budget=size)
+        blocks = [first + sentences for sentences in self._blocks.sentences]
         if self._encoder.is_primal:
-            return PrimalLearner(self._kernel, rule, self._blocks, self._world)
+            start = earlier.primal_weights() if earlier and self._world.is_root else None
+            return PrimalLearner(self._kernel, rule, blocks, self._world, start)
         scorer = TileScorer(self._kernel, self._world)
-        return DualLearner(scorer, rule, self._blocks, self._settings.seed)
+        return DualLearner(scorer, rule, blocks, self._settings, earlier.arrays if earlier else {})
 
     def _typical_kernel_value(self, gold: np.ndarray) -> float:
         """The median of K(x, x) over a sample of gold arcs."""
-        function, offsets = self._kernel.function, self._train.offsets
+        function, offsets = self._kernel.function, self._stored.offsets
         if function.gaussian:
             return 1.0
-        words = np.arange(0, len(gold), max(len(gold) // _MARGIN_SAMPLE, 1))
+        known = np.flatnonzero(gold >= 0)
+        words = known[:: max(len(known) // _MARGIN_SAMPLE, 1)]
         sentences = np.searchsorted(offsets, words, "right") - 1
         arcs = np.stack([sentences, gold[words], words - offsets[sentences] + 1], 1)
         vectors = arc_vectors(self._kernel.layout, self._kernel.training, arcs)
@@ -109,7 +113,7 @@ class KernelStage(Stage):
     @property
     def finished(self) -> bool:
         at, settings = self._at, self._settings
-        if self._learner.is_full and at.block == 0:
+        if self._learner.has_ended and at.block == 0:
             return True
         return at.epoch >= settings.epochs or at.epoch - at.best_epoch >= settings.patience
 
@@ -121,11 +125,13 @@ class KernelStage(Stage):
     def step(self) -> Record | None:
         at, blocks = self._at, len(self._blocks)
         stride = min(max(blocks // _LEAST_STEPS_PER_PASS, 1), _MOST_BLOCKS_PER_STEP)
+        self._learner.settle(self.pause)
         if at.block < blocks:
             for block in range(at.block, min(at.block + stride, blocks)):
-                at.mistakes += self._learner.learn(block)
-            at.block = block + 1
-        else:
+                at.mistakes += self._learner.learn(block, self._blocks.visited(at.epoch, block))
+                at.block = block + 1
+                self._learner.settle(self.pause)
+        elif self._batches:
             runs = self._batches[at.batch : at.batch + stride]
             self._heads = np.append(self._heads, self._parse_dev(runs))
             at.batch += len(runs)
@@ -149,7 +155,7 @@ class KernelStage(Stage):
             self._best = self._averaged[0] if self._averaged and self._world.is_root else {}
         self._heads, self._averaged = np.zeros(0, np.int32), None
         shown = {name: scores[name] for name in _RECORDED if scores} | self._learner.sizes()
-        return Record(at.mistakes / self._train.tokens, len(self._train), shown)
+        return Record(at.mistakes / float(self._known_heads), self._blocks.length, shown)
 
     def _score(self, heads: np.ndarray) -> Scores:
         if not self._dev or not len(heads):
@@ -166,7 +172,7 @@ class KernelStage(Stage):
     def model(self) -> Arrays:
         if not self._world.is_root:
             return {}
-        encoder, tokens, forms = self._encoder, self._kernel.training, self._train["form"]
+        encoder, tokens, forms = self._encoder, self._kernel.training, self._stored["form"]
         arrays = (self._best or self._learner.weights()) | self._extras
         arrays |= {
             "epoch": np.array(self._at.best_epoch),
@@ -179,7 +185,7 @@ class KernelStage(Stage):
         if not encoder.is_primal:
             arrays |= {f"training/{name}": getattr(tokens, name) for name in STORED_FIELDS}
             arrays |= {"training/words": strings(forms.values), "training/word_ids": forms.ids}
-            arrays["training/heads"] = np.asarray(self._train.heads)
+            arrays["training/heads"] = np.asarray(self._stored.heads)
         return arrays
 
     def state(self) -> Arrays:
@@ -195,3 +201,11 @@ class KernelStage(Stage):
             groups = ("hypotheses/", "weights/")
             self._best = {name: array for name, array in model.items() if name.startswith(groups)}
         self._learner.restore(state)
+
+
+def _tree_shape(decoder: str, train: Corpus, earlier: Arrays) -> decoding.TreeShape:
+    """An `earlier` model's weights suit its own decoder, so `auto` keeps that."""
+    several_roots = has_several_roots(train) or bool(earlier.get("several_roots"))
+    if earlier and decoder == "auto":
+        return decoding.TreeShape(bool(earlier["projective"]), several_roots)
+    return decoding.TreeShape(choose_decoder(decoder, train) == "eisner", several_roots)

@@ -2,56 +2,27 @@
 
 import numpy as np
 import pytest
-from kernel_reference import all_arcs, arc_vector, as_matrix, features, kernel_matrix
+from kernel_reference import (
+    KERNELS,
+    TRAINING,
+    RandomText,
+    all_arcs,
+    arc_vector,
+    as_matrix,
+    features,
+    kernel_matrix,
+    set_up,
+)
 
-from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.models.kernel_perceptron.arcs.encoder import ArcEncoder
 from aiparse_hpc.models.kernel_perceptron.arcs.vectors import arc_vectors
 from aiparse_hpc.models.kernel_perceptron.dual import DualModel
 from aiparse_hpc.models.kernel_perceptron.primal import PrimalModel
-from aiparse_hpc.models.kernel_perceptron.settings import LearningSettings
 from aiparse_hpc.models.kernel_perceptron.tiles.scoring import TileScorer
 from aiparse_hpc.parallel.world import World
 
 EVERYTHING = "c2v_tl_p0v_lbf_between_p-1v_dir_c0v_rbf_root_nl"
 PARTS = ("p0v", "p-9v", "c1v", "tl", "rl", "l", "nl", "lbf", "rbf", "dir", "root", "between")
-KERNELS = {
-    "polynomial": {"type": "polynomial", "degree": 4, "bias": 0.5},
-    "rbf": {"type": "rbf", "gamma": 0.05},
-    "linear": {"type": "linear"},
-}
-TAGS = {"feats:A=1": 0.5, "feats:B=2": 0.5, "upos:N": 1, "upos:V": 1}
-
-
-class RandomText:
-    """Random sentences, as the product reads them and as a plain vector for each word."""
-
-    def __init__(self, lengths, seed):
-        chance = np.random.default_rng(seed)
-        choices = {"form": ["w"], "upos": ["N", "V"], "feats": ["_", "A=1", "A=1|B=2"]}
-        self.corpus = Corpus.of(
-            **{k: [chance.choice(v, n).tolist() for n in lengths] for k, v in choices.items()}
-        )
-        rows = chance.integers(40, size=sum(lengths)).astype(np.int32)
-        self.vectors = TokenVectors(rows, chance.normal(0, 0.4, (40, 2)).astype(np.float32))
-        names = zip(self.corpus["upos"].tokens(), self.corpus["feats"].tokens(), strict=True)
-        tags = [[w * (t.partition(":")[2] in u + f) for t, w in TAGS.items()] for u, f in names]
-        whole = np.hstack([self.vectors.values[rows], 0.7 * np.array(tags)])
-        self.sentences = np.split(whole, self.corpus.offsets[1:-1])
-
-
-TRAINING = RandomText([1, 2, 9, 45, 17, 6], seed=1)
-
-
-def set_up(pattern, kernel, transform="linear"):
-    vectors = {"normalise": False, "tags": ["upos", "feats"]}
-    scales = {"tags": 0.7, "context": 0.6, "length": 0.8}
-    settings = LearningSettings(
-        pattern=pattern, kernel=kernel, transform=transform, vectors=vectors, scales=scales
-    )
-    return ArcEncoder.fit(settings, TRAINING.corpus, 2)
 
 
 def random_model(encoder, count):

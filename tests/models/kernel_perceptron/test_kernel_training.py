@@ -93,8 +93,8 @@ def test_budgets_are_hard_limits_and_the_least_useful_beats_chance(train):
     uas = {}
     for budget in ("random", "least-useful"):
         model = train(f"budget.type={budget}", "budget.size=301", "checkpoint.snapshots=true")
-        assert all(row["hypotheses"] in range(290, 302) for row in model.history)
-        assert len(model.history) == (2 if budget == "random" else 1)
+        assert all(row["hypotheses"] == 301 for row in model.history)
+        assert len(model.history) == 2
         for snapshot in (model.path / "snapshots").iterdir():
             assert len(aiparse_hpc.load(snapshot).state["arcs"]) <= 301
         uas[budget] = model.scores["kernel-perceptron"]["uas"]

@@ -8,13 +8,19 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors, unit_length
 from aiparse_hpc.errors import InputError
+from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.kernel_perceptron.arcs.layout import (
     ArcKernel,
     ArcLayout,
     KernelFunction,
     lay_out,
 )
-from aiparse_hpc.models.kernel_perceptron.arcs.tokens import TokenTable, list_tags, tokens_of
+from aiparse_hpc.models.kernel_perceptron.arcs.tokens import (
+    TokenTable,
+    list_tags,
+    tag_columns,
+    tokens_of,
+)
 from aiparse_hpc.models.kernel_perceptron.settings import ORDERS, LearningSettings
 
 # A word has several morphological features, which together should not outweigh its tag.
@@ -31,15 +37,25 @@ class ArcEncoder:
     tag_values: np.ndarray
 
     @classmethod
-    def fit(cls, settings: LearningSettings, train: Corpus, dimensions: int) -> "ArcEncoder":
+    def fit(
+        cls,
+        settings: LearningSettings,
+        train: Corpus,
+        dimensions: int,
+        earlier: Arrays | None = None,
+    ) -> "ArcEncoder":
+        """With an `earlier` model: its tags and the new ones, of the columns that both fill."""
         names = list_tags(train, settings.vectors.tags)
+        if earlier:
+            known = earlier["tags/names"].tolist()
+            shared = {*tag_columns(known)} & {*tag_columns(names)}
+            names = sorted(name for name in {*known, *names} if name.partition(":")[0] in shared)
         shares = [_FEATURE_SHARE if name.startswith("feats:") else 1 for name in names]
         values = np.array(shares, np.float32) * np.float32(settings.scales.tags)
         encoder = cls(settings, dimensions, names, values)
-        weights = math.comb(encoder.layout().width + encoder.order - 1, encoder.order)
-        if encoder.is_primal and weights > _MOST_WEIGHTS:
+        if encoder.is_primal and encoder.monomials > _MOST_WEIGHTS:
             raise InputError(
-                f"this pattern and transform make {weights:,} weights; the limit is "
+                f"this pattern and transform make {encoder.monomials:,} weights; the limit is "
                 f"{_MOST_WEIGHTS:,}. Use a polynomial kernel, or fewer parts or dimensions"
             )
         return encoder
@@ -49,13 +65,17 @@ class ArcEncoder:
         return ORDERS[self.settings.transform]
 
     @property
+    def monomials(self) -> int:
+        return math.comb(self.layout().width + self.order - 1, self.order)
+
+    @property
     def is_primal(self) -> bool:
         return self.settings.kernel.type == "linear"
 
     def layout(self) -> ArcLayout:
         # With a constant entry, the monomials of one order include those of the lower ones.
-        width = self.dimensions + len(self.tag_names)
-        return lay_out(self.settings.pattern, width, self.order > 1, self.settings.scales)
+        width, scales = self.dimensions + len(self.tag_names), self.settings.scales
+        return lay_out(self.settings.pattern, width, self.order > 1, scales.context, scales.length)
 
     def kernel(self, training: TokenTable) -> ArcKernel:
         kernel = self.settings.kernel

@@ -14,7 +14,6 @@ import numpy as np
 
 from aiparse_hpc.models.kernel_perceptron.arcs import pattern as parts
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import TokenTable
-from aiparse_hpc.models.kernel_perceptron.settings import ScaleSettings
 from aiparse_hpc.structures.limits import LONGEST_PARSED
 
 HEAD, CHILD, BETWEEN = range(3)
@@ -75,8 +74,13 @@ class ArcKernel(NamedTuple):
     training: TokenTable
 
 
-def lay_out(pattern: str, dimensions: int, constant: bool, scales: ScaleSettings) -> ArcLayout:
-    """`dimensions` is a token's width, tags included. A `constant` 1 comes last."""
+def lay_out(
+    pattern: str, dimensions: int, constant: bool, context: float, length: float
+) -> ArcLayout:
+    """`dimensions` is a token's width, tags included. A `constant` 1 comes last.
+
+    `context` multiplies the vectors of neighbouring words, and `length` the entries of `tl`.
+    """
     starts, width = {}, 0
     windows = np.zeros(2, np.int64)
     shifts, columns = np.zeros((2, 2, pattern.count("_") + 1), np.int64)
@@ -97,14 +101,14 @@ def lay_out(pattern: str, dimensions: int, constant: bool, scales: ScaleSettings
         windows=windows,
         shifts=shifts,
         columns=columns,
-        scales=np.where(shifts == 0, 1, scales.context).astype(np.float32),
+        scales=np.where(shifts == 0, 1, context).astype(np.float32),
         reach=int(np.abs(shifts).max()),
         between=starts.get("between", -1),
         shares=np.append([0, 0], 1 / np.arange(1, LONGEST_PARSED)).astype(np.float32),
         first=flag_columns("lbf"),
         last=flag_columns("rbf"),
         root=starts.get("root", -1),
-        geometry=_geometry(starts, scales.length),
+        geometry=_geometry(starts, length),
     )
 
 

@@ -15,6 +15,16 @@ def window_of(part: str) -> tuple[int, int] | None:
     return ("pc".index(match[1]), int(match[2])) if match else None
 
 
+def name_entries(pattern: str, dimensions: int, tags: list[str]) -> list[str]:
+    """A name for each entry of an arc's vector, such as `p0v[3]`, `c1v[upos:DET]` or `tl[0]`."""
+    token = [*range(dimensions), *tags]
+    return [
+        f"{part}[{entry}]"
+        for part in pattern.split("_")
+        for entry in (range(FIXED_WIDTHS[part]) if part in FIXED_WIDTHS else token)
+    ]
+
+
 def check_pattern(pattern: str) -> str:
     """The pattern in lower case, or a ValueError."""
     parts = pattern.strip().lower().split("_")

@@ -50,7 +50,7 @@ def term_count(buckets: np.ndarray, n: int) -> int:
     return GEOMETRY * (n + 1) + 2 * (buckets[n] + 1)
 
 
-@inner
+@inlined
 def _add_token(tokens: TokenTable, token: int, scale: np.float32, x: np.ndarray) -> None:
     """Add a token's whole vector, times `scale`, to the start of x."""
     row, dimensions = tokens.rows[token], tokens.vectors.shape[1]
@@ -62,7 +62,7 @@ def _add_token(tokens: TokenTable, token: int, scale: np.float32, x: np.ndarray)
             x[dimensions + tag] += scale * tokens.tag_values[tag]
 
 
-@inner
+@inlined
 def add_term(
     layout: ArcLayout, tokens: TokenTable, sentence: int, term: int, x: np.ndarray
 ) -> None:
@@ -89,7 +89,7 @@ def add_term(
             x[layout.last[side]] = 1
 
 
-@inner
+@inlined
 def add_between(layout: ArcLayout, tokens: TokenTable, arc: Arc, x: np.ndarray) -> None:
     """Add the mean of the words between an arc's ends to x, if the pattern has that part."""
     low, high = min(arc.head, arc.child), max(arc.head, arc.child)

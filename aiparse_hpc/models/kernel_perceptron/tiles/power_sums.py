@@ -28,6 +28,8 @@ from aiparse_hpc.models.kernel_perceptron.tiles.registers import power, two_to
 _WEIGHT, _NORM = range(2)
 # 2 ** _FLOOR, times a small weight, is still no denormal number.
 _FLOOR = -100.0
+# The sums are loaded and stored once for so many columns.
+_COLUMNS_AT_ONCE = 4
 
 
 class PowerTile(NamedTuple):
@@ -41,11 +43,12 @@ class PowerTile(NamedTuple):
 
 def make_power_tile(kernel: ArcKernel, longest: int) -> PowerTile:
     """Space for scoring sentences of up to `longest` words."""
+    width = -(-kernel.layout.width // _COLUMNS_AT_ONCE) * _COLUMNS_AT_ONCE
     return PowerTile(
-        hypotheses=aligned_zeros((kernel.layout.width, TILE)),
+        hypotheses=aligned_zeros((width, TILE)),
         facts=aligned_zeros((2, TILE)),
         sums=aligned_zeros((3 * vectors.term_count(kernel.layout.geometry.buckets, longest), TILE)),
-        x=np.zeros(kernel.layout.width, np.float32),
+        x=np.zeros(width, np.float32),
     )
 
 
@@ -91,11 +94,15 @@ def _fill_power_sums(term: int, lanes: int, tile: PowerTile) -> None:
     """Store the power sums of `tile.x` against each hypothesis, as those of `term`."""
     p1, p2, p3 = tile.sums[3 * term], tile.sums[3 * term + 1], tile.sums[3 * term + 2]
     p1[:lanes] = p2[:lanes] = p3[:lanes] = 0
-    for column, value in enumerate(tile.x):
-        if value != 0:
+    for at in range(0, len(tile.x), _COLUMNS_AT_ONCE):
+        x = tile.x[at], tile.x[at + 1], tile.x[at + 2], tile.x[at + 3]
+        if x[0] or x[1] or x[2] or x[3]:
             for s in range(lanes):
-                u = value * tile.hypotheses[column, s]
-                p1[s], p2[s], p3[s] = p1[s] + u, p2[s] + u * u, p3[s] + u * u * u
+                first, second, third = p1[s], p2[s], p3[s]
+                for k in range(_COLUMNS_AT_ONCE):
+                    u = x[k] * tile.hypotheses[at + k, s]
+                    first, second, third = first + u, second + u * u, third + u * u * u
+                p1[s], p2[s], p3[s] = first, second, third
 
 
 @inner
