@@ -5,13 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from raw_texts import STEMS, learnt, rebuilt, segmenter_of, spaced_sentence, treebank
 
 from aiparse_hpc.corpus.normal_forms import Respeller
 from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.reading import Reading
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator, Pipeline
+from aiparse_hpc.models.segmenter import predictor
 from aiparse_hpc.parallel.current import current_world
+from aiparse_hpc.parallel.world import World
 from aiparse_hpc.training import prediction
 from aiparse_hpc.training.prediction import Files, predict_files
 
@@ -79,3 +82,25 @@ def test_the_first_fault_is_raised_and_the_old_output_stays(predict, source):
         predict(source, faulty, "out")
     assert Path("out").read_text() == "old"
     assert not current_world().on_root(lambda: list(Path().glob(".*")))
+
+
+def test_raw_text_is_numbered_and_cut_as_on_one_process(tmp_path, monkeypatch):
+    world, chain = current_world(), Chain()
+    pipeline = Pipeline([chain], chain, InputCheck({}, enabled=False), Respeller([], True))
+    conllu, texts = treebank(spaced_sentence, STEMS, 100)
+    segmenter = segmenter_of(learnt(conllu))
+    monkeypatch.setattr(predictor, "PASSAGE_CHARACTERS", 1000)
+    monkeypatch.setattr(prediction, "_ROUND_CHARACTERS", chain.block_characters)
+    monkeypatch.chdir(world.broadcast(tmp_path))
+    text = "\n\n".join(texts) + "".join(texts) * 3
+
+    def predict(world, target):
+        files = Files([Path("in")], Reading(), Path(target), [])
+        predict_files(world, pipeline, files, segmenter=segmenter)
+        return Path(target).read_text()
+
+    world.on_root(lambda: Path("in").write_text(text))
+    shared = predict(world, "shared")
+    chain.block_characters *= 100
+    assert shared == world.on_root(lambda: predict(World(), "alone"))
+    assert rebuilt(shared) == text

@@ -135,7 +135,7 @@ class Segmentation:
             "misc": column_of([*misc.values, MISSING], misc_ids),
         }
 
-        owners, lines = self._comments(numbers, after)
+        owners, lines = self._comments(numbers.tolist(), after)
         firsts = words[multiword] - offsets[np.searchsorted(self.sentences, multiword, "right") - 1]
         for first, (token, own) in zip(firsts.tolist(), self.splits.items(), strict=True):
             form, cell = self.forms.values[self.forms.ids[token]], misc.values[misc.ids[token]]
@@ -148,7 +148,12 @@ class Segmentation:
         text, bounds = self._joined.text, self._passage_tokens
         ends, is_filled = np.roll(self.starts, -1), np.diff(bounds) > 0
         ends[bounds[1:][is_filled] - 1] = self._joined.stops[is_filled]
-        return Column.of(slices(text, self.stops, ends))
+        # Nearly all tokens are followed by nothing or by one space, and need no slice.
+        codes, ids = np.frombuffer(f"{text}\n".encode("utf-32-le"), np.uint32), ends - self.stops
+        odd = np.flatnonzero(ids > (codes[self.stops] == ord(" ")))
+        others = Column.of(slices(text, self.stops[odd], ends[odd]))
+        ids[odd] = 2 + others.ids
+        return Column(["", " ", *others.values], ids)
 
     def _misc(self, after: Column, ranges: bool) -> Column:
         """Each token's cell. Few tokens need more than the spaces after them."""
@@ -167,9 +172,10 @@ class Segmentation:
                 cells[stop - 1] = "SpacesAfter="
             if before := passage.text[: self.starts[first] - start]:
                 add(first, f"SpacesBefore={escaped(before)}")
-        written, forms = self.written.tokens(), self.forms.tokens()
-        for token in np.flatnonzero(written != forms).tolist():
-            add(token, f"SpacesInToken={escaped(written[token])}")
+        if self.written is not self.forms:
+            written, forms = self.written.tokens(), self.forms.tokens()
+            for token in np.flatnonzero(written != forms).tolist():
+                add(token, f"SpacesInToken={escaped(written[token])}")
         if ranges:
             shifts = [passage.offset for passage in self.passages] - self._joined.starts
             own = np.stack([self.starts, self.stops]) + np.repeat(shifts, np.diff(bounds))
@@ -177,7 +183,7 @@ class Segmentation:
                 add(token, f"TokenRange={start}:{stop}")
         return Column.of(cells.tolist()).mapped(lambda cell: cell or MISSING)
 
-    def _comments(self, numbers: np.ndarray, after: Column) -> tuple[list[int], list[str]]:
+    def _comments(self, numbers: list[int], after: Column) -> tuple[list[int], list[str]]:
         """The sentence of each comment line, and the line."""
         spaces = strings(" " if value else "" for value in after.values)[after.ids]
         spaces[self.sentences[1:] - 1] = ""

@@ -14,6 +14,8 @@ TOKEN, PART, FIRST, LAST, CAPITAL = range(5)
 COUNTS = 5
 # The filter of an Index has so many bits of a key more than it takes to count the keys.
 _SPARE_BITS = 4
+# A token that stays whole so often, and is never split, is not tried.
+_OFTEN = 5
 
 
 class Index:
@@ -80,7 +82,8 @@ class Lexicon:
         self.is_verb = np.append(is_verb[entries.tags[best]], False)
         self.fronts, self.backs = (np.append(r[best], -1) for r in (entries.fronts, entries.backs))
         self.frequency = np.searchsorted([0, 1, 3, 10, 50], tokens + parts)
-        self.split = _share(by_form(entries.counts[:, TOKEN] * is_split), tokens)
+        splits = by_form(entries.counts[:, TOKEN] * is_split)
+        self.split, self.is_whole = _share(splits, tokens), (tokens >= _OFTEN) & (splits == 0)
         self.first, self.last = _share(first, tokens), _share(last, tokens)
         self.capital = _share(capital, tokens - first)
         self.is_final = (2 * last > tokens) & (last > 2)

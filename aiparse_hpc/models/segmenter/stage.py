@@ -29,7 +29,7 @@ from aiparse_hpc.parallel.world import World
 
 _FOLDS = 10
 # In training, each right decision must win by so much.
-_MARGIN = 10 * UNIT
+_MARGIN = 30 * UNIT
 # The share of the templates that a batch leaves out, so that no one of them is relied on.
 _DROPOUT = 0.2
 # This share of the text is learnt once more in capitals, and as much in small letters.

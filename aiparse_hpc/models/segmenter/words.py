@@ -128,7 +128,9 @@ class Rules:
         self._gains = hashes_of(list(map(_gain, self.backs.rules)))[0]
 
     def fitting(self, tokens: Tokens) -> Splits:
-        _, chosen, types = np.unique(tokens.keys, return_index=True, return_inverse=True)
+        tried = np.flatnonzero(~tokens.lexicon.is_whole[tokens.entries])
+        _, firsts, types = np.unique(tokens.keys[tried], return_index=True, return_inverse=True)
+        chosen = tried[firsts]
         front_offsets, fronts = self.fronts.matches(tokens, chosen)
         back_offsets, backs = self.backs.matches(tokens, chosen)
         owners = np.repeat(np.arange(len(chosen)), np.diff(front_offsets))
@@ -138,9 +140,7 @@ class Rules:
         fits = used <= (tokens.stops - tokens.starts)[chosen][owners]
         kept = np.flatnonzero(fits & (self.fronts.splits[fronts] | self.backs.splits[backs]))
         items, counts = spans(offsets_of(np.bincount(owners[kept], minlength=len(chosen))), types)
-        return Splits(
-            np.repeat(np.arange(len(types)), counts), fronts[kept][items], backs[kept][items]
-        )
+        return Splits(np.repeat(tried, counts), fronts[kept][items], backs[kept][items])
 
     def candidates(self, tokens: Tokens, splits: Splits, lexicon: Lexicon) -> Candidates:
         token, fronts, backs = splits

@@ -1,0 +1,173 @@
+"""From raw text to CoNLL-U with jobs/pipeline.yaml, beside UDPipe 1, by the official scorer.
+
+Dev also chooses the epochs. UDPipe takes hours to train on all the treebanks, so set
+AIPARSE_PEER_MODELS to a folder to keep its models.
+"""
+
+import functools
+import os
+import re
+import statistics
+import sys
+from pathlib import Path
+
+import harness
+from sparse_perceptron import udpipe_sentences
+from treebanks import ENGLISH, split, tokens_in, unpacked
+from udtools import udeval
+from udtools.validator import Validator
+from ufal import udpipe
+
+OTHERS = ("tr_imst", "ug_udt", "la_circse", "zh_pud", "he_htb")
+# Where a treebank marks no paragraphs, they have so many sentences.
+PARAGRAPH = 8
+COPIES = 5  # Of the English training text, which makes a million words.
+FIRST_ORDER = ("order=1",)
+PEER_COMMAND = """
+import sys
+from ufal.udpipe import Model, Pipeline
+model, source, target = sys.argv[1:]
+model = Model.load(model)
+with open(source, encoding="utf-8") as text, open(target, "w", encoding="utf-8") as parsed:
+    parsed.write(Pipeline(model, "tokenize", "", "", "conllu").process(text.read()))
+"""
+
+
+def raw_text(scratch, treebank, name, copies=1):
+    """The `# text` lines, joined into paragraphs."""
+    conllu, paragraphs = unpacked(scratch, treebank, name).read_text("utf-8"), []
+    is_marked = "# newpar" in conllu
+    for number, sentence in enumerate(conllu.strip().split("\n\n")):
+        opens = re.search("(?m)^# new(par|doc)", sentence) if is_marked else not number % PARAGRAPH
+        if opens or not paragraphs:
+            paragraphs.append([])
+        paragraphs[-1].append(re.search("(?m)^# text = (.*)", sentence)[1])
+    path = scratch / f"{treebank}-{name}-{copies}.txt"
+    path.write_text("".join(" ".join(own) + "\n\n" for own in paragraphs) * copies, "utf-8")
+    return path
+
+
+def udpipe_model(scratch, treebank):
+    """With default settings. On English only its speed counts, so one epoch will do."""
+    path = Path(os.environ.get("AIPARSE_PEER_MODELS", scratch), f"{treebank}-pipeline.udpipe")
+    if not path.exists():
+        train, dev = (udpipe_sentences(split(treebank, name)) for name in ("train", "dev"))
+        short = ("epochs=1", "iterations=1", "iterations=1;structured_interval=0")
+        options = short if treebank == ENGLISH else ("", "", "")
+        model = udpipe.Trainer.train("morphodita_parsito", train, dev, *options)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(model)
+    return path
+
+
+def udpipe_parse(scratch, treebank, source):
+    model = udpipe_model(scratch, treebank)
+    return harness.measure(sys.executable, "-c", PEER_COMMAND, model, source, scratch / "parsed")
+
+
+def parse(scratch, model, source, ranks=None):
+    command = ("aiparse", "predict", model, source, "-o", scratch / "parsed")
+    return harness.measure(*command, ranks=ranks)
+
+
+@functools.cache
+def trained(scratch, treebank, *overrides, ranks=None):
+    """The run's folder and its cost."""
+    folder = scratch / "-".join(map(str, [treebank, *overrides, ranks]))
+    files = [f"data.{name}={split(treebank, name)}" for name in ("train", "dev")]
+    job = harness.JOBS / "pipeline.yaml"
+    return folder, harness.train(folder, job, *files, *overrides, ranks=ranks)
+
+
+def scores(scratch, gold):
+    """F1 of the latest output, by the official scorer's names."""
+    files = (udeval.load_conllu_file(str(path)) for path in (gold, scratch / "parsed"))
+    return {name: 100 * score.f1 for name, score in udeval.evaluate(*files).items()}
+
+
+def listed(found, *names):
+    return " / ".join(f"{found[name]:.2f}" for name in names)
+
+
+@functools.cache
+def english_model(scratch):
+    """A small run comes first, so that no timing includes the compiler's."""
+    parse(scratch, trained(scratch, OTHERS[-1])[0], raw_text(scratch, OTHERS[-1], "dev"))
+    return trained(scratch, ENGLISH)
+
+
+def english(scratch):
+    (folder, cost), gold = english_model(scratch), unpacked(scratch, ENGLISH, "dev")
+    parse(scratch, folder, raw_text(scratch, ENGLISH, "dev"))
+    raw = scores(scratch, gold)
+    verdict = Validator(lang="ud", level=2, output=None).validate_files([str(scratch / "parsed")])
+    parse(scratch, folder, gold)
+    from_tokens = scores(scratch, gold)["LAS"]
+    capitals = scratch / "capitals.conllu"
+    forms = re.compile(r"(?m)(?<=^[0-9])[0-9.-]*\t[^\t]+")
+    capitals.write_text(forms.sub(lambda form: form[0].upper(), gold.read_text("utf-8")), "utf-8")
+    parse(scratch, folder, capitals)
+    lost = from_tokens - scores(scratch, capitals)["LAS"]
+    (sentence := scratch / "sentence.txt").write_text("The old pilot didn't wait for us.\n")
+    seconds = statistics.median(parse(scratch, folder, sentence).seconds for _ in range(5))
+    return [
+        ("EWT: Words / Sentences", listed(raw, "Words", "Sentences")),
+        ("EWT: UPOS / UFeats / Lemmas", listed(raw, "UPOS", "UFeats", "Lemmas")),
+        ("EWT: UAS / LAS", listed(raw, "UAS", "LAS")),
+        ("EWT: the official validator at level 2", "passed" if verdict.passed() else "FAILED"),
+        ("EWT from gold tokens: LAS", f"{from_tokens:.2f}"),
+        ("EWT in capitals, from gold tokens: LAS lost", f"{lost:.2f}"),
+        ("Training all stages on EWT", f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB"),
+        ("Model file", f"{(folder / 'model.h5').stat().st_size / 1e6:.1f} MB"),
+        ("One sentence from the command line", f"{seconds:.2f} s"),
+    ]
+
+
+def languages(scratch):
+    for treebank in OTHERS:
+        text, gold = raw_text(scratch, treebank, "dev"), unpacked(scratch, treebank, "dev")
+        parse(scratch, trained(scratch, treebank)[0], text)
+        ours = listed(scores(scratch, gold), "Words", "Sentences", "LAS")
+        udpipe_parse(scratch, treebank, text)
+        theirs = listed(scores(scratch, gold), "Words", "Sentences", "LAS")
+        yield f"{treebank}: Words / Sentences / LAS", f"{ours}; UDPipe 1 {theirs}"
+
+
+def speed(scratch):
+    def words_per_second(cost):
+        return tokens_in(scratch / "parsed") / cost.seconds
+
+    peer = words_per_second(udpipe_parse(scratch, ENGLISH, raw_text(scratch, ENGLISH, "train")))
+    source, short = raw_text(scratch, ENGLISH, "train", COPIES), raw_text(scratch, ENGLISH, "dev")
+    models = {"": english_model(scratch), ", first order": trained(scratch, ENGLISH, *FIRST_ORDER)}
+    for name, (folder, _) in models.items():
+        parse(scratch, folder, short)
+        ours = words_per_second(parse(scratch, folder, source))
+        measured = f"{ours:,.0f} words/s, {ours / peer:.1f}x UDPipe 1 ({peer:,.0f} words/s)"
+        yield f"Raw text to CoNLL-U, file to file{name}", measured
+
+
+def ranks(scratch):
+    (folder, cost), source = english_model(scratch), raw_text(scratch, ENGLISH, "train", COPIES)
+    pairs = {
+        "Training": (cost, trained(scratch, ENGLISH, ranks=2)[1]),
+        "Predicting": [parse(scratch, folder, source, count) for count in (None, 2)],
+    }
+    for name, (one, two) in pairs.items():
+        times = f"{two.seconds:.1f} s against {one.seconds:.1f} s"
+        yield f"{name} on 2 ranks against 1", f"{one.seconds / two.seconds:.2f}x ({times})"
+
+
+def one_line(scratch):
+    """Memory must not grow with the length of a line."""
+    text = " ".join(raw_text(scratch, ENGLISH, "train").read_text("utf-8").split()) + " "
+    peaks = []
+    for copies in (1, COPIES):
+        (source := scratch / "line.txt").write_text(text * copies, "utf-8")
+        cost = parse(scratch, english_model(scratch)[0], source)
+        peaks.append(f"{cost.megabytes:.0f} MB for {source.stat().st_size / 1e6:.0f} MB")
+    return [("Memory on text without a line break", ", ".join(peaks))]
+
+
+if __name__ == "__main__":
+    harness.main(english=english, languages=languages, speed=speed, ranks=ranks, line=one_line)
