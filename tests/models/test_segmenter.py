@@ -73,6 +73,12 @@ def test_unseen_multiword_tokens_abbreviations_and_words_with_spaces(spaced):
     assert sentences(segmented(spaced, "".join(NEW_TEXTS))) == sentences(NEW_GOLD)
 
 
+def test_curly_apostrophes_are_read_as_straight_ones():
+    model = learnt(treebank(spaced_sentence, SEEN, 100)[0].replace("que", "'s"))
+    text = "".join(NEW_TEXTS[:5]).replace("que", "\u2019s")
+    assert sentences(segmented(model, text)) == sentences(NEW_GOLD.replace("que", "\u2019s"))[:5]
+
+
 def test_words_take_their_capitals_from_the_token(spaced):
     (words,) = sentences(segmented(spaced, f"Du {SEEN[0]} DU {SEEN[1].upper()}QUE."))
     assert words == ["De", "le", SEEN[0], "DE", "LE", SEEN[1].upper(), "QUE", "."]

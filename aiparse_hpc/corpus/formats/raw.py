@@ -23,6 +23,7 @@ from aiparse_hpc.corpus.spacing import NO_SPACE, Layout, escaped, misc_for
 from aiparse_hpc.errors import InputError
 
 T = TypeVar("T")
+Opening = Literal["document", "paragraph", "sentence"]
 
 _BETWEEN_PASSAGES = "\n\n"
 # The columns of a multiword token's line between FORM and MISC.
@@ -37,7 +38,7 @@ class Passage(NamedTuple):
     source: str = ""
     line: int = 1
     offset: int = 0
-    opens: Literal["document", "paragraph", "sentence"] = "document"
+    opens: Opening = "document"
     is_last: bool = True
     # Whether the output holds other files too, and whether one of them comes right after this.
     is_named: bool = False

@@ -5,8 +5,8 @@ import numpy as np
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.segmenter.lexicon import Entries, Lexicon
 from aiparse_hpc.models.segmenter.sentences import Tokens
-from aiparse_hpc.models.segmenter.symbols import PARAGRAPH, hashes_of
-from aiparse_hpc.models.segmenter.tokens import junction_kinds, settled
+from aiparse_hpc.models.segmenter.symbols import PARAGRAPH, Symbols, hashes_of
+from aiparse_hpc.models.segmenter.tokens import actions_at, junction_kinds, settled
 from aiparse_hpc.models.segmenter.words import Rules
 
 CLASSIFIERS = ("tokens", "words", "sentences")
@@ -26,7 +26,7 @@ class Knowledge:
         self._entries = Entries(keys, *model["lexicon/analyses"].T, model["lexicon/counts"])
         self._is_verb = np.array([tag.endswith(FINITE) for tag in model["lexicon/tags"]])
         self.lexicon = Lexicon(self._entries, self._is_verb)
-        self.token_actions = settled(model["junctions/tokens"])
+        self._actions, self._bound = settled(model["junctions/tokens"]), model["junctions/bound"]
         inside, ends = model["junctions/sentences"]
         self._may_start = (inside + ends < _ENOUGH) | (ends >= _RARE * (inside + ends))
         self.has_spaces = has_spaces(model["spaces"])
@@ -34,6 +34,9 @@ class Knowledge:
 
     def lexicon_without(self, counts: np.ndarray) -> Lexicon:
         return Lexicon(self._entries._replace(counts=self._entries.counts - counts), self._is_verb)
+
+    def token_actions(self, symbols: Symbols) -> np.ndarray:
+        return actions_at(symbols, self._actions, self._bound)
 
     def possible_starts(self, tokens: Tokens) -> np.ndarray:
         """The tokens within paragraphs at which a sentence may start."""

@@ -14,9 +14,17 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column
-from aiparse_hpc.corpus.formats.raw import Passage, Segmentation, count_lines, joined, slices
+from aiparse_hpc.corpus.formats.raw import (
+    Opening,
+    Passage,
+    Segmentation,
+    count_lines,
+    joined,
+    slices,
+)
 from aiparse_hpc.corpus.normal_forms import normalised
 from aiparse_hpc.interfaces.segmenting import Segmenter, SegmenterSettings
+from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.models.segmenter.choices import winners
 from aiparse_hpc.models.segmenter.knowledge import Knowledge
 from aiparse_hpc.models.segmenter.sentences import Tokens, sentence_candidates, within_limit
@@ -27,15 +35,17 @@ from aiparse_hpc.models.segmenter.symbols import (
     NO_GAP,
     PARAGRAPH,
     Symbols,
-    is_space,
 )
-from aiparse_hpc.models.segmenter.tokens import CUT, actions_at, token_candidates
+from aiparse_hpc.models.segmenter.tokens import CUT, token_candidates
 
 # A passage has so many characters at most, and then the spaces that follow.
 PASSAGE_CHARACTERS = 1 << 15
 # A longer paragraph is cut at the end of a sentence, which is sought first among its last so many
 # characters, and not within the margin at either side of them.
 _PROBE, _MARGIN = 2000, 200
+# A sentence ends even at a score so far below 0: ends are rare, so the classifier misses more than
+# it invents, and a parser loses more by a missed one.
+_DOUBT = 8 * UNIT
 
 
 class LearntSegmenter(Segmenter):
@@ -68,7 +78,7 @@ class LearntSegmenter(Segmenter):
     def _token_bounds(self, symbols: Symbols) -> np.ndarray:
         if self.settings.input == "tokens":
             return np.flatnonzero(symbols.gaps > NO_BREAK)
-        actions = actions_at(symbols, self.known.token_actions)
+        actions = self.known.token_actions(symbols)
         candidates = token_candidates(symbols, actions, self.known.lexicon)
         scores = candidates.scores(self.known.templates["tokens"], self.table)
         actions[candidates.places[scores > 0]] = CUT
@@ -103,7 +113,7 @@ class LearntSegmenter(Segmenter):
         candidates = sentence_candidates(tokens, chosen)
         scores[chosen] = candidates.scores(self.known.templates["sentences"], self.table)
         if self.settings.input == "text":
-            is_first[:-1] |= scores > 0
+            is_first[:-1] |= scores > -_DOUBT
             longest = min(longest or self.known.longest, self.known.longest)
         if longest:
             sizes = np.ones(len(tokens), np.int64)
@@ -117,37 +127,33 @@ class LearntSegmenter(Segmenter):
         for chunk in chunks:
             text, start = text[start:] + chunk, 0
             while len(text) - start > size:
-                cut, gap = self._cut(text[start : start + size])
+                cut, is_paragraph = self._cut(text[start : start + size])
                 if not cut:
                     size *= 2
                     continue
                 yield (passage := rest._replace(text=text[start : start + cut], is_last=False))
                 line = rest.line + count_lines(passage.text)
-                opens = "paragraph" if gap == PARAGRAPH else "sentence"
+                opens: Opening = "paragraph" if is_paragraph else "sentence"
                 rest = Passage("", source, line, rest.offset + cut, opens)
                 start, size = start + cut, PASSAGE_CHARACTERS
         yield rest._replace(text=text[start:])
 
-    def _cut(self, text: str) -> tuple[int, int]:
-        """Where the next passage starts and the gap there, or 0 if only spaces are left."""
-        symbols = Symbols(text)
-        gaps = symbols.gaps[1:-1]
-        if len(
-            breaks := np.flatnonzero(gaps >= (PARAGRAPH if self.settings.input == "text" else LINE))
-        ):
-            return int(symbols.starts[breaks[-1] + 1]), gaps[breaks[-1]]
-        if len(symbols) < 2:
-            # One character may have marks without end.
-            return (len(text) - 1) * (not is_space(text[-1]) and not is_space(text[-2])), NO_GAP
-        for first in (max(len(symbols) - _PROBE, 0), 0):
-            start = int(symbols.starts[first])
+    def _cut(self, text: str) -> tuple[int, bool]:
+        """Where the next passage starts, and whether a paragraph does. 0 asks for more text."""
+        symbols, least = Symbols(text), PARAGRAPH if self.settings.input == "text" else LINE
+        if len(breaks := 1 + np.flatnonzero(symbols.gaps[1:-1] >= least)):
+            return int(symbols.starts[breaks[-1]]), symbols.gaps[breaks[-1]] == PARAGRAPH
+        for start in (int(symbols.starts[-_PROBE:][0]), 0) if len(symbols) else ():
             found = self([Passage(text[start:])])
             ends = found.starts[found.sentences[1:-1]]
             if len(ends := ends[(ends > _MARGIN) & (ends < len(text) - start - _MARGIN)]):
-                return start + int(ends[-1]), NO_GAP
-        return int(
-            found.starts[-1] + start if len(found.starts) > 1 else symbols.starts[-1]
-        ), NO_GAP
+                return start + int(ends[-1]), False
+        if len(symbols) and len(found.starts) > 1:
+            return int(found.starts[-1]), False
+        # A token that goes on and on must be cut somewhere, even if it is one letter and its marks.
+        if not len(symbols) or symbols.stops[-1] < len(text) or symbols.starts[0] > len(text) // 2:
+            return 0, False
+        return int(symbols.starts[-1]) if len(symbols) > 1 else len(text) - 1, False
 
 
 def _forms(written: Column, tokens: Tokens) -> Column:

@@ -47,10 +47,12 @@ verb_after&until&capitalised
 verb_before&tag&capitalised next_verb&tag&capitalised last_verb&next_verb opener&since&shape-1
 closer&shape-1&capitalised from_start&shape-1&capitalised to_end&shape-1&capitalised
 bracketed&shape-1&shape quoted&shape-1&shape quoted&word-1&word&gap
+category-1&category&gap word-2&category-1&category&gap-1&gap
 cases&shape-1&shape cases&capital&capitalised cases&shape-1&first
 """
 # The case of a text is judged by so many tokens on each side.
-_CASE_REACH = 12
+_CASE_REACH = 20
+_CASED = ("capitalised", "shape")
 # A bracket or a quotation mark is taken to stay open for so many tokens at most.
 _QUOTE_REACH = 60
 _OPENING, _CLOSING = ([CATEGORIES.index(c) for c in pair] for pair in (("Ps", "Pi"), ("Pe", "Pf")))
@@ -82,6 +84,7 @@ class Tokens:
             "first": lexicon.first[entries],
             "last": lexicon.last[entries],
             "capital": lexicon.capital[entries],
+            "category": symbols.categories[starts] + 1,
             "capitalised": symbols.categories[starts] == UPPER,
             "shape": combined(
                 symbols.shapes[starts], symbols.shapes[stops - 1], stops > starts + 1
@@ -127,12 +130,18 @@ def sentence_candidates(tokens: Tokens, chosen: np.ndarray) -> Candidates:
         "closer": tokens.atoms["shape"][end - 1],
         "bracketed": np.sign(count(brackets, *recent)),
         "quoted": count(is_quote, *recent) % 2,
-        "cases": combined(np.searchsorted([0, 3, 8], capitals), small > 0),
+        "cases": combined(np.searchsorted([0, 4, 12], capitals), small > 0),
     }
     near = tokens.near(chosen)
-    return Candidates(
-        tokens.starts[chosen], lambda name, at: own[name] if name in own else near(name, at)
-    )
+    # Where all is in one case, capitals mean something else, and have weights of their own.
+    one_case = (2 * (capitals == 0) + 4 * (small == 0)).astype(np.uint64)
+
+    def atom(name: str, offset: int) -> np.ndarray:
+        if name in own:
+            return own[name]
+        return near(name, offset) + one_case if name in _CASED else near(name, offset)
+
+    return Candidates(tokens.starts[chosen], atom)
 
 
 def within_limit(is_first: np.ndarray, scores: np.ndarray, sizes: np.ndarray, limit: int) -> None:

@@ -23,7 +23,7 @@ from aiparse_hpc.models.segmenter.choices import Candidates, winners
 from aiparse_hpc.models.segmenter.knowledge import CLASSIFIERS, Knowledge
 from aiparse_hpc.models.segmenter.lexicon import Lexicon
 from aiparse_hpc.models.segmenter.predictor import LearntSegmenter
-from aiparse_hpc.models.segmenter.symbols import PARAGRAPH, Symbols
+from aiparse_hpc.models.segmenter.symbols import PARAGRAPH, Symbols, folded
 from aiparse_hpc.models.segmenter.treebank import Inventory, Text, Treebank
 from aiparse_hpc.parallel.world import World
 
@@ -34,6 +34,11 @@ _MARGIN = 30 * UNIT
 _DROPOUT = 0.2
 # This share of the text is learnt once more in capitals, and as much in small letters.
 _RECASED = 0.05
+# This share of the paragraph breaks is left out, so that a heading is known without one.
+_RUN_ON = 0.3
+
+# The spans of the tokens, the words and the sentences of a text.
+_Segments = dict[str, set[tuple[int | str, ...]]]
 
 
 class Gold(NamedTuple):
@@ -64,7 +69,7 @@ class SegmenterStage(PerceptronStage):
 
     def __init__(self, world: World, treebanks: Treebanks, settings: SegmenterSettings) -> None:
         train, old = treebanks.train, treebanks.init.get("segmenter", {})
-        treebank = Treebank(train, treebanks.seed)
+        treebank = Treebank(train, treebanks.seed, _RUN_ON)
         inventory = Inventory(treebank, old)
         folds = [f for f in np.array_split(np.arange(len(train)), _FOLDS) if len(f)]
         texts = [list(_texts(treebank, fold)) for fold in folds]
@@ -99,7 +104,7 @@ class SegmenterStage(PerceptronStage):
             for own in zip(*parts, strict=True)
         ]
         self._offsets = [np.searchsorted(e.sentences, np.arange(done + 1)) for e in self._examples]
-        self._dev = treebanks.dev and Treebank(treebanks.dev, treebanks.seed)
+        self._dev = _held_out(Treebank(treebanks.dev, treebanks.seed)) if treebanks.dev else None
 
     def _examples_in(
         self, text: Text, inventory: Inventory, lexicon: Lexicon, first: int
@@ -114,7 +119,7 @@ class SegmenterStage(PerceptronStage):
             owners = first + np.searchsorted(gold.sentences, candidates.places, "right") - 1
             return Examples(owners, candidates.places + (first << 32), slots, is_gold)
 
-        actions = tokens.actions_at(gold.symbols, known.token_actions)
+        actions = known.token_actions(gold.symbols)
         cuts = tokens.token_candidates(gold.symbols, actions, lexicon)
         yield examples("tokens", cuts, np.isin(cuts.places, gold.tokens))
 
@@ -153,14 +158,10 @@ class SegmenterStage(PerceptronStage):
 
     def evaluate(self, table: np.ndarray) -> Scores:
         """F1 by exact spans. A word is right if its token's words are, whatever their case."""
-        if not (dev := self._dev):
+        if not self._dev:
             return {}
-        text = dev.text(np.arange(len(dev.surface.corpus)))
-        found = LearntSegmenter(table, self._known, SegmenterSettings())(
-            [Passage(text.layout.text)]
-        )
-        splits = {token: split[1:] for token, split in dev.splits().items()}
-        gold = _segments(text.layout.starts, text.layout.stops, splits, text.sentences)
+        text, gold = self._dev
+        found = LearntSegmenter(table, self._known, SegmenterSettings())([Passage(text)])
         ours = _segments(found.starts, found.stops, found.splits, found.sentences)
         counts = {n: np.array([len(gold[n] & ours[n]), len(gold[n]) + len(ours[n])]) for n in gold}
         counts["segments"] = counts["words"] + counts["sentences"]
@@ -199,21 +200,28 @@ def _describe(treebank: Treebank, inventory: Inventory, texts: list[Text], old: 
     templates = {f"templates/{name}": strings(module.TEMPLATES.split()) for name, module in modules}
     longest = np.maximum(treebank.surface.corpus.lengths.max(), old.get("longest", 0))
     return {
-        **inventory.arrays(),
+        **(arrays := inventory.arrays()),
+        "junctions/bound": tokens.bound_signs(Symbols(" ".join(arrays["lexicon/forms"]))),
         **{name: array + old.get(name, 0) for name, array in counts.items()},
         **{name: old.get(name, array) for name, array in templates.items()},
         "longest": np.array(longest),
     }
 
 
+def _held_out(dev: Treebank) -> tuple[str, _Segments]:
+    (text, starts, stops), _, offsets = dev.text(np.arange(len(dev.surface.corpus)))
+    splits = {token: list(split[1:]) for token, split in dev.splits().items()}
+    return text, _segments(starts, stops, splits, offsets)
+
+
 def _segments(
     starts: np.ndarray,
     stops: np.ndarray,
-    splits: dict[int, list[str]] | dict[int, tuple[str, ...]],
+    splits: dict[int, list[str]],
     offsets: np.ndarray,
-) -> dict[str, set[tuple[int | str, ...]]]:
+) -> _Segments:
     places = list(zip(starts.tolist(), stops.tolist(), strict=True))
-    parts = {(*places[t], word.lower()) for t, own in splits.items() for word in own}
+    parts = {(*places[t], folded(word)) for t, own in splits.items() for word in own}
     firsts, lasts = starts[offsets[:-1]].tolist(), stops[offsets[1:] - 1].tolist()
     return {
         "tokens": set(places),

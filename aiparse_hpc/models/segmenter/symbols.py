@@ -1,7 +1,8 @@
 """Text as an array of symbols. A symbol is a character with the marks that belong to it.
 
 White space is no symbol, but a gap between two. A symbol's key is the sum of a hash of each code
-point in its decomposition, so spellings that Unicode calls equal look the same to the model.
+point in its decomposition, so spellings that Unicode calls equal or compatible look the same to the
+model. So do curly and straight quotation marks, since a treebank often has only one kind.
 """
 
 import functools
@@ -32,6 +33,7 @@ _GAPS = {
 _BYTE_ORDER_MARK, _ZERO_WIDTH_SPACE, _ZERO_WIDTH_JOINER = "\ufeff", "\u200b", "\u200d"
 # Hangul's vowels and final consonants, and the skin tones of emoji, are marks in all but name.
 _ALSO_MARKS = (range(0x1160, 0x1200), range(0x1F3FB, 0x1F400))
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 # The base of the polynomial hash, which is odd and so has an inverse modulo 2 ** 64.
 _BASE = 0xD6E8FEB86659FD93
 
@@ -46,7 +48,7 @@ def _kind(character: str) -> int:
         return _GAPS[character]
     if character.isspace() or character < " " or character == "\x7f":
         return SPACE
-    category = unicodedata.category(unicodedata.normalize("NFD", character)[0])
+    category = unicodedata.category(unicodedata.normalize("NFD", character)[0].translate(_STRAIGHT))
     is_format = category == "Cf" and character != _ZERO_WIDTH_SPACE
     if category[0] == "M" or is_format or any(ord(character) in some for some in _ALSO_MARKS):
         return _MARK
@@ -56,7 +58,7 @@ def _kind(character: str) -> int:
 
 def _meet(code: int) -> None:
     """A letter's shape is its script and case. Punctuation is its own shape."""
-    parts = unicodedata.normalize("NFD", chr(code))
+    parts = unicodedata.normalize("NFKD", chr(code)).translate(_STRAIGHT)
     category, shape = unicodedata.category(parts[0]), parts[0]
     if category[0] in "LN":
         script = unicodedata.name(parts[0], "").partition(" ")[0] if category[0] == "L" else ""
@@ -65,6 +67,11 @@ def _meet(code: int) -> None:
         _keys[code] = sum(zlib.crc32(part.encode()) for part in parts.casefold()) & 0xFFFFFFFF
     _shapes[code] = zlib.crc32(shape.encode())
     _kinds[code] = _kind(chr(code))
+
+
+def folded(text: str) -> str:
+    """In small letters, and with straight quotation marks."""
+    return text.lower().translate(_STRAIGHT)
 
 
 def is_space(character: str) -> bool:

@@ -39,6 +39,7 @@ shape-2&shape-1&shape&shape+1&gap+1&gap-1
 piece-1&shape shape-1&piece piece-2&piece-1&shape shape-1&piece&piece+1 piece-1&piece&shape+1&gap+1
 piece-2&piece-1&gap-1 piece&piece+1&gap+1 shape-1&shape&gap+1&gap-1
 tag-1&tag tag-2&piece-1&tag tag-1&piece&tag+1 tag-1&piece&gap+1&shape+1 tag-1&piece piece-1&tag
+category-1&category category-1&shape shape-1&category category-1&category&gap-1&gap+1
 again&shape again&again-1&again+1 tail-1&shape shape-1&head length-1&shape-1&piece&gap+1
 ending starting across ending&starting ending&starting&across across&shape-1&shape
 ending_tag&starting_tag ending_tag&piece piece-1&starting_tag across&across-1&across+1
@@ -74,10 +75,22 @@ def settled(counts: np.ndarray) -> np.ndarray:
     return np.where(total > 0, actions, np.where(is_apart, CUT, JOIN)).astype(np.uint8).ravel()
 
 
-def actions_at(symbols: Symbols, by_kind: np.ndarray) -> np.ndarray:
-    """The action before each symbol, and after the last."""
+def bound_signs(forms: Symbols) -> np.ndarray:
+    """The keys of the punctuation and signs that some of these forms hold beside other symbols."""
+    joins = (forms.gaps[1:-1] == NO_GAP) & (forms.keys[1:] != forms.keys[:-1])
+    is_bound = np.append(joins, False) | np.append(False, joins)
+    return np.unique(forms.keys[is_bound[: len(forms)] & (forms.categories >= FIRST_PUNCTUATION)])
+
+
+def actions_at(symbols: Symbols, by_kind: np.ndarray, bound: np.ndarray) -> np.ndarray:
+    """The action before each symbol, and after the last. Signs that are not `bound` stand apart."""
     actions = np.full(len(symbols) + 1, CUT, np.uint8)
     actions[:-1] = by_kind.take(junction_kinds(symbols))
+    signs = np.flatnonzero(symbols.categories >= FIRST_PUNCTUATION)
+    free = signs[~np.isin(symbols.keys[signs], bound)]
+    for side in (free, free + 1):
+        is_run = symbols.keys.take(side - 1, mode="clip") == symbols.keys.take(side, mode="clip")
+        actions[side[~is_run]] = CUT
     actions[symbols.gaps == PARAGRAPH] = CUT
     return actions
 
@@ -93,6 +106,7 @@ def token_candidates(symbols: Symbols, actions: np.ndarray, lexicon: Lexicon) ->
     atoms = {
         "piece": keys,
         "shape": shapes,
+        "category": symbols.categories[starts] + 1,
         "gap": np.minimum(gaps[:-1], SPACE) + 1,
         "tag": lexicon.tags[entries] + 1,
         "length": np.minimum(lengths, 5),

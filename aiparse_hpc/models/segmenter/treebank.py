@@ -12,6 +12,7 @@ from aiparse_hpc.corpus.spacing import Layout, Surface, laid_out
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.segmenter.knowledge import FINITE, has_spaces
 from aiparse_hpc.models.segmenter.lexicon import CAPITAL, COUNTS, FIRST, LAST, PART, TOKEN
+from aiparse_hpc.models.segmenter.symbols import folded
 from aiparse_hpc.models.segmenter.words import Rule, analyses_of, host_of
 
 T = TypeVar("T")
@@ -33,7 +34,8 @@ class Text(NamedTuple):
 class Treebank:
     """The surface tokens of a corpus, each with what follows it in running text."""
 
-    def __init__(self, corpus: Corpus, seed: int) -> None:
+    def __init__(self, corpus: Corpus, seed: int, run_on: float = 0.0) -> None:
+        """The share `run_on` of the paragraphs that the treebank marks run on into the next."""
         self.surface = surface = Surface.of(corpus)
         self.forms = normalised(Column.of(surface.forms.tolist()))
         self.after = strings(["", " "])[(surface.spaces_after != "").astype(int)]
@@ -45,8 +47,9 @@ class Treebank:
             stops = lasts[is_stop[self.forms.ids[lasts]]]
             self.after[stops] = strings(["", " "])[random.integers(2, size=len(stops))]
         ends = surface.opens_paragraph[1:]
-        self.has_paragraphs = 0.5 / _PARAGRAPH_SENTENCES < np.mean(ends.tolist() or 0) < 0.5
-        if not self.has_paragraphs:
+        if 0.5 / _PARAGRAPH_SENTENCES < np.mean(ends.tolist() or 0) < 0.5:
+            ends = ends & (random.random(len(ends)) >= run_on)
+        else:
             ends = random.random(len(ends)) < 1 / _PARAGRAPH_SENTENCES
         self.after[lasts[:-1][ends]] = EMPTY_LINE
 
@@ -137,7 +140,7 @@ def _tags_of(corpus: Corpus) -> np.ndarray:
 
 
 def _lowered(form: str) -> str:
-    return "".join(form.lower().split()) or form
+    return "".join(folded(form).split()) or form
 
 
 def _numbered(values: Iterable[T]) -> dict[T, int]:

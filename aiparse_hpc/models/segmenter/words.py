@@ -1,8 +1,8 @@
 """The words of multiword tokens: a rule rewrites the token's front, and another its back.
 
-The stem between them is copied, so the rules apply to tokens that training never saw. `vámonos`
-keeps `vámo` or the like, Hebrew loses its prefixes and gains an article that was not written, and
-French `au` is all front. Every pair of rules that fits a token is a candidate.
+The stem between them is copied, so the rules apply to tokens that training never saw. Latin has
+the back rule `que` to `|que`, German `m` to `|dem`, and French the front rule `au` to `à|le`, which
+leaves no stem. Every pair of rules that fits a token is a candidate.
 """
 
 from collections import Counter
@@ -18,7 +18,7 @@ from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.models.segmenter.choices import Candidates, combined
 from aiparse_hpc.models.segmenter.lexicon import Index, Lexicon
 from aiparse_hpc.models.segmenter.sentences import Tokens
-from aiparse_hpc.models.segmenter.symbols import hashes_of, powers, symbols_of
+from aiparse_hpc.models.segmenter.symbols import folded, hashes_of, powers, symbols_of
 
 # Offsets count tokens. The host is the word that holds the stem.
 TEMPLATES = """
@@ -185,6 +185,6 @@ class Rules:
         elif form[0].isupper():
             text = text[:1].upper() + text[1:]
         words = list(filter(None, text.split(_BETWEEN_WORDS)))
-        if len(whole := "".join(words)) == len(form) and whole.casefold() == form.casefold():
+        if len(whole := "".join(words)) == len(form) and folded(whole) == folded(form):
             return [form[a:b] for a, b in pairwise(accumulate(map(len, words), initial=0))]
         return words
