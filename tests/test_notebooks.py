@@ -32,6 +32,14 @@ def test_a_notebook_runs_as_shipped(name, pictures, tmp_path):
     assert "text/html" in shown
 
 
+def test_a_notebook_writes_a_papers_table_and_figure(tmp_path):
+    shown = execute("paper", tmp_path)
+    assert (shown.count("image/png"), shown.count("text/html")) == (1, 2)
+    table = (tmp_path / "runs/paper/table.tex").read_text()
+    assert "test las" in table and table.count(r"\pm") == 6 * 4
+    assert (tmp_path / "runs/paper/figure.pdf").read_bytes().startswith(b"%PDF")
+
+
 def test_a_notebook_takes_an_unfinished_run_without_gold_tags(starter, tmp_path):
     with pytest.raises(aiparse_hpc.Stopped):
         overrides = {"output": tmp_path / "run", "walltime": 0.001, "data.gold": None}

@@ -22,6 +22,7 @@ from aiparse_hpc.cli import options, printing
 @click.option("--report", is_flag=True, help="Print what EVALB or the CoNLL 2018 scorer prints.")
 @options.encoding
 @options.given_format
+@printing.scores
 @printing.style
 @options.as_json
 def command(
@@ -45,8 +46,10 @@ def command(
     from aiparse_hpc.report.evaluation import compare_files, evaluate
 
     printing.check(style, as_json)
-    if report and (as_json or style != "text" or choices["by"] or len(predicted) > 1):
-        raise click.UsageError("--report takes one output, and no --json, --as or --by")
+    if report and (
+        as_json or style != "text" or choices["by"] or choices["scores"] or len(predicted) > 1
+    ):
+        raise click.UsageError("--report takes one output, and no --json, --as, --by or --scores")
     if report:
         known = {name: choices[name] for name in ("tags", "encoding", "prm")}
         findings = compare_files(gold, predicted[0], given=given, **known)

@@ -25,7 +25,7 @@ from aiparse_hpc.corpus.reading import Reading, Source
 from aiparse_hpc.corpus.streams import Spool, stream_source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.files import expanded
-from aiparse_hpc.report.score_tables import Evaluation, evaluation_of
+from aiparse_hpc.report.score_tables import Evaluation, Request, evaluation_of
 from aiparse_hpc.scoring.findings import ASPECTS, Findings
 from aiparse_hpc.scoring.pairing import paired
 from aiparse_hpc.scoring.resampling import RESAMPLES
@@ -49,6 +49,7 @@ def evaluate(
     gold: Annotated,
     *predicted: Annotated,
     by: str | Sequence[str] = (),
+    scores: Sequence[str] = (),
     names: Sequence[str] | None = None,
     resamples: int = RESAMPLES,
     seed: int = 1,
@@ -72,7 +73,8 @@ def evaluate(
     reading = Reading(encoding, format and check_format(format))
     truth, outputs = _inputs(gold, predicted, reading)
     findings = _score(truth, outputs, tags, expanded(prm, typed=True) if prm else None, aspects)
-    return evaluation_of(findings, names or [one.name for one in outputs], aspects, resamples, seed)
+    request = Request(scores=scores, by=aspects, resamples=resamples, seed=seed)
+    return evaluation_of(findings, names or [one.name for one in outputs], request)
 
 
 def compare_files(

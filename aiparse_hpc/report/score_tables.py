@@ -1,10 +1,10 @@
 """The scores of one output or of several, as JSON and as tables."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from aiparse_hpc.errors import InputError
+from aiparse_hpc.errors import InputError, nearest
 from aiparse_hpc.interfaces.tables import Fixed, Style, Table, escape, render
 from aiparse_hpc.scoring.conll18 import DETAILS, MORPHOLOGY, SEGMENTATION
 from aiparse_hpc.scoring.findings import Breakdown, Findings
@@ -35,22 +35,37 @@ class Evaluation(dict[str, Any]):
         return f"<div>{''.join(parts)}</div>"
 
 
+class Request(NamedTuple):
+    # The scores wanted, if not all, and the aspects to analyse.
+    scores: Sequence[str]
+    by: Sequence[str]
+    resamples: int
+    seed: int
+
+    def chosen(self, available: Collection[str], hidden: Collection[str] = ()) -> list[str]:
+        """What is `hidden` is shown on request only."""
+        for name in (name for name in self.scores if name not in available):
+            raise InputError(f"there is no score {name}; did you mean {nearest(name, available)}?")
+        return [*self.scores] or [name for name in available if name not in hidden]
+
+
 def evaluation_of(
-    findings: Sequence[Findings], names: Sequence[str], by: Sequence[str], resamples: int, seed: int
+    findings: Sequence[Findings], names: Sequence[str], request: Request
 ) -> Evaluation:
-    first, names = findings[0], _distinct(names, taken=[*_HEADINGS, *by])
+    first, names = findings[0], _distinct(names, taken=[*_HEADINGS, *request.by])
     if len(findings) == 1:
-        evaluation = Evaluation(first.scores())
-        evaluation.tables = [_score_table(evaluation)]
+        scores = first.scores()
+        evaluation = Evaluation({name: scores[name] for name in request.chosen(scores)})
+        evaluation.tables = [_score_table(scores, request)]
     else:
         pairs = {
-            name: _comparison([first, other], [names[0], name], resamples, seed)
+            name: _comparison([first, other], [names[0], name], request)
             for name, other in zip(names[1:], findings[1:], strict=True)
         }
         evaluation = Evaluation(pairs[names[1]] if len(pairs) == 1 else pairs)
         evaluation.tables = [_comparison_table(one, names[0], name) for name, one in pairs.items()]
-    if by:
-        tables = list(_analysis_tables(findings, names, by))
+    if request.by:
+        tables = list(_analysis_tables(findings, names, request.by))
         evaluation["analysis"] = {table.title: table.records() for table in tables}
         evaluation.tables += tables
     evaluation.faults = [fault for one in findings for fault in one.faults]
@@ -73,9 +88,9 @@ def _given(scores: Sequence[Mapping[str, float]]) -> set[str]:
     }
 
 
-def _score_table(scores: Mapping[str, float]) -> Table:
+def _score_table(scores: Mapping[str, float], request: Request) -> Table:
     hidden = _given([scores]) | {f"{name}_{detail}" for name in scores for detail in DETAILS}
-    names = [name for name in scores if name not in hidden]
+    names = request.chosen(scores, hidden)
     if all(scores.get(name, 100) == 100 for name in SEGMENTATION):
         return Table("", ("score", "value"), [(name, _fixed(scores[name])) for name in names])
     rows = [
@@ -90,14 +105,13 @@ def _fixed(figure: float | None) -> float | None:
 
 
 def _comparison(
-    findings: list[Findings], names: list[str], resamples: int, seed: int
+    findings: list[Findings], names: list[str], request: Request
 ) -> dict[str, dict[str, Any]]:
     scores, ratios = [one.scores() for one in findings], [one.ratios() for one in findings]
-    given = _given(scores)
-    shared = {n: ratio for n, ratio in ratios[0].items() if n in ratios[1] and n not in given}
-    if not shared:
+    if not (common := [name for name in ratios[0] if name in ratios[1]]):
         held = (f"{n} has {', '.join(one)}" for n, one in zip(names, ratios, strict=True))
         raise InputError(f"the outputs have no score in common: {'; '.join(held)}")
+    shared = {name: ratios[0][name] for name in request.chosen(common, _given(scores))}
     if any(len(ratio.part) != len(ratios[1][name].part) for name, ratio in shared.items()):
         raise InputError(f"{names[0]} and {names[1]} do not have trees for the same sentences")
     return {
@@ -107,7 +121,7 @@ def _comparison(
             "interval": list(found.interval),
             "p_value": found.p_value,
         }
-        for name, found in differences(shared, ratios[1], resamples, seed).items()
+        for name, found in differences(shared, ratios[1], request.resamples, request.seed).items()
     }
 
 

@@ -114,6 +114,7 @@ def test_a_comparison_gives_the_sign_tests_p_value():
     # Of the 32 ways to swap five sentences, 12 leave a difference of three or more.
     assert las["p_value"] == pytest.approx(12 / 32, abs=0.02)
     assert evaluate(*files)["las"] == las != evaluate(*files, seed=2)["las"]
+    assert evaluate(*files, scores=["las"]) == {"las": las}
     three = evaluate(*files, "a")
     assert three["b"]["las"] == las and three["a (3)"]["las"]["p_value"] == 1
 
