@@ -16,8 +16,8 @@ from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, offset
 from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.features.atoms import encode
 from aiparse_hpc.features.hashed_corpus import HashedCorpus
-from aiparse_hpc.features.keys import space_for
-from aiparse_hpc.features.templates import Features, compile_templates, subset, usable
+from aiparse_hpc.features.keys import SentenceSpace, space_for
+from aiparse_hpc.features.templates import compile_templates, usable
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import LabellerSettings, Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
@@ -58,14 +58,13 @@ h.lemma c.left_tags c.tag, c.lemma c.left_tags, h.lemma h.right_tags c.tag side,
 c.word h.lemma o.tag, c.tag c.first o.conjunction h.tag, c.auxiliary c.marker c.fine h.tag,
 c.class side, h.class c.tag side, h.class c.class side, h.class c.marker c.tag, c.class c.marker,
 c.coarse_class h.tag side, h.coarse_class c.coarse_class side, c.vector_class side,
-h.vector_class c.tag side, h.vector_class c.marker c.tag, c.vector_class c.marker
+h.vector_class c.tag side, h.vector_class c.marker c.tag, c.vector_class c.marker,
+c.tag c.rival h.tag side, h.tag h.rival c.tag side, c.rival side
 """
 # In training, the gold relation must win by so much.
 _MARGIN = 60 * UNIT
-# The share of the templates that a batch leaves out.
-_DROPOUT = 0.0
 # How firmly a stored model's weights are held; see `PerceptronStage.start_from`.
-_STRENGTH = 100
+_STRENGTH = 1000
 
 
 class _HashedTrees(NamedTuple):
@@ -103,22 +102,25 @@ class Labeller(Annotator):
     def choose(self, table: np.ndarray, trees: _HashedTrees, sentences: np.ndarray) -> np.ndarray:
         """The relation numbers of the sentences' words."""
         chosen, relations = [], np.arange(len(self.relations))
+        space = self.space_for(trees)
         for piece in np.array_split(sentences, len(sentences) // PIECE + 1):
             tokens, lengths = spans(trees.text.offsets, piece)
-            scores, given = self.score(table, self.features, trees, piece)[0], trees.given[tokens]
+            scores, given = self.score(table, trees, piece, space)[0], trees.given[tokens]
             scores[given >= 0] = np.where(given[given >= 0, None] == relations, 0, -np.inf)
             parsed = Corpus(offsets_of(lengths), {}, trees.heads[tokens])
             chosen.append(best_relations(scores, parsed, self._rules))
         return np.concatenate(chosen)
 
+    def space_for(self, trees: _HashedTrees) -> SentenceSpace:
+        return space_for(self.features, np.diff(trees.text.offsets).max(initial=0))
+
     def score(
-        self, table: np.ndarray, features: Features, trees: _HashedTrees, sentences: np.ndarray
+        self, table: np.ndarray, trees: _HashedTrees, sentences: np.ndarray, space: SentenceSpace
     ) -> tuple[np.ndarray, np.ndarray]:
         """The scores of the sentences' words by relation, and the slots of their features."""
         lengths = trees.text.offsets[sentences + 1] - trees.text.offsets[sentences]
-        slots = np.empty((lengths.sum(), len(features.pairs)), np.int32)
-        space = space_for(features, lengths.max(initial=0))
-        fill_slots(features, trees.text, trees.heads, sentences, space, slots)
+        slots = np.empty((lengths.sum(), len(self.features.pairs)), np.int32)
+        fill_slots(self.features, trees.text, trees.heads, sentences, space, slots)
         return class_scores(table, slots, len(self.relations))[:, : len(self.relations)], slots
 
 
@@ -147,32 +149,33 @@ class LabellerStage(PerceptronStage):
             "columns": strings(sources.values()),
             "relations": strings(relations),
         }
-        self._describe(usable(TEMPLATES.split(","), sources, earlier.get("templates", ())))
         if "guessed_head" in train.columns:
             train = replace(train, heads=train["guessed_head"].ids)
-        self._train = self._labeller.read(train)
-        # Row 0 is added to the scores of the root word, and row 1 to those of the others.
+        self._trees = train
+        self._describe(usable(TEMPLATES.split(","), sources, earlier.get("templates", ())))
+        # Row 0 is added to the scores of a root word, and row 1 to those of the others.
         self._barred = np.where(self._description["allowed"], 0, -np.inf).astype(np.float32)
-        can_be_found = (self._train.heads >= 0) & (self._barred[1 * (train.heads != 0), gold] == 0)
+        self._rows = 1 * (self._train.heads != 0)
+        can_be_found = (self._train.heads >= 0) & (self._barred[self._rows, gold] == 0)
         self._gold = np.where(can_be_found, gold, -1)
         self._dev = dev and (self._labeller.read(dev), dev["deprel"].lookup(self._labeller.numbers))
 
     def _describe(self, templates: list[str]) -> None:
         self._description["templates"] = strings(templates)
         self._labeller = Labeller(self._description, self.table)
+        self._train = self._labeller.read(self._trees)
+        self._space = self._labeller.space_for(self._train)
 
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
     ) -> tuple[np.ndarray, int]:
-        features, tokens = self._labeller.features, spans(self._train.text.offsets, sentences)[0]
-        random = np.random.default_rng([self.schedule.seed, step, 1])
-        features = subset(features, random.random(len(features.pairs)) >= _DROPOUT)
-        scores, slots = self._labeller.score(table, features, self._train, sentences)
-        scores += self._barred[1 * (self._train.heads[tokens] != 0)]
+        scores, slots = self._labeller.score(table, self._train, sentences, self._space)
+        tokens = spans(self._train.text.offsets, sentences)[0]
         gold = self._gold[tokens]
+        scores += self._barred[self._rows[tokens]]
         scores[np.arange(len(gold)), gold] -= _MARGIN
         found = np.where(gold < 0, gold, scores.argmax(1))
-        return class_updates(slots, gold, found), int(np.sum(found != gold))
+        return class_updates(slots, gold, found), int(np.count_nonzero(found != gold))
 
     def evaluate(self, table: np.ndarray) -> Scores:
         if not self._dev:

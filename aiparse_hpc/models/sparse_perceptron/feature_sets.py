@@ -95,6 +95,24 @@ c.word head_rank, c-1.word c.word, c.word c+1.word, h.word h+1.word, h-1.word h.
 c.suffix1 c.tag, h.tag c.tag c.conjunction, h.tag c.tag c.first_tag, h.fine h.feats c.tag,
 c.above c.tag, h.above h.tag
 """
+# A tagger's second choice lets the parser doubt the first.
+_RIVALS_IN_ARCS = "h.tag h.rival c.tag, h.tag c.tag c.rival"
+_RIVALS_IN_HIGHER_ORDER = """
+h.tag h.rival s.tag c.tag, h.tag s.tag c.tag c.rival, h.tag s.tag s.rival c.tag,
+g.tag h.tag h.rival c.tag, g.tag g.rival h.tag c.tag
+"""
+_RIVALS_BY_LABEL = """
+c.tag c.rival, h.tag h.rival, h.rival c.tag, h.tag c.rival, c-1.tag c-1.rival c.tag,
+c.tag c+1.tag c+1.rival
+"""
+_SPELLING = """
+h.stem c.stem, h.stem c.tag, h.tag c.stem, h.tag h.categories c.tag c.morph,
+h.tag c.case c+1.tag c+1.case, h.tag h.suffix1 c.tag c.suffix2, h.tag s.case c.case agreement
+"""
+_SPELLING_BY_LABEL = """
+c.prefix1 c.tag, h.prefix1 h.tag, h.suffix1 h.tag, c.suffix4, c.stem, h.stem,
+h.categories c.case, c.categories c.tag, h.tag c.tag c.case, h.lemma c.case
+"""
 # Word classes stand for the words (Koo, Carreras and Collins 2008). `?` is either fine kind.
 _CLASSES_IN_FILTER = "h.? c.tag, h.tag c.?"
 _CLASSES_IN_ARCS = """
@@ -119,12 +137,15 @@ def _listed(*groups: str, suffix: str = "") -> list[str]:
 # By the parser's order.
 FILTERS = {
     1: _listed(_FILTER, _CLASSES_IN_FILTER),
-    2: _listed(_FILTER, _FINER_FILTER, _CLASSES_IN_FILTER),
+    2: _listed(_FILTER, _FINER_FILTER, _RIVALS_IN_ARCS, _CLASSES_IN_FILTER),
 }
+_ALL_ARCS = ",".join([_ARCS, _RIVALS_IN_ARCS, _CLASSES_IN_ARCS])
 STANDARD = {
-    1: _listed(_ARCS, _GUIDED, _CLASSES_IN_ARCS),
-    2: _listed(_ARCS, _HIGHER_ORDER, _CLASSES_IN_ARCS, _CLASSES_IN_HIGHER_ORDER)
-    + _listed(_BY_LABEL, _CLASSES_BY_LABEL, suffix=" label"),
+    1: _listed(_ALL_ARCS, _GUIDED),
+    2: _listed(
+        _ALL_ARCS, _HIGHER_ORDER, _RIVALS_IN_HIGHER_ORDER, _CLASSES_IN_HIGHER_ORDER, _SPELLING
+    )
+    + _listed(_BY_LABEL, _RIVALS_BY_LABEL, _CLASSES_BY_LABEL, _SPELLING_BY_LABEL, suffix=" label"),
 }
 
 _ORIGINAL_POSITIONS = ["distance", "h.position c.position"]

@@ -34,7 +34,7 @@ from aiparse_hpc.structures.roots import has_several_roots
 # A template has two weights, and a first update moves each by about one unit.
 _MARGIN_PER_TEMPLATE = 2 * UNIT
 # How firmly a stored model's weights are held; see `PerceptronStage.start_from`.
-_STRENGTH = 100
+_STRENGTH = 1000
 
 
 class Filter:

@@ -34,11 +34,14 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
         return data
 
     def treebanks(self, world: World, data: Data, trained: Trained) -> Treebanks:
-        """Without tags, word classes take their place, unless `init` learnt to do without."""
+        """With the tagger's second choices. Where there are no tags, word classes take their place,
+        unless the model that `init` names learnt to do without."""
         treebanks = super().treebanks(world, data, trained)
         sources, (fine, coarse, of_vectors) = treebanks.sources, CLASS_COLUMNS
+        if "rival" in treebanks.train.columns:
+            sources = sources | {"rival": "rival"}
         if "tag" in sources:
-            return treebanks
+            return replace(treebanks, sources=sources)
         known = self.start.reads if self.start else sources
         classes = [name for name in (coarse, fine, of_vectors) if name in known and name in sources]
         stand_ins = dict(zip(("tag", "fine"), classes, strict=False))

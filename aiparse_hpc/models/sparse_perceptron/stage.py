@@ -32,7 +32,7 @@ _MARGINS = {1: 90, 2: 300}
 # The values of `Schedule.averaging`.
 _AVERAGING = {"none": 0, "even": 1, "recent": 3}
 # How firmly a stored model's weights are held; see `PerceptronStage.start_from`.
-_STRENGTH = 100
+_STRENGTH = 1000
 # The gold trees' features are listed for so many words at a time, to bound the memory.
 _TOKENS_AT_ONCE = 20_000
 
