@@ -51,7 +51,7 @@ def test_imports_run_one_way():
                 assert ORDER.index(rest[0]) >= ORDER.index(parts[0]), (parts, rest)
                 assert (parts[0], rest[0]) != ("models", "models") or parts[1] == rest[1], parts
     users = {parts[parts[0] == "models"] for parts in importers.pop("torch")}
-    assert users == {"neural", "dep2label", "biaffine"}
+    assert users == {"neural", "dep2label", "biaffine", "spans"}
     assert importers == {
         "h5py": {("training", "checkpoint.py")},
         "mpi4py": {("parallel", "mpi.py")},

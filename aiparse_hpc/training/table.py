@@ -27,6 +27,7 @@ MODELS = {
     "charniak": "charniak",
     "dep2label": "dep2label",
     "biaffine": "biaffine",
+    "spans": "spans",
 }
 _PACKAGE = "aiparse_hpc.models"
 

@@ -1,23 +1,21 @@
-"""The settings of a constituency run, and the reading of its treebanks."""
+"""The settings of a constituency run, and what it infers from its treebanks."""
 
 import logging
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from aiparse_hpc.corpus.formats.brackets import parse_brackets, read_brackets
-from aiparse_hpc.corpus.normal_forms import normalised
+from aiparse_hpc.corpus.formats.brackets import parse_brackets
 from aiparse_hpc.corpus.rooting import rooted
 from aiparse_hpc.corpus.treebank import Treebank
-from aiparse_hpc.errors import InputError, attempt_all
+from aiparse_hpc.errors import InputError
+from aiparse_hpc.interfaces.brackets import BracketRecipe
 from aiparse_hpc.interfaces.recipe import Data
 from aiparse_hpc.interfaces.settings import HeldOutSettings
-from aiparse_hpc.interfaces.supervised import SupervisedRecipe, SupervisedSettings
+from aiparse_hpc.interfaces.supervised import SupervisedSettings
 from aiparse_hpc.models.charniak.grammar.counts import UNIT_MASS
 from aiparse_hpc.models.charniak.grammar.inventory import Encoded, Inventory
 from aiparse_hpc.models.charniak.grammar.labels import Labels
@@ -63,7 +61,7 @@ class _HeldOut:
         return self.description
 
 
-class BracketRecipe(SupervisedRecipe[CharniakSettings]):
+class GrammarReading(BracketRecipe[CharniakSettings]):
     def read(self) -> Data:
         settings = self.settings.data
         data: Data = {}
@@ -74,56 +72,13 @@ class BracketRecipe(SupervisedRecipe[CharniakSettings]):
             log.info(f"data.parameters: read {', '.join(parameters.files)}")
         fixes = parameters.files.get("bugFix.txt")
         extra = [parse_brackets([[fixes]]).without_empty_elements().trees] if fixes else []
-        readers = self._corpus_readers()
-        others = (partial(self._read_trees, k, *place) for k, place in settings.held_out.items())
-        parts = attempt_all(*readers, *others)
-        held_out = dict(zip(settings.held_out, parts[len(readers) :], strict=True))
-        trees, parts = Treebank.join(parts[: len(readers)]), parts[: len(readers)]
-        kept, in_fold = self.divide(len(trees), np.zeros(0, int))
-        held_out |= {"data.test": _chosen(trees, in_fold)} if settings.fold else {}
-        weights = np.repeat(settings.weights or [1.0], list(map(len, parts)))[kept]
-        data["data.train"] = train = self._training_set(
-            _chosen(trees, kept), weights, extra, parameters
-        )
-        corpora = {"data.train": train.corpus} | {k: held.corpus for k, held in held_out.items()}
-        self.refuse_overlaps(corpora)
-        self.sizes = {k: {"sentences": len(c), "tokens": c.tokens} for k, c in corpora.items()}
-        self.besides = {key: held_out[key] for key in self.scored_keys if key in held_out}
-        if "data.dev" in held_out:
-            data["data.dev"] = self._held_out(held_out["data.dev"], extra, train.inventory)
+        trees, weights, dev = self.read_trees()
+        data["data.train"] = train = self._training_set(trees, weights, extra, parameters)
+        if dev:
+            data["data.dev"] = self._held_out(dev, extra, train.inventory)
         else:
             log.info("there is no data.dev, so the back-off weights keep their defaults")
         return data
-
-    def _read_trees(self, key: str, paths: Sequence[Path], sections: list[int] | None) -> Treebank:
-        files = self.find_files(key, paths, sections)
-        skipped: list[str] | None = [] if self.settings.data.skip_bad else None
-        source = read_brackets(files, self.settings.data.encoding, skipped)
-        self.note_skipped(key, skipped or [])
-        trees = source.without_empty_elements().trees
-        if not len(trees):
-            raise InputError(f"{key}: no trees in {', '.join(map(str, paths))}")
-        if self.settings.data.normalise:
-            trees = Treebank(normalised(trees.labels), trees.depths, normalised(trees.forms))
-        origin = str(files[0]) if len(files) == 1 else f"{len(files):,} files"
-        log.info(f"{key}: {len(trees):,} trees, {len(trees.forms.ids):,} tokens from {origin}")
-        return trees
-
-    def _corpus_readers(self) -> list[Callable[[], Treebank]]:
-        """One for each weighted corpus, or one for all."""
-        data = self.settings.data
-        groups = [[path] for path in data.train] if data.weights else [data.train]
-        # Sections apply to the folders among the corpora.
-        in_sections = [any(map(Path.is_dir, group)) for group in groups]
-        return [
-            partial(
-                self._read_trees,
-                "data.train",
-                group,
-                data.sections if has or not any(in_sections) else None,
-            )
-            for group, has in zip(groups, in_sections, strict=True)
-        ]
 
     def _training_set(
         self,
@@ -134,7 +89,7 @@ class BracketRecipe(SupervisedRecipe[CharniakSettings]):
     ) -> TrainingSet:
         grammar = self.settings.grammar
         trees, top = rooted(Treebank.join([trees, *extra]))
-        weights = np.append(weights / weights.mean(), np.ones(len(trees) - len(weights)))
+        weights = np.append(weights, np.ones(len(trees) - len(weights)))
         labels = Labels.infer(trees, parameters.classes())
         _check_size(labels)
         language = grammar.language or labels.guess_language()
@@ -158,10 +113,6 @@ class BracketRecipe(SupervisedRecipe[CharniakSettings]):
             )
             trees = trees.without(np.repeat(skipped, np.diff(trees.offsets)))
         return _HeldOut(inventory.encode(trees) if len(trees) else None, description)
-
-
-def _chosen(trees: Treebank, kept: np.ndarray) -> Treebank:
-    return trees.without(np.repeat(~kept, np.diff(trees.offsets)))
 
 
 def _check_size(labels: Labels) -> None:

@@ -1,37 +1,22 @@
 """The Charniak constituency parser and language model."""
 
-from pathlib import Path
-
-from aiparse_hpc.corpus.corpus import Corpus
-from aiparse_hpc.corpus.formats.lines import Block
-from aiparse_hpc.corpus.profile import InputCheck, profile_of_words, require_words
-from aiparse_hpc.corpus.treebank import Treebank
-from aiparse_hpc.errors import InputError, SentenceError
+from aiparse_hpc.corpus.profile import InputCheck, profile_of_words
+from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Scores, Stage
-from aiparse_hpc.models.charniak.reading import BracketRecipe, CharniakSettings
+from aiparse_hpc.models.charniak.reading import CharniakSettings, GrammarReading
 from aiparse_hpc.models.charniak.settings import SearchSettings
 from aiparse_hpc.parallel.world import World
 
 
-class CharniakRecipe(BracketRecipe):
+class CharniakRecipe(GrammarReading):
     schema = CharniakSettings
-    sample = ("train.mrg", "dev.mrg")
     prediction_keys = (
-        *BracketRecipe.prediction_keys,
+        *GrammarReading.prediction_keys,
         "guide.weight",
         *(f"search.{key}" for key in SearchSettings.model_fields),
     )
-
-    def read(self) -> Data:
-        data = super().read()
-        try:
-            if self.settings.check_input:
-                require_words(data["data.train"].corpus)
-        except SentenceError as error:
-            raise InputError(f"{self.settings.data.train[0]}: {error}") from None
-        return data
 
     def own_stages(self) -> list[StagePlan]:
         return [
@@ -58,17 +43,7 @@ class CharniakRecipe(BracketRecipe):
         plain = {"nbest": None, "tags": "predicted", "write": "trees"}
         search = self.settings.search.model_copy(update=plain)
         parser = CharniakRecipe(self.settings.model_copy(update={"search": search}), self.models)
-        return BracketRecipe.test_scores(parser, world, data, trained)
-
-    def score(self, gold: Treebank, predicted: Corpus) -> Scores:
-        from aiparse_hpc.scoring.brackets import Parameters, totals
-        from aiparse_hpc.scoring.evalb import evaluate_brackets
-
-        ours, theirs = ([Block.of("", t)] for t in (gold.lines(), [*predicted.sentences["tree"]]))
-        found = evaluate_brackets(ours, theirs, [Path()] * 2, Parameters.standard())
-        scores, sums = found.scores(), totals(found.comparisons)
-        counts = {"gold_brackets": sums["gold"], "predicted_brackets": sums["test"]}
-        return {name: scores[name] for name in ("f1", "precision", "recall")} | counts
+        return GrammarReading.test_scores(parser, world, data, trained)
 
     def input_check(self, trained: Trained) -> InputCheck:
         words = [w for w in trained["charniak"]["words"] if not w.startswith("<unknown ")]

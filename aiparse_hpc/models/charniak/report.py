@@ -6,11 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import offsets_of
-from aiparse_hpc.corpus.formats.brackets import parse_brackets
-from aiparse_hpc.corpus.formats.lines import Block
-from aiparse_hpc.corpus.treebank import Treebank
-from aiparse_hpc.errors import InputError
-from aiparse_hpc.interfaces.drawing import new_figure, shorten
+from aiparse_hpc.interfaces.phrase_plot import phrase_drawing
 from aiparse_hpc.interfaces.report import Report, View
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.interfaces.tables import Table, largest
@@ -22,8 +18,6 @@ from aiparse_hpc.models.charniak.recipe import CharniakRecipe, CharniakSettings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_MOST_DRAWN = 150
 
 
 def tables(model: TrainedModel, top: int) -> list[Table]:
@@ -108,50 +102,14 @@ def _unknown_words(inventory: Inventory, arrays: Arrays, top: int) -> list[list[
     ]
 
 
-def _parse(model: TrainedModel, view: View) -> Treebank:
-    sentence = view.read_sentence(model, ["form"], yields=True)
-    if sentence.tokens > _MOST_DRAWN:
-        raise InputError(f"sentence {view.sentence}: a drawing holds at most {_MOST_DRAWN} words")
+def tree_drawing(model: TrainedModel, view: View) -> "Figure":
+    """Of the best tree, whatever `predict` is set to write."""
     search = {k: v for k, v in model.settings["search"].items() if k not in ("nbest", "tags")}
     settings = CharniakSettings.model_validate(
         model.settings | {"search": search | {"write": "trees"}}
     )
     parser = TrainedModel(CharniakRecipe(settings, model.recipe.models), model.stages)
-    lines = parser.pipeline(sentence).sentences["tree"]
-    return parse_brackets([[Block.of("", lines)]]).trees
-
-
-def tree_drawing(model: TrainedModel, view: View) -> "Figure":
-    """The words on one line, and each phrase a level above its tallest child."""
-    trees = _parse(model, view)
-    labels, words = trees.labels.tokens(), [shorten(word) for word in trees.forms.tokens()]
-    widths = np.maximum([len(word) + (not word.isascii()) * len(word) for word in words], 4) + 1.5
-    left, right = np.full(len(labels), np.inf), np.full(len(labels), -np.inf)
-    left[trees.is_leaf] = right[trees.is_leaf] = np.cumsum(widths) - widths / 2
-    heights = trees.is_leaf.astype(int)
-    for node in range(len(labels) - 1, 0, -1):
-        parent, middle = trees.parents[node], (left[node] + right[node]) / 2
-        left[parent], right[parent] = min(left[parent], middle), max(right[parent], middle)
-        heights[parent] = max(heights[parent], heights[node] + 1)
-    x = (left + right) / 2
-    figure = new_figure(max(3, 0.075 * widths.sum()), 0.42 * heights[0] + 0.9)
-    axes = figure.subplots()
-    for node, parent in enumerate(trees.parents):
-        colour = "0.4" if trees.is_leaf[node] else "C0"
-        axes.text(x[node], heights[node], labels[node], ha="center", va="center", color=colour)
-        if parent >= 0:
-            ys = (
-                heights[node] + 0.22,
-                heights[parent] - 0.4,
-                heights[parent] - 0.4,
-                heights[parent] - 0.2,
-            )
-            axes.plot([x[node], x[node], x[parent], x[parent]], ys, color="0.6", linewidth=0.8)
-    for place, word in zip(x[trees.is_leaf], words, strict=True):
-        axes.text(place, 0.45, word, ha="center", va="center")
-    axes.set(xlim=(0, widths.sum()), ylim=(0, heights[0] + 0.4), title=f"sentence {view.sentence}")
-    axes.set_axis_off()
-    return figure
+    return phrase_drawing(parser, view)
 
 
 REPORT = Report(tables, {"tree": tree_drawing})

@@ -1,0 +1,23 @@
+"""Settings of the span parser."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from aiparse_hpc.interfaces.settings import HeldOutSettings
+from aiparse_hpc.interfaces.supervised import SupervisedSettings
+from aiparse_hpc.neural.settings import NetworkSettings, NeuralSettings
+
+
+class SpanNetwork(NetworkSettings):
+    span_size: int = Field(256, ge=1, le=4096)
+    """The length of a word's vector as a span's first word, and as its last."""
+    label_size: int = Field(128, ge=1, le=4096)
+    """The same for labels."""
+
+
+class SpanSettings(NeuralSettings, SupervisedSettings):
+    data: HeldOutSettings
+    init: Path | None = None
+    """A trained run to go on from, which stays as it is. Its settings are this run's defaults."""
+    network: SpanNetwork = Field(default_factory=SpanNetwork)
