@@ -23,6 +23,7 @@ _EARLIER_DEFAULTS = {
     ("data", "several_roots"): False,
     ("data", "calibrate"): False,
     ("tagger", "method"): "chain",
+    ("tagger", "epochs"): 8,
     ("crf", "theta_spread"): 1.0,
 }
 
