@@ -60,7 +60,9 @@ def command(
     if to_file and (output.suffix.lower() not in _FORMATS or len(kinds) > 1):
         raise InputError(f"{output}: name a folder or, for one kind, a {', '.join(_FORMATS)} file")
     inputs = [*paths, *filter(None, [view.source])]
-    if len(inputs) == 1 and is_treebank(paths[0]) and {*kinds} <= {"tree"}:
+    if len(inputs) == 1 and is_treebank(paths[0]):
+        if {*kinds} - {"tree"}:
+            raise InputError(f"{paths[0]} is a treebank, whose one plot is `tree`; or name a run")
         figure = draw_given_tree(replace(view, source=paths[0]))
         click.echo(
             save(figure, output if to_file else refuse_stranger(output / "tree.png"), inputs)

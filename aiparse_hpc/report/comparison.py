@@ -70,6 +70,14 @@ def are_dev_scores(scores: Mapping[str, float], settings: Mapping[str, Any]) -> 
     return bool(scores) and "dev" in settings.get("data", {})
 
 
+def beside_test(
+    final: Mapping[str, float], stages: Iterable[Mapping[str, float]], test: Container[str]
+) -> Figures:
+    """The final scores, and those of earlier stages, such as a tagger, that the test set has."""
+    earlier = {name: score for scores in stages for name, score in scores.items() if name in test}
+    return {**final, **{name: score for name, score in earlier.items() if name not in final}}
+
+
 def figures_of(
     scores: Mapping[str, float],
     test: Mapping[str, float],
@@ -117,8 +125,9 @@ def groups_of(
         group = groups.setdefault(key := (name, *varied.values()), Group(name, varied))
         figures = None
         if metrics := {} if folder in unfinished else read_metrics(folder):
-            scores, stages = metrics["scores"], [*metrics["stages"].values()]
-            figures = figures_of(scores, metrics.get(TEST, {}), metrics.get("sizes", {}), stages)
+            stages, test = [*metrics["stages"].values()], metrics.get(TEST, {})
+            scores = beside_test(metrics["scores"], (stage["scores"] for stage in stages), test)
+            figures = figures_of(scores, test, metrics.get("sizes", {}), stages)
             group.is_scored_on_dev = are_dev_scores(scores, metrics.get("settings", {}))
         folds.setdefault((key, seed), []).append(figures)
     for (key, _), members in folds.items():

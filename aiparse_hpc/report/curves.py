@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_PANELS_PER_ROW, _MOST_TICKS = 3, 8
+_PANELS_PER_ROW, _MOST_TICKS, _TITLE_LETTERS = 3, 8, 40
 _COLOURS, _DASHES = 10, ("-", "--", ":", "-.")
 _LIMIT_IN_NAME = re.compile(r",data\.limit=[^, ]*")
 
@@ -34,16 +34,18 @@ def _panels(count: int, height: float, margins: tuple[float, float], **options: 
     return figure, panels[:count]
 
 
-def _series(run: Run, last_stage: str) -> dict[tuple[str, str], list[tuple[int, float]]]:
+def _series(
+    run: Run, last_stages: dict[str, str]
+) -> dict[tuple[str, str], list[tuple[int, float]]]:
     """Steps and values, by stage and column. A score that comes once makes no curve.
 
-    The scores of a model's last stage go under no name, so that all models share their panels.
+    The last stage that has a score goes under no name, so that all models share its panel.
     """
     series: dict[tuple[str, str], list[tuple[int, float]]] = {}
     for row in run.history:
         for name in row:
             if name == "objective" or name not in FIXED_COLUMNS:
-                stage = "" if name != "objective" and row["stage"] == last_stage else row["stage"]
+                stage = "" if row["stage"] == last_stages.get(name) else row["stage"]
                 series.setdefault((stage, name), []).append((row["step"], row[name]))
     return {key: found for key, found in series.items() if len(found) > 1 or key[1] == "objective"}
 
@@ -52,12 +54,12 @@ def _title(figure: str, groups: list[Group]) -> str:
     return max((group.title(figure) for group in groups), key=len)
 
 
-def _last_stages(runs: list[Run]) -> dict[str, str]:
-    """By model, the last stage that has scores. A finished run knows best."""
-    last = {}
+def _last_stages(runs: list[Run]) -> dict[str, dict[str, str]]:
+    """By model and score, the last stage that has it. A finished run knows best."""
+    last: dict[str, dict[str, str]] = {}
     for run in sorted(runs, key=lambda run: run.metrics.get("status") == "finished"):
-        scored = [row["stage"] for row in run.history if row.keys() - FIXED_COLUMNS]
-        last[run.metrics.get("model", "")] = scored[-1] if scored else ""
+        stages = {name: row["stage"] for row in run.history for name in row.keys() - FIXED_COLUMNS}
+        last.setdefault(run.metrics.get("model", ""), {}).update(stages)
     return last
 
 
@@ -82,7 +84,9 @@ def curves(runs: list[Run], wanted: Sequence[str] = ()) -> "Figure":
         raise InputError(f"{runs[0].path} has not completed a step yet")
     shown = _chosen([column for _, column in keys], wanted)
     keys = [key for key in keys if key[1] in shown]
-    last_stage = ", ".join(filter(None, dict.fromkeys(last.values())))
+    if len(last) > 1 and not wanted:  # What one model alone has compares nothing.
+        shared = (k for k in keys if sum(any(k in s for s in some) for _, some in groups) > 1)
+        keys = list(shared) or keys
     legend_rows = math.ceil(len(groups) / 2) if len(groups) > 1 else 0
     figure, panels = _panels(len(keys), 3, (0, 0.3 + 0.2 * legend_rows))
     lines = {}
@@ -97,9 +101,9 @@ def curves(runs: list[Run], wanted: Sequence[str] = ()) -> "Figure":
                     linewidth=1.2,
                     marker="." if len(points) < 30 else "",
                 )
-        axes.set(
-            title=stage or fill(last_stage, 40), xlabel="step", ylabel=_title(column, compared)
-        )
+        stages = [stage] if stage else [one[column] for one in last.values() if column in one]
+        title = fill(", ".join(dict.fromkeys(stages)), _TITLE_LETTERS)
+        axes.set(title=title, xlabel="step", ylabel=_title(column, compared))
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
         axes.grid(alpha=0.25)
     if legend_rows:

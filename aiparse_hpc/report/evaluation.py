@@ -127,7 +127,8 @@ class _Input:
         return list(chain(self.first.blocks, *others))
 
     def stretches(self) -> Iterator[Source]:
-        files, whole = [self.first, *self.rest], self.first.has_columns and _SCORED_COLUMNS
+        files: list[Path | File] = [self.first, *self.rest]
+        whole = self.first.has_columns and _SCORED_COLUMNS
         for source in stream_source(files, _CHECKED_COLUMNS, self.reading, whole, self.is_output):
             columns = {n: c for n, c in source.corpus.columns.items() if n in _SCORED_COLUMNS}
             yield replace(source, corpus=canonical(replace(source.corpus, columns=columns)))

@@ -14,6 +14,7 @@ from aiparse_hpc.report.comparison import (
     Figures,
     Group,
     are_dev_scores,
+    beside_test,
     comparison_table,
     figures_of,
     pooled,
@@ -76,7 +77,7 @@ class Inspection:
         stages = {s: self.run.scores.get(s) or latest.get(s, {}) for s in latest | self.run.scores}
         stages = {stage: scores for stage, scores in stages.items() if scores}
         if test := {name: s for name, s in self.run.test.items() if OF_TEST + name not in COUNTS}:
-            stages = {f"{stage} (dev)": scores for stage, scores in stages.items()} | {"test": test}
+            stages["test"] = test
         names = dict.fromkeys(name for scores in stages.values() for name in scores)
         rows = [(name, *(scores.get(name) for scores in stages.values())) for name in names]
         return Table("Scores", ("score", *stages), rows)
@@ -175,7 +176,8 @@ def _fold(run: Run) -> tuple[int, ...]:
 def _figures(run: Run) -> Figures | None:
     if run.metrics.get("status") != "finished":
         return None
-    return figures_of(run.final_scores, run.test, run.metrics.get("sizes", {}), run.history)
+    scores = beside_test(run.final_scores, run.scores.values(), run.test)
+    return figures_of(scores, run.test, run.metrics.get("sizes", {}), run.history)
 
 
 def group_runs(runs: list[Run]) -> list[tuple[Group, list[Run]]]:

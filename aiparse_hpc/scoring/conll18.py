@@ -78,7 +78,7 @@ def judge(alignment: Alignment) -> dict[str, np.ndarray]:
 def conll18_ratios(alignment: Alignment, right: Mapping[str, np.ndarray]) -> dict[str, Ratio]:
     """Each F1 and its details, by gold sentence."""
     ours, theirs, count = alignment.gold_homes, alignment.system_homes, alignment.count
-    ratios = {}
+    ratios: dict[str, Ratio] = {}
     for name, units in (("tokens", alignment.tokens), ("sentences", alignment.sentences)):
         totals = count(ours[units.gold]), count(theirs[units.system])
         ratios |= _ratios(name, count(ours[units.shared]), *totals)

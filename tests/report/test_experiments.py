@@ -87,7 +87,7 @@ def test_inspect_shows_test_beside_dev_and_keeps_them_apart(swept):
         found = inspect(source).as_dict()
         assert (found["scores"], found["test"]) == (dev, test)
         assert found["sizes"] == metrics(run)["sizes"]
-    row = {"score": "upos", "tagger (dev)": dev["upos"], "test": test["upos"]}
+    row = {"score": "upos", "tagger": dev["upos"], "test": test["upos"]}
     assert row in inspect(run).scores().records()
     (row,) = csv.DictReader(io.StringIO(printed(inspect_command, run, "--scores=upos", "--as=csv")))
     assert (float(row["dev upos"]), float(row["test upos"])) == (dev["upos"], test["upos"])

@@ -199,6 +199,13 @@ def test_runs_that_differ_only_in_seed_are_pooled(crf, kernel, tmp_path):
     assert plot(runs, "scores")._repr_png_().startswith(PNG)
 
 
+def test_different_parsers_share_one_axis_for_a_score(kernel, sample, tmp_path):
+    sparse = train_parser(sample, tmp_path, "sparse-perceptron")
+    (axes,) = plot([kernel, sparse], "curves", scores=["uas"]).axes
+    for line, model in zip(axes.lines, (kernel, sparse), strict=True):
+        assert line.get_ydata().tolist() == [row["uas"] for row in model.history if "uas" in row]
+
+
 def test_a_corpus_s_words_stay_text(tmp_path):
     words = ["<script>alert(1)</script>", "$\\nosuch{$", "\x1b[2J", "&amp;"]
     (tmp_path / "text").write_text(" ".join(words) + "\n")
