@@ -153,7 +153,9 @@ def _size(group: Group) -> float:
 def learning(runs: list[Run], wanted: Sequence[str] = ()) -> "Figure":
     """Each score by the number of sentences that were trained on, with its spread over seeds."""
     if not (series := by_size(runs)):
-        raise InputError("a learning curve needs finished runs that differ in data.limit")
+        raise InputError(
+            "a learning curve needs finished supervised runs that differ in data.limit"
+        )
     groups = [group for one in series for group in one]
     figures = _chosen(figure_names(groups), wanted)
     # By default, the scores that the test set has, or else all of dev.

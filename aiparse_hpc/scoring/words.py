@@ -147,6 +147,9 @@ class WordFindings(Findings):
                 names += _ORACLES * self._is_nbest
             if "deprel" not in gold.filled:  # Blanks would match, and LAS would equal UAS.
                 names = [name for name in names if name not in _LABELLED]
+        if not (names or classes or tags):  # A tagger may be right throughout.
+            filled = (gold.filled & self._predicted.filled) - self._numeric
+            names = [name for name in _TAG_COLUMNS if name in filled]
         if names and not (classes or tags):
             return names, None
         classes = classes or tags or "xpos"

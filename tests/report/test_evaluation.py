@@ -147,6 +147,10 @@ def test_tags_brackets_and_classes_are_compared(gold, worse, better, score):
     assert compared[score]["p_value"] < 0.01 < compared[score]["interval"][0]
 
 
+def test_a_perfect_tagger_gets_its_accuracy():
+    assert evaluate(*write(gold=tree("_ _ _")), "gold") == {"upos": 100}
+
+
 def test_an_analysis_counts_by_relation_distance_length_and_tag():
     out = RIGHT + tree("3 0 2", "obj root obj", "N V V")
     tables = evaluate(*write(gold=RIGHT * 2, out=out), by="relation,distance,length,tag")[
