@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 from trees import all_trees, is_projective, is_tree
 
+from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.structures.all_trees.completion import complete_tree
 from aiparse_hpc.structures.all_trees.k_best import k_best_trees
 from aiparse_hpc.structures.all_trees.marginals import arc_marginals
 from aiparse_hpc.structures.limits import LONGEST_PARSED
+from aiparse_hpc.structures.projectivity import choose_decoder
+from aiparse_hpc.structures.roots import has_several_roots, with_single_roots
 from aiparse_hpc.structures.spanning import best_tree
 
 KINDS = pytest.mark.parametrize(
@@ -95,3 +98,12 @@ def test_a_completion_keeps_any_given_arcs_and_is_the_best_that_does(projective,
             assert is_projective(heads)
         if (best := totals(scores, trees).max(initial=-np.inf)) > -np.inf:
             assert totals(scores, heads) == pytest.approx(best, rel=1e-5, abs=1e-5)
+
+
+def test_roots_and_crossings_of_partly_annotated_trees_rest_on_the_known_arcs():
+    corpus = Corpus(np.array([0, 3, 5, 8]), {}, np.array([0, 0, 2, -1, 1, 3, -1, 0], np.int32))
+    assert has_several_roots(corpus) and choose_decoder("auto", corpus) == "eisner"
+    single = with_single_roots(corpus)
+    assert single.heads.tolist() == [2, 0, 2, -1, 1, 3, -1, 0] and not has_several_roots(single)
+    crossing = Corpus(np.array([0, 4]), {}, np.array([3, 4, -1, -1], np.int32))
+    assert choose_decoder("auto", crossing) == "mst"
