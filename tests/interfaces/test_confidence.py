@@ -222,7 +222,7 @@ def test_no_probability_comes_from_sentences_that_were_trained_on(kind, sample, 
     path.write_text(text)
     dev = {"data.dev": None} if kind == "too small" else {"data.dev": path, "data.overlap": True}
     run = train(SPARSE, sample, tmp_path / "run", {"data.train": path} | dev)
-    with pytest.raises(InputError, match="needs a calibrated model.*data.dev="):
+    with pytest.raises(InputError, match=r"needs a calibrated model.*data.dev="):
         predict(run, text, tmp_path, {"confidence": True})
 
 
