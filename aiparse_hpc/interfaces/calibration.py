@@ -5,12 +5,13 @@ then goes through a rising map of three parameters (beta calibration; Kull et al
 
     logit(probability) = a * log(m) - b * log(1 - m) + c
 
-A model stores the temperature, and the parser's scores and mistakes on held-out sentences, but
-none of their words. The map is fitted to those when it is wanted, in a few hundredths of a second,
-so that a run neither compiles nor loads the kernels of the marginals.
+A model stores the parser's scores and mistakes on held-out sentences, but none of their words. The
+temperature and the map are fitted to those when they are wanted, which is quick, so that a run
+neither compiles nor loads the kernels of the marginals.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -25,11 +26,18 @@ _REACH, _VERY_LONG, _MOST_HEADS = 9.0, 200, 8
 _EDGE = 0.01
 # The map starts as the identity, and a Gaussian prior of this precision holds it near that.
 _IDENTITY, _PRIOR = np.array([1.0, 1.0, 0.0]), 10.0
-_BISECTIONS, _NEWTON_STEPS = 14, 12
+_NEWTON_STEPS = 10
+# Trees are surer than single words, so their temperature is higher, but at most by this factor.
+_HOTTEST = 6
+# The search for the temperature sums over the trees of about so many words.
+_TEMPERATURE_WORDS = 2_000
+
+# A sentence's predicted heads, and its arcs' scores.
+Parse = tuple[np.ndarray, np.ndarray]
 
 
 def calibration_arrays(
-    parses: Sequence[tuple[np.ndarray, np.ndarray]],
+    parses: Sequence[Parse],
     gold: np.ndarray,
     projective: bool,
     several_roots: bool,
@@ -37,12 +45,11 @@ def calibration_arrays(
     """What a model stores, given each held-out sentence's predicted heads and arc scores."""
     heads = np.concatenate([tree for tree, _ in parses])
     outcomes = np.where(gold == NO_HEAD, -1, heads == gold).astype(np.int8)
-    # One more word is counted as right and one as wrong, so that no parser seems infallible.
-    accuracy = (np.count_nonzero(outcomes == 1) + 1) / (np.count_nonzero(outcomes >= 0) + 2)
-    temperature = _temperature([scores for _, scores in parses], accuracy)
+    temperature = _HOTTEST * _word_temperature([s for _, s in parses], _accuracy(outcomes))
     weights = [arc_weights(scores, tree, temperature).ravel() for tree, scores in parses]
     present = np.isfinite(flat := np.concatenate(weights))
     return {
+        # The weights are scores divided by this, which is the highest temperature to be tried.
         "temperature": np.array(temperature),
         "projective": np.array(projective, np.uint8),
         "several_roots": np.array(several_roots, np.uint8),
@@ -56,7 +63,7 @@ def calibration_arrays(
     }
 
 
-def _temperature(matrices: Sequence[np.ndarray], accuracy: float) -> float:
+def _word_temperature(matrices: Sequence[np.ndarray], accuracy: float) -> float:
     """That at which, on average, a word's softmax gives its best head the parser's accuracy."""
     rows = [np.where(np.eye(len(m), dtype=bool), -np.inf, m).T[1:] for m in matrices]
     widths = np.repeat([row.shape[1] for row in rows], [len(row) for row in rows])
@@ -65,12 +72,26 @@ def _temperature(matrices: Sequence[np.ndarray], accuracy: float) -> float:
     words = words[is_arc]
     lags = scores[is_arc] - bests[words].astype(np.float64)
     typical = float(np.median(-lags[lags < 0])) if (lags < 0).any() else 1.0
-    low, high = typical / 1e5, typical * 10
-    for _ in range(_BISECTIONS):
+
+    def sureness(temperature: float) -> float:
+        return np.mean(1 / np.bincount(words, np.exp(lags / temperature)).clip(1))
+
+    return _crossing(sureness, accuracy, typical / 1e5, typical * 10, steps=10)
+
+
+def _crossing(
+    falling: Callable[[float], float], target: float, low: float, high: float, steps: int
+) -> float:
+    """Where a function meets its target, by bisection on a logarithmic scale."""
+    for _ in range(steps):
         middle = (low * high) ** 0.5
-        is_too_sure = np.mean(1 / np.bincount(words, np.exp(lags / middle)).clip(1)) > accuracy
-        low, high = (middle, high) if is_too_sure else (low, middle)
-    return high
+        low, high = (middle, high) if falling(middle) > target else (low, middle)
+    return (low * high) ** 0.5
+
+
+def _accuracy(outcomes: np.ndarray) -> float:
+    """One more word counts as right and one as wrong, so that no parser seems infallible."""
+    return (np.count_nonzero(outcomes == 1) + 1) / (np.count_nonzero(outcomes >= 0) + 2)
 
 
 def arc_weights(scores: np.ndarray, tree: np.ndarray, temperature: float) -> np.ndarray:
@@ -93,27 +114,39 @@ def arc_weights(scores: np.ndarray, tree: np.ndarray, temperature: float) -> np.
 
 class Calibration:
     def __init__(self, stored: Arrays) -> None:
-        self.temperature = float(stored["temperature"])
-        is_known = stored["outcomes"] >= 0
-        marginals = np.concatenate(list(_stored_marginals(stored)))
-        self._map = _fitted_map(_features(marginals[is_known]), stored["outcomes"][is_known])
+        sentences, outcomes = _stored_sentences(stored), stored["outcomes"]
+        kind = bool(stored["projective"]), bool(stored["several_roots"])
+        # The temperature is that at which the mean marginal of the chosen arcs is their accuracy.
+        few = np.arange(len(sentences)) % -(-len(outcomes) // _TEMPERATURE_WORDS) == 0
+        some, target = list(compress(sentences, few)), _accuracy(outcomes)
+        share = _crossing(lambda t: _marginals(some, t, *kind).mean(), target, 1 / 16, 1, steps=5)
+        self.temperature = share * float(stored["temperature"])
+        marginals, is_known = _marginals(sentences, share, *kind), outcomes >= 0
+        self._map = _fitted_map(_features(marginals[is_known]), outcomes[is_known])
 
     def __call__(self, marginals: np.ndarray) -> np.ndarray:
         """The probabilities that the heads with these marginals are right."""
         return _logistic(_features(marginals), self._map)
 
 
-def _stored_marginals(stored: Arrays) -> Iterator[np.ndarray]:
-    """Those of each held-out sentence's predicted arcs."""
-    lengths = stored["lengths"].astype(np.int64)
-    ends = offsets_of((lengths + 1) ** 2)
-    flat = np.full(ends[-1], -np.inf)
+def _stored_sentences(stored: Arrays) -> list[Parse]:
+    sizes = stored["lengths"].astype(np.int64) + 1
+    flat = np.full(np.sum(sizes**2), -np.inf)
     flat[np.flatnonzero(np.unpackbits(stored["present"]))] = stored["weights"]
-    kind = bool(stored["projective"]), bool(stored["several_roots"])
-    trees = np.split(stored["heads"], offsets_of(lengths)[1:-1])
-    for tree, weights in zip(trees, np.split(flat, ends[1:-1]), strict=True):
-        size = len(tree) + 1
-        yield arc_marginals(weights.reshape(size, size), *kind)[tree, np.arange(1, size)]
+    trees = np.split(stored["heads"], np.cumsum(sizes - 1)[:-1])
+    parts = zip(trees, np.split(flat, np.cumsum(sizes**2)[:-1]), strict=True)
+    return [(tree, weights.reshape(len(tree) + 1, -1)) for tree, weights in parts]
+
+
+def _marginals(
+    parses: Sequence[Parse], temperature: float, projective: bool, several_roots: bool
+) -> np.ndarray:
+    """Those of the chosen arcs."""
+    found = []
+    for tree, scores in parses:
+        marginals = arc_marginals(scores / temperature, projective, several_roots)
+        found.append(marginals[tree, np.arange(1, len(scores))])
+    return np.concatenate(found)
 
 
 def _features(marginals: np.ndarray) -> np.ndarray:
