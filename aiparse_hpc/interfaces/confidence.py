@@ -100,7 +100,7 @@ class Alternatives(Annotator):
         if confidence and not stored:
             raise InputError(
                 "confidence=true needs a calibrated model, and a run calibrates as it finishes, on "
-                f"dev data or on a twentieth of {FEWEST_TO_HOLD_OUT} or more training sentences. "
+                f"dev data or on a tenth of {FEWEST_TO_HOLD_OUT} or more training sentences. "
                 "Let the run finish or, if it has, train it again with data.dev=FILE --overwrite"
             )
         self._parser, self._nbest = parser, nbest
@@ -149,8 +149,10 @@ class Alternatives(Annotator):
         if self._nbest:
             # Among trees that tie, the parser's own choice comes first.
             others = k_best_trees(scores, projective, several_roots, self._nbest)
-            trees = np.vstack([tree, others[(others != tree).any(1)]])[: self._nbest]
+            trees = np.vstack([tree, others[(others != tree).any(1)]])
             totals = scores[trees, words].sum(1, np.float64)
+            order = np.argsort(-totals, stable=True)[: self._nbest]
+            trees, totals = trees[order], totals[order]
         if self._calibration:
             weights = arc_weights(scores, tree, self._calibration.temperature)
             marginals = arc_marginals(weights, projective, several_roots)[trees, words]
