@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 HELD_OUT = "data.calibration"
 # One training sentence in so many is held out, up to so many words. A treebank of fewer sentences
 # has too few to spare.
-_EVERY, _MOST_HELD_OUT, FEWEST_TO_HOLD_OUT = 10, 4_000, 100
+_EVERY, _MOST_HELD_OUT, FEWEST_TO_HOLD_OUT = 20, 4_000, 100
 # More words than these hardly improve three parameters, and longer sentences are slow to score.
 _MOST_WORDS, _LONGEST = 10_000, 200
 

@@ -100,7 +100,7 @@ class Alternatives(Annotator):
         if confidence and not stored:
             raise InputError(
                 "confidence=true needs a calibrated model, and a run calibrates as it finishes, on "
-                f"dev data or on a tenth of {FEWEST_TO_HOLD_OUT} or more training sentences. "
+                f"dev data or on a twentieth of {FEWEST_TO_HOLD_OUT} or more training sentences. "
                 "Let the run finish or, if it has, train it again with data.dev=FILE --overwrite"
             )
         self._parser, self._nbest = parser, nbest

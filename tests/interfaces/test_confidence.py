@@ -212,7 +212,7 @@ def test_nbest_is_refused_unless_trees_are_scored_by_their_arcs(parser, text, tm
 def test_without_dev_data_training_sentences_calibrate(sample, tmp_path):
     changes = {"data.dev": None, "data.limit": 100}
     model = aiparse_hpc.load(train(SPARSE, sample, tmp_path / "a", changes), {"confidence": True})
-    assert 0 < len(model["calibration/lengths"]) <= 10
+    assert 0 < len(model["calibration/lengths"]) <= 5
     (parsed,) = model.predict(sample / "dev.conllu")[:1]
     assert len(parsed["head_prob"]) == len(parsed["head"]) and 0 < min(parsed["head_prob"]) < 1
 
@@ -232,7 +232,7 @@ def test_holding_out_loses_no_relation(sample, at_end):
     source = read_source([sample / "train.conllu"], ["form", "upos", "xpos", "head", "deprel"])
     source = source.select(np.arange(len(source.corpus)) < 200)
     lines = hold_out(source, at_end)[HELD_OUT].lines
-    assert 16 <= len(lines) <= 20
+    assert 8 <= len(lines) <= 10
     relations = source.corpus["deprel"].tokens()
     relations[source.corpus.offsets[:-1][source.lines == lines[2]]] = "rare"
     source = replace(source, corpus=source.corpus.with_columns(deprel=Column.of(relations)))
