@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import ClassVar, Literal, Self, TypeVar, cast
+from typing import Any, ClassVar, Literal, Self, TypeVar, cast
 
 from pydantic import Field, field_validator, model_validator
 
@@ -50,7 +50,7 @@ class TreebankSettings(AnnotatedData):
     several_roots: bool = True
     """Learn sentences with several root words as they are. If false, one root takes the others."""
     calibrate: bool = True
-    """Without dev data, hold out a twentieth of the sentences, up to 2,000 words, to calibrate
+    """Without dev data, hold out a twentieth of the sentences, up to 4,000 words, to calibrate
     `confidence`. Nothing is held out of fewer than 100 sentences, or with `data.fold`."""
 
     @field_validator("tags", mode="before")
@@ -71,7 +71,8 @@ class VectorTreebankSettings(TreebankSettings):
 class ParsingSettings(AnnotatingSettings):
     data: TreebankSettings
     tags: AnyCase[Literal["gold", "predicted"]] = "gold"
-    """`predicted` trains a tagger too, so that the model needs nothing but the words."""
+    """`predicted` trains a tagger too, so that the model needs nothing but the words. It is the
+    default with `tokens: predicted`."""
     tagger: TaggerSettings = Field(default_factory=TaggerSettings)
     confidence: bool = False
     """For `aiparse predict`: write to MISC, as `HeadProb`, the probability that a head is right."""
@@ -81,6 +82,12 @@ class ParsingSettings(AnnotatingSettings):
     """A trained parser of words alone. It parses `data.raw`, from which this one learns too."""
     treebank_weight: float = Field(2, ge=1, le=1000)
     """With a `teacher`, how many times an epoch visits each sentence of `data.train`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _raw_text_has_no_tags(cls, given: dict[str, Any]) -> dict[str, Any]:
+        is_raw = str(given.get("tokens")).lower() == "predicted"
+        return {"tags": "predicted", **given} if is_raw else given
 
     @model_validator(mode="after")
     def _teacher_has_text(self) -> Self:
@@ -224,6 +231,8 @@ class ParsingRecipe(TreebankRecipe[P]):
         """
         train, is_gold = sources["data.train"], self.settings.tags == "gold"
         read = self.sources(train.corpus)
+        if is_gold and self.settings.tokens == "predicted" and len(read) > 1:
+            raise InputError("raw text has no tags, so tokens=predicted needs tags=predicted")
         if self.settings.check_input and not (wordless and is_gold):
             how = _BY_TAGS_ALONE * (by_tags and is_gold and "tag" in read)
             train.check(partial(require_words, alternative=how))

@@ -113,6 +113,8 @@ def override_stored(stored: Mapping[str, Any], overrides: Overrides) -> RunSetti
     if fixed := [key for key in changes if key not in allowed]:
         choice = f"only {', '.join(allowed)} can" if allowed else "no setting of this model can"
         raise InputError(f"{', '.join(fixed)} cannot change after training; {choice}")
+    if stored.get("tokens") != "predicted" and any(k.startswith("segmenter.") for k in changes):
+        raise InputError("this model has no segmenter; train one with tokens=predicted")
     return _validated(schema, _merged(entries, changes))
 
 

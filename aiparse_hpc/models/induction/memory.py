@@ -19,6 +19,8 @@ from aiparse_hpc.parallel.sharding import count_teams
 _PROCESS_BYTES, _WORD_BYTES, _TOKEN_BYTES = 200e6, 200, 5.5
 # What a clustering holds for each distinct bigram, and a Pitman-Yor chain for each token.
 _BIGRAM_BYTES, _PYP_TOKEN_BYTES = 32, 60
+# PyTorch with the low layers of a base-sized encoder, and its 768 numbers a token in float16.
+_ENCODER_BYTES, _VECTOR_BYTES = 600e6, 1536
 # A text of v words has about 2 * v ** 1.15 distinct bigrams.
 _BIGRAMS_FACTOR, _BIGRAMS_POWER = 2, 1.15
 # The root gathers a checkpoint's tables, and then makes an image of the file.
@@ -97,6 +99,10 @@ def _hmm(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
 def _latent_crf(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
     """L-BFGS has two tables for each pair that it gets to keep, and eight others."""
     crf = run.crf
+    if run.encoder.name:
+        each = _ENCODER_BYTES + _VECTOR_BYTES * size.tokens / ranks + _table(run, size.words)
+        advice = "An encoder's vectors are kept for every token, so read less with data.limit"
+        return MemoryNeed(each, _ENCODER_BYTES, advice)
     theta = _table(run, size.words) * (run.classes + 1 if crf.reconstruction == "pair" else 1)
     weights, in_batches = (
         _table(run, _feature_rows(crf, size)),

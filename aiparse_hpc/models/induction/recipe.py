@@ -33,6 +33,7 @@ _STAGES = {
     "pyp-hmm": "pitman_yor.stage:PitmanYorHmm",
     "clusters": "clusters.stage:Clusters",
 }
+_CONTEXTUAL_CRF = "latent_crf.contextual:ContextualCrf"
 _BATCHED_CLUSTERS = "clusters.batched_stage:BatchedClusters"
 
 
@@ -44,6 +45,7 @@ class InductionRecipe(Recipe[InductionRun]):
     # What prediction needs for the spelling and the vectors of new text.
     _spelling: Arrays
     _lookup: Arrays
+    _encoder: Arrays | None = None
     # The name of the stage that was built last.
     _latest: str
 
@@ -62,7 +64,27 @@ class InductionRecipe(Recipe[InductionRun]):
         reader = TextReader(self, world, stop)
         data = reader.read(with_vectors=self.settings.needs_vectors)
         self._spelling, self._lookup = reader.spelling, reader.lookup
-        return data
+        return data | ({"encoder": world.on_root(self._read_encoder)} if self.has_encoder else {})
+
+    @property
+    def has_encoder(self) -> bool:
+        return bool(self.settings.encoder.name)
+
+    def _read_encoder(self) -> object:
+        """The root alone keeps the arrays. The result is what every rank knows of them."""
+        from aiparse_hpc.neural.encoders.hub import require_extra
+
+        require_extra("an encoder", pretrained=True)
+        from aiparse_hpc.neural.encoders.vectors import read_for_vectors
+        from aiparse_hpc.neural.recipe import EncoderOrigin
+
+        encoder = self.settings.encoder
+        self._encoder = read_for_vectors(str(encoder.name), encoder.layers, encoder.revision)
+        return EncoderOrigin(self._encoder["encoder/revision"][0], 0)
+
+    def is_free(self, key: str) -> bool:
+        """An encoder is known by its revision, wherever it lies."""
+        return super().is_free(key) or key in ("encoder.name", "encoder.revision")
 
     def read_again(self) -> Data:
         """The text and its gold tags, without the vectors."""
@@ -88,6 +110,8 @@ class InductionRecipe(Recipe[InductionRun]):
         ]
 
     def _stage_of(self, name: str) -> str:
+        if self.has_encoder and name == self.settings.model:
+            return _CONTEXTUAL_CRF
         is_batched = name == "clusters" and self.settings.clusters.batches
         return _BATCHED_CLUSTERS if is_batched else _STAGES[name]
 
@@ -117,9 +141,12 @@ class InductionRecipe(Recipe[InductionRun]):
             start = start if world.is_root else {}
         start = with_tally(world, text, start, run.classes)
         task = InductionTask(text, run.classes, run.seed, start, vectors)
-        stage = inducer(world, task, getattr(run, SECTIONS[name]))
+        is_contextual = self.has_encoder and name == run.model
+        more = (run.encoder, self._encoder) if is_contextual else ()
+        stage = inducer(world, task, getattr(run, SECTIONS[name]), *more)
         if world.is_root:
             stage.attachments = self._spelling | (self._lookup if vectors else {})
+            stage.attachments |= (is_contextual and self._encoder) or {}
         return stage
 
     def scores(self, stage: Stage, data: Data) -> Scores:
@@ -174,6 +201,13 @@ class InductionRecipe(Recipe[InductionRun]):
             from aiparse_hpc.models.induction.clusters.predictor import WordClassTagger
 
             return WordClassTagger(model, column)
+        if "anchors" in model:
+            from aiparse_hpc.neural.encoders.hub import require_extra
+
+            require_extra("an encoder", pretrained=False)
+            from aiparse_hpc.models.induction.latent_crf.contextual import ContextualTagger
+
+            return ContextualTagger(model, self.settings.encoder, column)
         from aiparse_hpc.models.induction.tagging.predictor import ClassTagger
 
         return ClassTagger(model, self.settings.crf, column)

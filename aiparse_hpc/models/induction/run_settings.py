@@ -10,6 +10,7 @@ from aiparse_hpc.models.induction.settings import (
     CrfSettings,
     FeatureHmmSettings,
     HmmSettings,
+    InducingEncoder,
     PypSettings,
 )
 from aiparse_hpc.settings import AnyCase, Section, split_commas
@@ -80,6 +81,7 @@ class InductionRun(RunSettings):
     pyp: PypSettings = Field(default_factory=PypSettings)
     clusters: ClusterSettings = Field(default_factory=ClusterSettings)
     vectors: VectorSettings = Field(default_factory=VectorSettings)
+    encoder: InducingEncoder = Field(default_factory=InducingEncoder)
 
     @model_validator(mode="before")
     @classmethod
@@ -124,6 +126,14 @@ class InductionRun(RunSettings):
             and self.crf.reconstruction != "class"
         ):
             raise ValueError("crf.batch_tokens is for crf.reconstruction=class")
+        if self.encoder.name and (self.model != "latent-crf" or len(self.chain) < 2):
+            raise ValueError(
+                "encoder.name is for model=latent-crf, with a start that is not random"
+            )
+        if self.encoder.name and (self.min_count > 1 or self.max_words or self.needs_vectors):
+            raise ValueError(
+                "an encoder reads each word, so it takes no pools and no other vectors"
+            )
         if self.data.vectors and not self.needs_vectors:
             raise ValueError(
                 "data.vectors would go unused: set hmm.emissions or crf.reconstruction to gaussian"

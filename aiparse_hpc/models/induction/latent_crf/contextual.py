@@ -1,0 +1,205 @@
+"""The latent CRF with an encoder's vectors x as its features (after Zhou, Li, Li and Zhang 2022).
+
+    score(y) = sum over t of  x[t] . W[:, y[t]] + b[y[t]] + anchors[word[t], y[t]] + A[y[t-1], y[t]]
+
+`anchors` takes the place of the reconstruction: it is the log of p(class | word) in the starting
+model, with a floor, and stays fixed. Each iteration finds the best classes and then fits W and b to
+them in closed form, as the log density of Gaussian classes with one covariance:
+
+    W = C^-1 means        b[k] = -means[:, k] . W[:, k] / 2
+
+A token counts as 1 / sqrt(its word's count) in those, or a few common words would set them all.
+Chunks are encoded and summed one by one, and the sums added as integers, alike on any ranks.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from aiparse_hpc.compiled.aligned import pad_columns
+from aiparse_hpc.corpus.corpus import Corpus, column_of
+from aiparse_hpc.corpus.shares.share import sentences_between
+from aiparse_hpc.interfaces.stage import Arrays, Record
+from aiparse_hpc.models.induction.handover import (
+    label_counts,
+    label_type,
+    smoothed_transitions,
+    tally,
+    transition_arrays,
+    transitions_of,
+)
+from aiparse_hpc.models.induction.inducer import Inducer, InductionTask
+from aiparse_hpc.models.induction.settings import CrfSettings, InducingEncoder
+from aiparse_hpc.models.induction.tagging.annotator import InducedTagger
+from aiparse_hpc.models.induction.tagging.unseen import index_of
+from aiparse_hpc.neural.encoders.vectors import ContextualVectors
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.structures.viterbi import log_scores, viterbi
+
+# The factors of the Gaussians' log density, which is overconfident, and of the log transitions.
+_DENSITY_WEIGHT, _CHAIN_WEIGHT = 0.5, 1.0
+# A class that the start never gave a word begins so far behind, in nats.
+_ANCHOR = 4.0
+# Sums are added in steps of one over this.
+_UNITS = float(1 << 16)
+# The ranks may stop after so many chunks each.
+_CHUNKS_AT_ONCE = 4
+# Added to the covariance's diagonal, as a share of its mean, for texts with few tokens.
+_RIDGE = 1e-3
+_OWN = ("vector_weights", "class_biases", "transitions", "start", "anchors")
+
+
+def best_classes(
+    model: Arrays, offsets: np.ndarray, words: np.ndarray, vectors: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The classes, and the sum of the tokens' own scores. A word that is new has the number -1."""
+    scores = vectors.astype(np.float32) @ model["vector_weights"] + model["class_biases"]
+    scores += model["anchors"][words] * (words >= 0)[:, None]
+    transitions = _CHAIN_WEIGHT * log_scores(transitions_of(model))
+    tokens = np.arange(len(words), dtype=np.int32)
+    classes = viterbi(offsets, transitions, pad_columns(scores), tokens)
+    return classes, float(scores[tokens, classes].sum())
+
+
+class ContextualCrf(Inducer):
+    """The vectors are in no checkpoint, so a run that resumes computes them again."""
+
+    def __init__(
+        self,
+        world: World,
+        task: InductionTask,
+        settings: CrfSettings,
+        encoder: InducingEncoder,
+        arrays: Arrays,
+    ) -> None:
+        super().__init__(world, task)
+        self._iterations, self._dimensions = settings.iterations, encoder.dimensions
+        self._encode = ContextualVectors(world.broadcast(arrays), encoder.layers)
+        self._weights = (task.text.word_counts**-0.5).astype(np.float32)
+        self._done, self._emissions = 0, np.zeros(0)
+        self._own: Arrays = world.on_root(self._take_over)
+
+    def _take_over(self) -> Arrays:
+        counts, classes = label_counts(self.task.start), self.task.classes
+        self._emissions = counts / np.maximum(counts.sum(0), 1)
+        return transition_arrays(transitions_of(self.task.start)) | {
+            "anchors": np.log1p(counts / counts.sum(1, keepdims=True) * float(np.exp(_ANCHOR))),
+            "vector_weights": np.zeros((self._encode.width, classes), np.float32),
+            "class_biases": np.zeros(classes, np.float32),
+        }
+
+    @property
+    def finished(self) -> bool:
+        return self._done >= self._iterations
+
+    @property
+    def progress(self) -> float:
+        return self._done / max(self._iterations, 1)
+
+    def _chunks(self) -> Iterator[Corpus]:
+        text = self.task.text
+        return (sentences_between(text.corpus, *cut) for cut in pairwise(text.chunk_cuts()))
+
+    @cached_property
+    def _vectors(self) -> list[np.ndarray]:
+        """Those of each of this rank's chunks."""
+        chunks, vectors = list(self._chunks()), []
+        while self.world.sum(np.array([len(chunks) - len(vectors)]))[0]:
+            for chunk in chunks[len(vectors) :][:_CHUNKS_AT_ONCE]:
+                words = chunk.with_columns(form=column_of(chunk["form"].values, chunk["form"].ids))
+                vectors.append(self._encode(words).astype(np.float16))
+            self.breathe()
+        return vectors
+
+    @cached_property
+    def _moments(self) -> np.ndarray:
+        """The weighted sum of x x^T, where x has a 1 appended."""
+        total = np.zeros((self._encode.width + 1,) * 2, np.int64)
+        for chunk, vectors in zip(self._chunks(), self._vectors, strict=True):
+            rows = _with_ones(vectors) * np.sqrt(self._weights[chunk["form"].ids, None])
+            total += _in_units(rows.T @ rows)
+        return self.world.sum(total) / _UNITS
+
+    def _pass(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """This rank's classes; and for all ranks, each class's weighted sum of x, and the score."""
+        count, labels = self.task.classes, [np.zeros(0, np.int32)]
+        sums, score = np.zeros((count, self._encode.width + 1), np.int64), np.zeros(1, np.int64)
+        for vectors, chunk in zip(self._vectors, self._chunks(), strict=True):
+            words, rows = chunk["form"].ids, _with_ones(vectors)
+            classes, own = best_classes(self._own, chunk.offsets, words, rows[:, :-1])
+            sums += _in_units((classes == np.arange(count)[:, None]) * self._weights[words] @ rows)
+            score += round(own * _UNITS)
+            labels.append(classes)
+        sums, score = self.world.sum(sums), self.world.sum(score)
+        return np.concatenate(labels).astype(label_type(count)), sums / _UNITS, score[0] / _UNITS
+
+    def improve(self) -> Record:
+        labels, sums, score = self._pass()
+        moments, counted = (
+            self._moments,
+            tally(self.world, self.task.text, labels, self.task.classes),
+        )
+
+        def fit() -> Arrays:
+            counts = label_counts(counted)
+            self._emissions = counts / np.maximum(counts.sum(0), 1)
+            chain = transition_arrays(smoothed_transitions(counted["tally/transitions"]))
+            return chain | _discriminants(moments, sums, self._dimensions)
+
+        self._own |= self.world.on_root(fit)
+        self._done += 1
+        return Record(objective=-score, evaluations=1)
+
+    def decode(self) -> np.ndarray:
+        return self._pass()[0]
+
+    def parameters(self) -> Arrays:
+        return self._own | {"emissions": self._emissions}
+
+    def state(self) -> Arrays:
+        return {"iterations": np.array(self._done)}
+
+    def restore(self, model: Arrays, state: Arrays) -> None:
+        self._emissions = model.get("emissions", self._emissions)
+        self._own = self.world.broadcast({name: model[name] for name in _OWN if model})
+        self._done = int(self.world.broadcast(state.get("iterations")))
+
+
+def _with_ones(vectors: np.ndarray) -> np.ndarray:
+    return np.pad(vectors.astype(np.float32), ((0, 0), (0, 1)), constant_values=1)
+
+
+def _in_units(sums: np.ndarray) -> np.ndarray:
+    return np.rint(sums * _UNITS).astype(np.int64)
+
+
+def _discriminants(moments: np.ndarray, sums: np.ndarray, dimensions: int) -> Arrays:
+    """W and b, within the directions in which the vectors vary most."""
+    mass, sizes = moments[-1, -1], sums[:, -1].clip(1e-9)
+    centre = moments[-1, :-1] / mass
+    spread = moments[:-1, :-1] / mass - np.outer(centre, centre)
+    axes = np.linalg.eigh(spread)[1][:, -dimensions:]
+    means = (sums[:, :-1] / sizes[:, None] - centre) @ axes
+    within = axes.T @ spread @ axes - means.T * (sums[:, -1] / mass) @ means
+    within += (_RIDGE * within.diagonal().mean() + 1e-9) * np.eye(len(within))
+    solved = np.linalg.solve(within, means.T)
+    weights = axes @ solved
+    biases = -np.einsum("kd,dk->k", means, solved) / 2 - centre @ weights
+    arrays = {"vector_weights": weights, "class_biases": biases}
+    return {name: (_DENSITY_WEIGHT * array).astype(np.float32) for name, array in arrays.items()}
+
+
+class ContextualTagger(InducedTagger):
+    block_characters = 1 << 16
+
+    def __init__(self, model: Arrays, encoder: InducingEncoder, column: str) -> None:
+        super().__init__(model, column)
+        self._model, self._index = model, index_of(model["words"])
+        self._encode = ContextualVectors(model, encoder.layers)
+
+    def _classes(self, corpus: Corpus) -> np.ndarray:
+        text = self._as_trained(corpus)
+        words = text["form"].lookup(self._index)
+        return best_classes(self._model, text.offsets, words, self._encode(text))[0]
