@@ -9,7 +9,8 @@ Everything stays on the network's device. Only what passes between ranks goes th
 """
 
 import math
-from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,10 +32,12 @@ _ROW_LENGTH, _ALIGNMENT = 1024, 32
 # Under the linear schedule, the rate has risen by this share of the run at the latest.
 _LONGEST_WARMUP = 0.08
 _PRETRAINED = "encoder/"
+# On a CPU all of a step's work is done on so many weights at a time, while they are in the cache.
+_BLOCK = 1 << 17
 
 
 class ShardedOptimiser:
-    """Each update is `leaves`, then `add_gradients` for each part of the batch, then `step`.
+    """To update, call `backward` on a loss of the `leaves` for each part of the batch, then `step`.
 
     Only the root's `initial` is read. A pretrained encoder's arrays must come first in it, and
     learn at `encoder_rate`.
@@ -56,19 +59,29 @@ class ShardedOptimiser:
         self._counts = np.full(world.size, -(-self._rows // world.size))
         shape, (device, dtype) = (int(self._counts.sum()), _ROW_LENGTH), placement
         self._weights = torch.zeros(shape, dtype=dtype, device=device)
-        self._gradients, self._has_gradients = torch.zeros_like(self._weights), False
-        self._views = self._named(self._weights), list(self._named(self._gradients).values())
+        self._gradients = torch.zeros_like(self._weights)
+        self.leaves = {name: w.detach() for name, w in self._named(self._weights).items()}
+        # The places of the gradients, by name, and those that hold one of this step.
+        self._totals, self._filled = self._named(self._gradients), set[str]()
+        for name, leaf in self.leaves.items():
+            collect = partial(_collect, name, self._totals[name], self._filled)
+            leaf.requires_grad_().register_post_accumulate_grad_hook(collect)
         self._messages = torch.empty(shape if world.size > 1 else 0, dtype=dtype)
         self._share = self._weights.chunk(world.size)[world.rank]
-        self._summed = self._gradients.chunk(world.size)[world.rank].float()
+        self._summed = self._gradients.chunk(world.size)[world.rank].float().view(-1)
         moments = ["momentum", "squares"] if settings.type == "adam" else ["momentum"]
         others = [*moments, *["average"] * (settings.averaging > 0)]
         # In float32 the rank's own weights are a view of the network's, which spares a copy.
         self._own = {"weights": self._share.float()}
         self._own |= {name: torch.zeros(self._share.shape, device=device) for name in others}
         border = next(at for name, at in self._starts.items() if not name.startswith(_PRETRAINED))
-        cut = max(border - world.rank * self._share.numel(), 0)
-        self._rates = [(slice(cut), encoder_rate), (slice(cut, None), settings.rate)]
+        size = self._share.numel()
+        border = min(max(border - world.rank * size, 0), size)
+        cuts = sorted({*range(0, size, _BLOCK if device.type == "cpu" else size), border, size})
+        self._blocks = [
+            (slice(start, stop), encoder_rate if start < border else settings.rate)
+            for start, stop in pairwise(cuts)
+        ]
         rows = np.zeros((self._rows * world.is_root, _ROW_LENGTH), np.float32)
         for name, view in self._named(rows).items():
             view[...] = initial[name]
@@ -82,35 +95,18 @@ class ShardedOptimiser:
             if len(rows)
         }
 
-    def leaves(self) -> dict[str, Tensor]:
-        """The current weights, ready for a loss to be differentiated by them."""
-        return {name: view.detach().requires_grad_() for name, view in self._views[0].items()}
-
-    def add_gradients(self, gradients: Sequence[Tensor]) -> None:
-        """Add to this rank's gradients for the next step. They are in the order of `leaves`."""
-        for total, new in zip(self._views[1], gradients, strict=True):
-            total.add_(new) if self._has_gradients else total.copy_(new)
-        self._has_gradients = True
-
     def step(self, number: int, epoch: int, progress: float = 0) -> None:
         """Update the weights by the sum of the ranks' gradients.
 
         Steps count from 1 and epochs from 0. `progress` is the share of the run before this step.
         """
-        settings, own = self._settings, self._own
-        gradient = self._summed_gradient().view(-1)
-        if settings.clip:
-            squares = np.array([gradient.dot(gradient).item()])
-            norm = math.sqrt(self._world.concatenate(squares, np.ones_like(self._counts)).sum())
-            if norm > settings.clip:
-                gradient *= settings.clip / norm
+        norm, limit = self._sum_gradients(), self._settings.clip
         # The moments of unused embeddings decay for ever, and denormal numbers are very slow.
         torch.set_flush_denormal(True)
-        for part, rate in self._rates:
-            if len(gradient[part]):
-                self._update(gradient, part, number, self._scheduled(rate, number, epoch, progress))
-        if settings.averaging:
-            own["average"].lerp_(own["weights"], 1 / (1 + settings.averaging * (number - 1)))
+        for block, rate in self._blocks:
+            if 0 < limit < norm:
+                self._summed[block].mul_(limit / norm)
+            self._update(block, number, self._scheduled(rate, number, epoch, progress))
         torch.set_flush_denormal(False)
         self._publish()
 
@@ -121,38 +117,43 @@ class ShardedOptimiser:
         falling = (1 - progress) / (1 - _LONGEST_WARMUP)
         return rate * min(1, falling, max(risen, progress / _LONGEST_WARMUP))
 
-    def _summed_gradient(self) -> Tensor:
-        """The gradient of this rank's rows, in float32."""
-        if not self._has_gradients:
-            self._gradients.zero_()
-        self._has_gradients, received, counts = False, self._gradients, self._counts
-        if self._world.size > 1:
-            self._world.exchange(as_array(received), counts, as_array(self._messages), counts)
+    def _sum_gradients(self) -> float:
+        """Add up the gradient of this rank's rows in float32. Returns the whole gradient's norm."""
+        for name in self._totals.keys() - self._filled:
+            self._totals[name].zero_()
+        self._filled.clear()
+        world, received, counts, squares = self._world, self._gradients, self._counts, np.zeros(1)
+        if world.size > 1:
+            world.exchange(as_array(received), counts, as_array(self._messages), counts)
             received = self._messages.to(received.device)
-        first, *others = received.chunk(self._world.size)
-        self._summed.copy_(first)
-        for other in others:
-            self._summed += other
-        return self._summed
+        first, *others = received.view(world.size, -1)
+        for block, _ in self._blocks:
+            total = self._summed[block].copy_(first[block])
+            for other in others:
+                total += other[block]
+            squares += total.dot(total).item()
+        return math.sqrt(world.concatenate(squares, np.ones_like(counts)).sum())
 
-    def _update(self, gradient: Tensor, part: slice, number: int, rate: float) -> None:
+    def _update(self, block: slice, number: int, rate: float) -> None:
         """PyTorch's optimiser classes would import its compiler, which takes over a second."""
         settings = self._settings
-        own = {name: [rows.view(-1)[part]] for name, rows in self._own.items()}
-        tensors: tuple[Any, Any, Any] = own["weights"], [gradient[part]], own["momentum"]
+        own = {name: rows.view(-1)[block] for name, rows in self._own.items()}
+        tensors: tuple[Any, Any, Any] = [own["weights"]], [self._summed[block]], [own["momentum"]]
         options: dict[str, Any] = {"lr": rate, "weight_decay": settings.l2, "fused": True}
         options["maximize"] = False
         if settings.type == "sgd":
             sgd(*tensors, momentum=settings.momentum, dampening=0, nesterov=False, **options)
         else:
             options |= {"beta1": settings.momentum, "beta2": _SECOND_BETA, "eps": _EPSILON}
-            steps_before = [torch.tensor(number - 1.0, device=gradient.device)]
-            adamw(*tensors, own["squares"], [], steps_before, amsgrad=False, **options)
+            steps_before = [torch.tensor(number - 1.0, device=self._summed.device)]
+            adamw(*tensors, [own["squares"]], [], steps_before, amsgrad=False, **options)
+        if settings.averaging:
+            own["average"].lerp_(own["weights"], 1 / (1 + settings.averaging * (number - 1)))
+        self._share.view(-1)[block].copy_(own["weights"])
 
     def _publish(self) -> None:
         """Give every rank this rank's weights. A tensor's copy onto itself costs nothing."""
         world = self._world
-        self._share.copy_(self._own["weights"])
         if world.size > 1:
             on_host = self._weights if self._weights.is_cpu else self._messages
             on_host.chunk(world.size)[world.rank].copy_(self._share)
@@ -162,7 +163,7 @@ class ShardedOptimiser:
     def for_prediction(self) -> dict[str, Tensor]:
         """The weights that make the model, on every rank. They last until the next step."""
         if "average" not in self._own:
-            return self._views[0]
+            return self._named(self._weights)
         rows = self._world.concatenate(as_array(self._own["average"]), self._counts)
         return self._named(torch.from_numpy(rows).to(*self._placement))
 
@@ -186,4 +187,13 @@ class ShardedOptimiser:
             ranks = range(world.size if world.is_root else 0)
             rows = world.scatter([whole[rank * size :][:size] for rank in ranks])
             self._own[name][: len(rows)] = torch.from_numpy(rows)
+        self._share.copy_(self._own["weights"])
         self._publish()
+
+
+def _collect(name: str, total: Tensor, filled: set[str], leaf: Tensor) -> None:
+    """Take a gradient as soon as it is found, while it is in the cache, and free its memory."""
+    assert leaf.grad is not None
+    total.add_(leaf.grad) if name in filled else total.copy_(leaf.grad)
+    filled.add(name)
+    leaf.grad = None

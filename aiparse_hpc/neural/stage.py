@@ -83,7 +83,7 @@ class NeuralStage(Stage):
             world, settings.optimiser, initial, network.placement, settings.encoder.rate
         )
         # A mask covers a layer's units, or all its recurrent weights.
-        leaves = self._optimiser.leaves().items()
+        leaves = self._optimiser.leaves.items()
         longest = max(w.numel() if "recurrent" in name else max(w.shape) for name, w in leaves)
         longest = max(longest, 8 * network.encoder.width)
         rates = settings.dropout.model_dump()
@@ -150,10 +150,10 @@ class NeuralStage(Stage):
     def _learn(self, sentences: np.ndarray) -> float:
         """One update. Returns this rank's share of the batch's loss."""
         self._updates += 1
-        network, leaves, total = self._network, self._optimiser.leaves(), 0.0
+        network, total = self._network, 0.0
         costs, offsets = self._costs[sentences], offsets_of(self._lengths[sentences])
         mine = np.flatnonzero(deal(costs, self._world.size) == self._world.rank)
-        weights, targets = self._frozen | leaves, self._lesson.targets
+        weights, targets = self._frozen | self._optimiser.leaves, self._lesson.targets
         divisor = offsets[-1] if self._settings.optimiser.type == "adam" else len(sentences)
         for start, stop in pairwise(batch_bounds(costs[mine], network.encoder.training_pass)):
             dropout = Dropout(
@@ -167,10 +167,7 @@ class NeuralStage(Stage):
             loss = torch.stack(
                 [h.loss(weights, words, batch, targets) for h in network.heads]
             ).sum()
-            gradients = torch.autograd.grad(
-                loss / divisor, [*leaves.values()], materialize_grads=True
-            )
-            self._optimiser.add_gradients(gradients)
+            (loss / divisor).backward()
             total += loss.item()
         self._optimiser.step(self._updates, self._epoch, self.progress)
         return total

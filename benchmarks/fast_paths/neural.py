@@ -79,7 +79,7 @@ def optimiser(_: Path) -> Iterator[harness.Row]:
         adamw_in_one_pass(*arrays)
 
     def by_library() -> None:
-        library.add_gradients([gradient])
+        library.leaves["w"].backward(gradient)
         library.step(100, epoch=0)
 
     yield harness.compare("AdamW with clipping and averaging", by_hand, by_library)

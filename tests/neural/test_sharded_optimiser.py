@@ -15,7 +15,8 @@ PLAIN = Placement(CPU, torch.float32)
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize(("kind", "beta"), [("adam", 0.9), ("sgd", 0.9), ("sgd", 0)])
-def test_steps_follow_the_equations(kind, beta, dtype):
+def test_steps_follow_the_equations(kind, beta, dtype, monkeypatch):
+    monkeypatch.setattr("aiparse_hpc.neural.optimiser._BLOCK", 512)
     random = np.random.default_rng(0)
     weights = random.normal(size=(50, 30))
     settings = OptimiserSettings(
@@ -27,7 +28,7 @@ def test_steps_follow_the_equations(kind, beta, dtype):
         # Small integers are exact in bfloat16. Only the later steps are clipped.
         parts = random.integers(-2 * step, 2 * step + 1, (2, 50, 30))
         for part in parts:
-            optimiser.add_gradients([torch.from_numpy(part).to(dtype)])
+            optimiser.leaves["w"].backward(torch.from_numpy(part).to(dtype))
         optimiser.step(step, epoch=2)
         gradient = parts.sum(0) * min(1, 300 / np.linalg.norm(parts.sum(0)))
         if kind == "adam":
@@ -39,14 +40,14 @@ def test_steps_follow_the_equations(kind, beta, dtype):
             change = momentum = beta * momentum + gradient + 0.1 * weights
         weights = weights - (0.01 if step == 1 else 0.02) * change
         history.append(weights)
-    found = optimiser.leaves()["w"].detach().float()
+    found = optimiser.leaves["w"].detach().float()
     np.testing.assert_allclose(found, weights, rtol=torch.finfo(dtype).eps, atol=1e-5)
     np.testing.assert_allclose(optimiser.average()["w"], np.mean(history, 0), atol=1e-5)
 
 
 def test_idle_moments_decay_to_zero_and_not_to_a_denormal():
     optimiser = ShardedOptimiser(World(), OptimiserSettings(), {"w": np.ones(3)}, PLAIN)
-    optimiser.add_gradients([torch.full((3,), 1e-35)])
+    optimiser.leaves["w"].backward(torch.full((3,), 1e-35))
     for step in range(1, 100):
         optimiser.step(step, epoch=0)
     assert not optimiser.state()["momentum"].any()
@@ -58,9 +59,9 @@ def test_the_linear_schedule_rises_and_falls_and_an_encoder_has_its_own_rate():
     initial = {"encoder/w": np.zeros(1), "w": np.zeros(1)}
     optimiser, rates = ShardedOptimiser(World(), settings, initial, PLAIN, encoder_rate=0.1), []
     for step in range(50):
-        before = optimiser.leaves()["w"].item()
-        optimiser.add_gradients([torch.ones(1)] * 2)
+        before = optimiser.leaves["w"].item()
+        sum(optimiser.leaves.values()).backward()
         optimiser.step(step + 1, epoch=0, progress=step / 50)
-        rates.append(before - optimiser.leaves()["w"].item())
+        rates.append(before - optimiser.leaves["w"].item())
     np.testing.assert_allclose(rates, np.interp(range(50), [0, 4, 50], [0, 1, 0]), atol=0.01)
-    assert optimiser.leaves()["encoder/w"].item() == pytest.approx(-0.1 * sum(rates), rel=1e-4)
+    assert optimiser.leaves["encoder/w"].item() == pytest.approx(-0.1 * sum(rates), rel=1e-4)
