@@ -1,6 +1,8 @@
 """The kernel perceptron on the English Web Treebank, beside the original's formula done well.
 
-python benchmarks/kernel_perceptron.py [polynomial rbf quadratic ranks budgets long defaults quarter]
+python benchmarks/kernel_perceptron.py [PART...]
+
+The parts are polynomial, rbf, quadratic, ranks, budgets, long, defaults and quarter.
 """
 
 import functools

@@ -13,6 +13,7 @@ from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.kernel_perceptron.arcs.encoder import ArcEncoder
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import TokenTable, make_tokens, tag_columns
 from aiparse_hpc.models.kernel_perceptron.arcs.vectors import arc_vectors
+from aiparse_hpc.models.kernel_perceptron.contextual import FrozenEncoder
 from aiparse_hpc.models.kernel_perceptron.decoding import TreeShape, batches, parse
 from aiparse_hpc.models.kernel_perceptron.dual import DualModel, arcs_of
 from aiparse_hpc.models.kernel_perceptron.primal import PrimalModel
@@ -35,7 +36,11 @@ class KernelParser(ArcScorer):
         self._shape = TreeShape(projective, several_roots=bool(model.get("several_roots")))
         self.decoder = "eisner" if projective else "mst"
         self.several_roots = self._shape.several_roots
-        self._lookup = VectorLookup(model, self._encoder.dimensions)
+        self._lookup = (
+            FrozenEncoder(model)
+            if "encoder/name" in model
+            else VectorLookup(model, self._encoder.dimensions)
+        )
         self.requires = ("form", *tag_columns(names), *self._lookup.columns)
 
     @cached_property
@@ -58,7 +63,7 @@ class KernelParser(ArcScorer):
 
     def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
         """[head, child], with the root at 0. What is no arc, column 0 and the diagonal, holds 0."""
-        (matrix,) = self._model.scores(self._tokens(corpus), [np.array([sentence])])
+        (matrix,) = self.all_arc_scores(corpus.select(np.arange(len(corpus)) == sentence))
         np.fill_diagonal(matrix, 0)
         return matrix
 

@@ -34,13 +34,24 @@ class BudgetSettings(Section):
 
 class WordVectorSettings(Section):
     dimensions: int | None = Field(default=None, ge=1, le=4096)
-    """Given vectors must have this length. Computed ones get it; by default 64."""
+    """Given vectors must have this length. Computed ones get it; by default 64, or 128 from an
+    encoder."""
     normalise: bool = True
     """Scale each word vector to length 1."""
     tags: OneOrMore[AnyCase[Literal["upos", "xpos", "feats"]]] = Field(
         default=["upos", "xpos", "feats"]
     )
     """Columns appended to each word vector, one entry per tag, if the treebank fills them."""
+
+
+class FrozenEncoderSettings(Section):
+    name: str | None = Field(default=None, min_length=1)
+    """A pretrained encoder, by its name on the Hugging Face hub or by its folder. It gives each
+    token's vector, and is not trained."""
+    revision: str | None = None
+    """The branch, tag or commit on the hub. By default the cache's copy, or else the latest."""
+    kept: float = Field(default=0.6, gt=0, le=1)
+    """The share of its layers that is used, from the bottom. The top one gives the vectors."""
 
 
 class ScaleSettings(Section):
@@ -77,6 +88,7 @@ class LearningSettings(Section):
 
 class KernelPerceptronSettings(LearningSettings, LabelledSettings):
     data: VectorTreebankSettings
+    encoder: FrozenEncoderSettings = Field(default_factory=FrozenEncoderSettings)
     labels: bool = True
     """Also learn relation labels."""
 
@@ -84,4 +96,10 @@ class KernelPerceptronSettings(LearningSettings, LabelledSettings):
     def _check_budget(self) -> Self:
         if self.budget.type != "none" and self.kernel.type == "linear":
             raise ValueError("a budget needs a kernel: a linear model has no hypothesis vectors")
+        return self
+
+    @model_validator(mode="after")
+    def _check_vectors(self) -> Self:
+        if self.encoder.name and self.data.vectors:
+            raise ValueError("encoder.name and data.vectors both give word vectors; clear one")
         return self

@@ -198,7 +198,7 @@ class KernelStage(Stage):
         position, self._heads, self._best_heads = self._world.broadcast(own)
         self._at = _Position(*position.tolist())
         if len(self._best_heads):
-            groups = ("hypotheses/", "weights/")
+            groups = ("hypotheses/", "weights/raw", "weights/averaged")
             self._best = {name: array for name, array in model.items() if name.startswith(groups)}
         self._learner.restore(state)
 
