@@ -37,6 +37,8 @@ def edit_between(word: str, lemma: str) -> Edit:
 def _as_in_word(lemma: str, word: str) -> str:
     """The letters that the two share at the start are written as in the word."""
     shared, lower = 0, lowered(word)
+    if lower == word:
+        return lemma
     while shared < min(len(lemma), len(lower)) and lemma[shared] == lower[shared]:
         shared += 1
     return word[:shared] + lemma[shared:]

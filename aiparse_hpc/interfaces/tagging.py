@@ -8,7 +8,7 @@ from aiparse_hpc.settings import AnyCase, Section
 
 
 class TaggerSettings(Section):
-    epochs: int = Field(8, ge=1)
+    epochs: int = Field(6, ge=1)
     """The tagger's passes over the training sentences."""
     folds: int = Field(4, ge=2, le=10)
     """The training sentences are tagged in so many parts, each by a tagger of the others."""

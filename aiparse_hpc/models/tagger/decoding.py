@@ -4,7 +4,7 @@
                  (sum over the tag's parts p of table[slot(f) + p]  +  table[slot(f) + whole(tag)])
 
 1. The features of the words alone leave each token a few candidate tags, and make a first choice.
-2. Each sweep chooses again among those, with features of the other tokens' present tags added.
+2. A second choice, from left to right, adds features of the other tokens' present tags.
 3. The edits that fit a word are ranked given its tag (Müller et al. 2015), and so are the casings.
 
 In training, each choice must prefer a right candidate to every wrong one by a margin. A candidate
@@ -20,13 +20,14 @@ from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.windows import WINDOW, prefetch, whole_windows
 from aiparse_hpc.corpus.corpus import offsets_of
 from aiparse_hpc.features.lemmas import CASINGS
-from aiparse_hpc.models.tagger.lexicon import CASED_ATOMS, MOST_SEEN, Words
+from aiparse_hpc.models.tagger.lexicon import CASED_ATOMS, MOST_SEEN, WORD_ATOMS, Words
 from aiparse_hpc.models.tagger.tagset import MOST_PARTS, TAG_ATOMS, UNKNOWN, Tags
 from aiparse_hpc.models.tagger.templates import (
     CASING,
     CONTEXT,
     EDITS,
-    OF_CLASS,
+    OF_NEAREST_WORD,
+    OF_WORD,
     OF_LEMMA,
     OF_NEAREST_TAG,
     OF_TAG,
@@ -34,10 +35,11 @@ from aiparse_hpc.models.tagger.templates import (
     Templates,
 )
 
-_CASED, _CASINGS, _POS = len(CASED_ATOMS), len(CASINGS), TAG_ATOMS.index("pos")
+_CASED, _CASINGS = len(CASED_ATOMS), len(CASINGS)
+_LOWER, _POS = WORD_ATOMS.index("lower"), TAG_ATOMS.index("pos")
 # The values of an atom past the end of a sentence, and of one that a sentence in one case lacks.
 _OUTSIDE, _CASELESS = 1, 2
-# How far the roles `l` and `r` look.
+# How far the search for the nearest tag with an atom goes.
 _REACH = 8
 _MIXER, _NEVER = np.uint64(0x9E3779B97F4A7C15), -(1 << 30)
 # The columns of a token's analysis. A rival is a tag's number plus 1, or 0 for none.
@@ -59,9 +61,10 @@ class Search(NamedTuple):
 
     # So many tags that a rare word was never seen with are among its candidates.
     guesses: int
-    # A candidate goes on to the sweeps if its first score is so close to the best.
+    # A candidate goes on to the second choice if its first score is so close to the best.
     beam: int
-    sweeps: int
+    # How much the neighbours' tags count. They are wrong more often in new text than in training.
+    trust: float
     # A rival counts if its last score is so close to the best.
     closeness: int
 
@@ -86,7 +89,12 @@ class Practice(NamedTuple):
     dropout: float = 0.0
     case_dropout: float = 0.0
     seed: int = 0
-    noisy: int = 0
+
+
+class _Sentence(NamedTuple):
+    start: int
+    length: int
+    is_caseless: bool
 
 
 class _Work(NamedTuple):
@@ -175,12 +183,6 @@ def analyse(
     return found, work.updates[:count], wrong
 
 
-class _Sentence(NamedTuple):
-    start: int
-    length: int
-    is_caseless: bool
-
-
 @inner
 def _analyse(
     work: _Work,
@@ -188,20 +190,18 @@ def _analyse(
     places: np.ndarray,
     found: np.ndarray,
 ) -> None:
+    """Fill the rows of `found`, in which sentence `sentences[n]` starts at `places[n]`."""
     for number, s in enumerate(sentences):
         start, length = work.text.offsets[s], work.text.offsets[s + 1] - work.text.offsets[s]
-        is_hidden = (
-            _chance(_mixed(uint64(work.practice.seed), uint64(s))) < work.practice.case_dropout
-        )
+        lot = _mixed(uint64(work.practice.seed), uint64(s))
+        is_hidden = _happens(lot, work.practice.case_dropout)
         sentence = _Sentence(start, length, work.text.is_caseless[s] or is_hidden)
         for i in range(length):
             _choose_by_words(work, sentence, i)
-        for sweep in range(work.search.sweeps):
-            for step in range(length):
-                i = step if (work.search.sweeps - sweep) % 2 else length - 1 - step
-                if work.counts[i] > 1:
-                    _choose_in_context(work, sentence, i)
-                    found[places[number] + i, RIVAL] = _rival(work, i) + 1
+        for i in range(length):
+            if work.counts[i] > 1:
+                _choose_in_context(work, sentence, i)
+                found[places[number] + i, RIVAL] = _rival(work, i) + 1
         for i in range(length):
             row = places[number] + i
             found[row, TAG] = work.chosen[i]
@@ -214,50 +214,51 @@ def _analyse(
 
 
 @inlined
-def _mixed(key: int, value: int) -> int:
-    key = (key ^ value) * _MIXER
+def _mixed(seed: int, number: int) -> int:
+    key = (seed * _MIXER ^ number) * _MIXER
     return key ^ (key >> uint64(32))
 
 
 @inlined
-def _chance(key: int) -> float:
-    """A number from 0 to 1 that follows from a hash, and so is the same on any rank."""
-    return float(int64(key * _MIXER >> uint64(40))) / (1 << 24)
+def _happens(key: int, chance: float) -> bool:
+    """Draw a lot from a hash, so that it is the same on any rank."""
+    return int64(key * _MIXER >> uint64(40)) < int64(chance * (1 << 24))
 
 
 @inner
 def _find_slots(work: _Work, sentence: _Sentence, i: int, group: int, lemma: int) -> None:
     """Set `work.slots[i]` for one group of templates. `lemma` is a row of `lemma_atoms`."""
-    templates, tag_atoms, (start, length, is_caseless) = work.templates, work.tags.atoms, sentence
+    templates, text, (start, length, is_caseless) = work.templates, work.text, sentence
+    tag_atoms, chosen, terms = work.tags.atoms, work.chosen, templates.terms
     noise = _mixed(uint64(work.practice.seed), uint64(start + i))
-    for template in range(templates.groups[group], templates.groups[group + 1]):
-        key, first = uint64(templates.salts[template]), templates.term_offsets[template]
-        is_absent = _chance(noise ^ key) < work.practice.dropout
-        for term in range(first, templates.term_offsets[template + 1]):
-            source, offset = templates.terms[term, 0], templates.terms[term, 1]
-            atom, j, value = uint64(templates.terms[term, 2]), i + offset, 0
-            if source == OF_NEAREST_TAG:
+    for template in range(uint64(templates.groups[group]), uint64(templates.groups[group + 1])):
+        key, first = uint64(templates.salts[template]), uint64(templates.term_offsets[template])
+        is_absent = _happens(noise ^ key, work.practice.dropout)
+        for term in range(first, uint64(templates.term_offsets[template + uint64(1)])):
+            source, offset, atom = terms[term, 0], terms[term, 1], uint64(terms[term, 2])
+            j, value = i + offset, 0
+            if source >= OF_NEAREST_TAG:
                 while not value and 0 <= j < length and abs(j - i) <= _REACH:
-                    value = tag_atoms[uint64(work.chosen[uint64(j)]), atom]
+                    value = tag_atoms[uint64(chosen[uint64(j)]), atom]
                     j += offset
+                if value and source == OF_NEAREST_WORD:
+                    value = text.words.atoms[text.types[start + j - offset], _LOWER]
             elif not 0 <= j < length:
                 value = _OUTSIDE
+            elif source == OF_WORD:
+                value = text.words.atoms[uint64(text.types[uint64(start + j)]), atom]
+                value = _CASELESS if is_caseless and atom < _CASED else value
             elif source == OF_TAG:
-                value = tag_atoms[uint64(work.chosen[uint64(j)]), atom]
+                value = tag_atoms[uint64(chosen[uint64(j)]), atom]
             elif source == OF_LEMMA:
-                value = work.text.words.lemma_atoms[uint64(lemma), atom]
-            elif source == OF_CLASS:
-                value = work.text.classes[uint64(start + j), atom]
-            elif is_caseless and atom < _CASED:
-                value = _CASELESS
+                value = text.words.lemma_atoms[uint64(lemma), atom]
             else:
-                value = work.text.words.atoms[uint64(work.text.types[uint64(start + j)]), atom]
-            is_absent |= term == first and value == 0
-            key = _mixed(key, uint64(value))
-        slot = int64(key * _MIXER >> uint64(32)) & work.mask
-        work.slots[i, template] = -1 if is_absent else slot
-        if not is_absent:
-            prefetch(work.table, slot)
+                value = text.classes[uint64(start + j), atom]
+            is_absent |= (term == first) & (value == 0)
+            key = (key ^ uint64(value)) * _MIXER
+        slot = int64(key >> uint64(32)) & work.mask
+        work.slots[uint64(i), template] = -1 if is_absent else slot
+        prefetch(work.table, slot)
 
 
 @inlined
@@ -268,6 +269,7 @@ def _whole(work: _Work, slot: int, tag: int) -> int:
 
 @inner
 def _sum_parts(work: _Work, i: int, group: int) -> None:
+    """Set `work.part_scores` to what one group's features give."""
     sums, table, groups = work.part_scores, work.table, work.templates.groups
     for template in range(groups[group], groups[group + 1]):
         slot = work.slots[i, template]
@@ -323,6 +325,7 @@ def _add_guesses(work: _Work, token: int, i: int) -> None:
     for node in range(uint64(1), uint64(len(nodes))):
         nodes[node] = nodes[uint64(tags.parents[node])] + work.part_scores[uint64(tags.parts[node])]
     seen = count = work.counts[i]
+    # The bias is the first template. The guesses so far stand after the seen tags, best first.
     bias, least = work.slots[i, 0], _NEVER
     for tag in range(len(tags.nodes)):
         score = nodes[uint64(tags.nodes[tag])] + (bias >= 0) * work.table[_whole(work, bias, tag)]
@@ -380,7 +383,7 @@ def _choose_in_context(work: _Work, sentence: _Sentence, i: int) -> None:
     _sum_parts(work, i, int64(CONTEXT))
     _score_candidates(work, i, int64(CONTEXT))
     for k in range(work.counts[i]):
-        work.scores[k] += work.word_scores[i, k]
+        work.scores[k] = work.word_scores[i, k] + int(work.search.trust * work.scores[k])
     _choose_tag(work, sentence.start + i, i, int64(CONTEXT))
 
 
@@ -404,8 +407,9 @@ def _choose_tag(work: _Work, token: int, i: int, group: int) -> int:
     for k in range(work.counts[i]):
         tag, score = work.candidates[i, k], work.scores[k]
         cost = _cost(work, token, tag)
-        if score + cost * work.practice.noisy // 8 > best:
-            best, work.chosen[i] = score + cost * work.practice.noisy // 8, tag
+        # Half of the margin lets mistakes through, so that later choices learn to live with them.
+        if score + cost // 2 > best:
+            best, work.chosen[i] = score + cost // 2, tag
         if not cost and score > right_score:
             right, right_score = tag, score
         if cost and score + cost > wrong_score:
@@ -489,6 +493,7 @@ def _choose_lemma(work: _Work, sentence: _Sentence, i: int) -> int:
 
 @inner
 def _choose_casing(work: _Work, sentence: _Sentence, i: int, lemma: int) -> int:
+    """Return the best casing. A feature's weights for the casings lie side by side."""
     _find_slots(work, sentence, i, int64(CASING), lemma)
     gold = work.gold.casings[sentence.start + i] if len(work.gold.casings) else 0
     right = wrong = -1

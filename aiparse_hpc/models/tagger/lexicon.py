@@ -85,10 +85,11 @@ def _case_of(form: str) -> int:
     return 0 if form.islower() else 1 + form.istitle() + 2 * form.isupper()
 
 
-def _shape(form: str) -> str:
-    """The kinds of character in order of first appearance, and that of the last."""
-    shape = spelling.shape(form, spelling.FOR_ARCS)
-    return "".join(dict.fromkeys(shape)) + shape[-1] + "X" * (shape.count("X") > 1)
+def _shapes(forms: list[str]) -> Column:
+    """A word's kinds of character in order of first appearance, and then that of its last."""
+    in_full = Column.of([form.translate(spelling.FOR_ARCS) for form in forms])
+    # A mark tells a word with several capitals from one with a single one.
+    return in_full.mapped(lambda s: "".join(dict.fromkeys(s)) + s[-1] + "X" * (s.count("X") > 1))
 
 
 class Entries:
@@ -123,7 +124,7 @@ class Lexicon:
     def describe(self, forms: list[str]) -> Words:
         lower, exact = Texts([*map(lowered, forms)]), Texts(forms).hashes
         rows, cases = self._tags.rows(lower.hashes), self._cases.rows(lower.hashes)
-        counts, shapes = self._tags.total[rows], Column.of(map(_shape, forms))
+        counts, shapes = self._tags.total[rows], _shapes(forms)
         tags, tag_counts = self._tags.labels(rows, MOST_SEEN)
         owners, edits, lemmas = self._lemmas(lower, counts >= _FREQUENT)
         written = Texts(shapes.values).hashes[shapes.ids]

@@ -1,6 +1,7 @@
 """The trained tagger."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +29,7 @@ from aiparse_hpc.models.tagger.decoding import (
 from aiparse_hpc.models.tagger.hashes import Texts, as_atoms
 from aiparse_hpc.models.tagger.lexicon import Entries, Lexicon, Words
 
-_SEARCH = Search(guesses=8, beam=100 * UNIT, sweeps=1, closeness=30 * UNIT)
+_SEARCH = Search(guesses=8, beam=90 * UNIT, trust=0.6, closeness=40 * UNIT)
 
 
 class Analyser:
@@ -90,9 +91,11 @@ class Analyser:
         gold: Gold = Gold(),  # noqa: B008
         practice: Practice = Practice(),  # noqa: B008
     ) -> tuple[np.ndarray, np.ndarray, int]:
+        """Each token's analysis; and in training the updates, and the number of wrong tags."""
         has_lemmas = "lemma" in self.model["columns"]
+        search = _SEARCH._replace(trust=1.0) if len(gold.values) else _SEARCH
         return analyse(
-            table, self._templates, self.tags, has_lemmas, text, sentences, _SEARCH, gold, practice
+            table, self._templates, self.tags, has_lemmas, text, sentences, search, gold, practice
         )
 
     def annotated(self, corpus: Corpus, analyses: np.ndarray) -> Corpus:
@@ -128,6 +131,6 @@ class Tagger(Annotator):
         self.requires, self.provides = ("form", *model["class_columns"]), tuple(model["columns"])
 
     def __call__(self, corpus: Corpus) -> Corpus:
-        corpus, text = self._analyser.read(corpus)
-        analyses = self._analyser.analyse(self._table, text, np.arange(len(corpus)))[0]
-        return self._analyser.annotated(corpus, analyses)
+        pieces, text = self._analyser.read(corpus.in_pieces())
+        analyses = self._analyser.analyse(self._table, text, np.arange(len(pieces)))[0]
+        return replace(self._analyser.annotated(pieces, analyses), offsets=corpus.offsets)

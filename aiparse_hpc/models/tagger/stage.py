@@ -26,12 +26,15 @@ from aiparse_hpc.parallel.sharding import join_shares, my_sentences
 from aiparse_hpc.parallel.world import World
 
 _PRACTICE = Practice(
-    margins=np.array([30, 15, 15]) * UNIT,
-    lemma_margin=15 * UNIT,
+    margins=np.array([60, 30, 30]) * UNIT,
+    lemma_margin=30 * UNIT,
     dropout=0.2,
     case_dropout=0.1,
 )
-_BITS, _PRUNE, _DAMPING = 22, 0.5, 0.1
+# The table's size for 200,000 tokens.
+_BITS = 22
+# Weights no larger than this are dropped from the mean of the folds.
+_PRUNE = 0
 # Weights that a run goes on from move as slowly as after so many updates.
 _STRENGTH = 30.0
 # The weights of the last slot's parts reach so far past it.
@@ -43,14 +46,12 @@ class TaggerStage(FoldedStage):
         train, dev, old = treebanks.train, treebanks.dev, treebanks.init.get("tagger")
         self._lessons = lessons_of(treebanks)
         self._analyser = self._lessons.analyser
-        bits = max(bits_for(train.tokens, at_200k=_BITS), bits_of(old) if old else 0)
+        bits = max(_bits_for(train.tokens), bits_of(old) if old else 0)
         schedule = Schedule(
             settings.epochs,
             treebanks.seed,
             batch=batch_for(len(train)),
             bits=bits,
-            prune=_PRUNE,
-            damping=_DAMPING,
             weights=weights_of(train),
         )
         super().__init__(world, schedule, train.lengths, train.tokens, _OVERHANG, settings.folds)
@@ -72,7 +73,8 @@ class TaggerStage(FoldedStage):
         if not self._dev:
             return {}
         dev, recased, text = self._dev
-        found = self._analyser.analyse(table, text, my_sentences(self.world, dev.lengths))[0]
+        mine = my_sentences(self.world, dev.lengths)
+        found = self._analyser.analyse(_pruned(table), text, mine)[0]
         tagged = self._analyser.annotated(recased, join_shares(self.world, found))
         scores = {}
         for name in self._scored:
@@ -86,7 +88,17 @@ class TaggerStage(FoldedStage):
         return self._analyser.analyse(table, self._lessons.text, sentences)[0]
 
     def model(self) -> Arrays:
-        return pack(mean_of(self.best, self.folds)) | self._analyser.model | self.jackknifed()
+        table = _pruned(mean_of(self.best, self.folds))
+        return pack(table) | self._analyser.model | self.jackknifed()
+
+
+def _pruned(table: np.ndarray) -> np.ndarray:
+    return table * (np.abs(table) > _PRUNE)
+
+
+def _bits_for(tokens: int) -> int:
+    """Rich morphology needs four times the usual table, which is granted while that is cheap."""
+    return max(bits_for(tokens, at_200k=_BITS), min(bits_for(tokens, at_200k=_BITS + 2), _BITS))
 
 
 def _grown(table: np.ndarray, bits: int) -> np.ndarray:

@@ -23,7 +23,13 @@ TAG_COLUMNS = ("upos", "xpos", "feats")
 MOST_PARTS = 256
 # The commonest attributes in FEATS, such as Case, are atoms for the features of neighbours.
 ATTRIBUTES = 8
-TAG_ATOMS = ("tag", "pos", "fine", "feats", *(f"value{k}" for k in range(ATTRIBUTES)))
+# A tag has the atom of one of these kinds if its UPOS is listed there.
+_KINDS = {
+    "verb": ("VERB", "AUX"),
+    "nominal": ("NOUN", "PRON", "PROPN"),
+    "marker": ("ADP", "SCONJ", "CCONJ", "PART", "PUNCT"),
+}
+TAG_ATOMS = ("tag", "pos", "fine", "feats", *_KINDS, *(f"value{k}" for k in range(ATTRIBUTES)))
 UNKNOWN = -1
 
 
@@ -118,7 +124,8 @@ def _atoms(tag: Sequence[str], attributes: Iterable[str]) -> list[str]:
     pos = xpos if upos == MISSING else upos
     features = {feature.partition("=")[0]: feature for feature in _features(feats)}
     values = (f"{pos} {features[name]}" if name in features else "" for name in attributes)
-    return [" ".join(tag), pos, xpos, feats * (feats != MISSING), *values]
+    kinds = (" ".join(tag) * (upos in listed) for listed in _KINDS.values())
+    return [" ".join(tag), pos, xpos, feats * (feats != MISSING), *kinds, *values]
 
 
 def with_tags(corpus: Corpus, model: Arrays, tags: np.ndarray) -> Corpus:

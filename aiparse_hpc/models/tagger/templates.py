@@ -1,9 +1,10 @@
 """The tagger's feature templates, in the notation of `features.notation`.
 
 A term is an atom of a word (`lexicon.WORD_ATOMS`), of its tag so far (`tagset.TAG_ATOMS`) or of a
-possible lemma (`lexicon.LEMMA_ATOMS`), or a word class. The roles `l` and `r` stand for the nearest
-word to the left and to the right whose tag has the atom. A template gives no feature where its
-first atom is absent. It has a weight for each part of a tag and, with a `*`, for each whole tag.
+possible lemma (`lexicon.LEMMA_ATOMS`), or a word class. The roles `l` and `r` take the atom from
+the nearest tag to the left and to the right that has it; `p` and `n` take that tag's word instead.
+A template gives no feature where its first atom is absent. It has a weight for each part of a tag
+and, with a `*`, for each whole tag.
 """
 
 import zlib
@@ -20,7 +21,13 @@ from aiparse_hpc.models.tagger.lexicon import LEMMA_ATOMS, WORD_ATOMS
 from aiparse_hpc.models.tagger.tagset import ATTRIBUTES, TAG_ATOMS
 
 # Where a term's atom comes from.
-OF_WORD, OF_CLASS, OF_TAG, OF_NEAREST_TAG, OF_LEMMA = range(5)
+OF_WORD, OF_CLASS, OF_TAG, OF_LEMMA, OF_NEAREST_TAG, OF_NEAREST_WORD = range(6)
+_ROLES = {
+    "l": (OF_NEAREST_TAG, -1),
+    "r": (OF_NEAREST_TAG, 1),
+    "p": (OF_NEAREST_WORD, -1),
+    "n": (OF_NEAREST_WORD, 1),
+}
 # What a group of templates is for.
 WORDS, CONTEXT, EDITS, CASING = range(4)
 _GROUPS = {
@@ -40,19 +47,20 @@ _GROUPS = {
         *tag-1 *tag+1 pos-1 pos+1 fine-2 fine+2 pos-2&pos-1 pos-1&pos+1 pos+1&pos+2
         fine-2&fine-1 fine-1&fine+1 fine+1&fine+2
         lower&pos-1 lower&pos+1 lower&pos+1&pos+2 lower&pos-1&pos+1 suffix2&pos-1 suffix2&pos+1
-        all_pos&fine-1 all_pos&fine+1 shape&pos-1&pos+1 l.feats r.feats
+        all_pos&fine-1 all_pos&fine+1 shape&pos-1&pos+1
+        l.verb r.verb l.nominal r.nominal p.verb n.verb p.marker l.verb&l.nominal p.verb&pos-1
+        p.marker&l.nominal lower&r.verb
         """
     + " ".join(f"{side}.value{k}" for side in "lr" for k in range(ATTRIBUTES)),
     "edits": """
-        edit edit&pos edit&fine edit&tag edit&feats edit&lower edit&lower&pos edit&lower&tag
+        edit edit&pos edit&fine edit&tag edit&feats edit&lower edit&lower&tag
         edit&suffix1&pos edit&suffix2&pos edit&suffix3&pos edit&suffix4&pos edit&suffix5
         edit&prefix2 edit&shape edit&length lemma lemma&pos joint&pos
         lemma_pos&pos lemma_count lemma_count&edit lemma_count&pos as_word&pos paired_pos&pos
         """,
     "casing": """
-        bias pos tag written written&pos written&pos&bias-1 written&pos&shape usual_case&pos
-        written&usual_case&pos lower lower&pos lower&written lemma&pos written&pos&shape+1
-        written&pos&shape-1 suffix3&pos
+        pos tag written&pos written&pos&bias-1 written&pos&shape written&usual_case&pos
+        lower&pos lower&written lemma&pos written&pos&shape+1 written&pos&shape-1
         """,
 }
 _FOR_CLASSES = {
@@ -97,6 +105,6 @@ def compiled(model: Arrays) -> Templates:
 
 def _numbers(term: Term) -> tuple[int, int, int]:
     if term.role:
-        return OF_NEAREST_TAG, -1 if term.role == "l" else 1, TAG_ATOMS.index(term.atom)
+        return *_ROLES[term.role], TAG_ATOMS.index(term.atom)
     source = next(source for source, atoms in _SOURCES.items() if term.atom in atoms)
     return source, term.offset, _SOURCES[source].index(term.atom)
