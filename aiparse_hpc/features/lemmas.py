@@ -61,7 +61,10 @@ CASINGS: tuple[Callable[[str, str], str], ...] = (
 def casings_between(word: str, lemma: str) -> int:
     """A bit for each of the casings that give this lemma."""
     lower = lowered(lemma)
-    return sum(1 << k for k, casing in enumerate(CASINGS) if casing(lower, word) == lemma)
+    fits = [casing(lower, word) == lemma for casing in CASINGS]
+    # Copying the word's case is the last resort, since it fails on text in one case.
+    fits[CASINGS.index(_as_in_word)] &= sum(fits) == 1
+    return sum(fit << k for k, fit in enumerate(fits))
 
 
 def lemma_of(word: str, edit: Edit, casing: int) -> str:

@@ -150,10 +150,11 @@ def test_the_heavier_treebank_wins_where_two_disagree(tmp_path):
 
 def test_going_on_from_a_model_adds_tags_and_edits_and_keeps_the_old(model, tmp_path):
     new = {"Loc": "sh"}
-    tuned = train(tmp_path, sentences(3, 30, new), f"init={model.settings['output']}")
+    rows = sentences(3, 30, new | {"Nom": "s", "Acc": "m"})
+    tuned = train(tmp_path, rows, f"init={model.settings['output']}")
     assert accuracy(model, sentences(4, 30, new)) < 0.7
     assert accuracy(tuned, sentences(4, 30, new)) > 0.95
-    assert accuracy(tuned, sentences(1, 50)) > 0.95
+    assert accuracy(tuned, sentences(1, 50, {"Dat": "ry"})) > 0.95
 
 
 def test_a_chain_goes_on_with_new_tags_and_stays_a_chain(tmp_path):

@@ -26,11 +26,11 @@ from aiparse_hpc.models.tagger.templates import (
     CASING,
     CONTEXT,
     EDITS,
-    OF_NEAREST_WORD,
-    OF_WORD,
     OF_LEMMA,
     OF_NEAREST_TAG,
+    OF_NEAREST_WORD,
     OF_TAG,
+    OF_WORD,
     WORDS,
     Templates,
 )

@@ -18,7 +18,7 @@ from aiparse_hpc.models.tagger.hashes import Tally, Texts, as_atoms, concatenate
 CASED_ATOMS = ("form", "shape", "form_pos")
 WORD_ATOMS = (
     *CASED_ATOMS,
-    *("bias", "lower", "outline", "written", "length", "usual_case"),
+    *("bias", "lower", "outline", "length", "usual_case"),
     *(f"prefix{n}" for n in range(1, 6)),
     *(f"suffix{n}" for n in range(1, 8)),
     *(f"inner{n}" for n in range(1, 6)),
@@ -127,16 +127,14 @@ class Lexicon:
         counts, shapes = self._tags.total[rows], _shapes(forms)
         tags, tag_counts = self._tags.labels(rows, MOST_SEEN)
         owners, edits, lemmas = self._lemmas(lower, counts >= _FREQUENT)
-        written = Texts(shapes.values).hashes[shapes.ids]
         outlines = ["".join(dict.fromkeys(shape.lower())) for shape in shapes.values]
         atoms = {
             "form": exact,
-            "shape": written,
+            "shape": Texts(shapes.values).hashes[shapes.ids],
             "form_pos": self._form_pos.ambiguity[self._form_pos.rows(exact)] + 1,
             "bias": np.ones(len(forms)),
             "lower": lower.hashes,
             "outline": Texts(outlines).hashes[shapes.ids],
-            "written": written,
             "length": np.minimum(lower.lengths, 12),
             "usual_case": joined(self._cases.best[cases], self._cases.ambiguity[cases]),
             **{f"prefix{n}": lower.piece(0, n) for n in range(1, 6)},

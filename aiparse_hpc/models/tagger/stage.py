@@ -36,7 +36,7 @@ _BITS = 22
 # Weights no larger than this are dropped from the mean of the folds.
 _PRUNE = 0
 # Weights that a run goes on from move as slowly as after so many updates.
-_STRENGTH = 30.0
+_STRENGTH = 300
 # The weights of the last slot's parts reach so far past it.
 _OVERHANG = MOST_PARTS + WINDOW
 

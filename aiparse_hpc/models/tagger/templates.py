@@ -59,8 +59,8 @@ _GROUPS = {
         lemma_pos&pos lemma_count lemma_count&edit lemma_count&pos as_word&pos paired_pos&pos
         """,
     "casing": """
-        pos tag written&pos written&pos&bias-1 written&pos&shape written&usual_case&pos
-        lower&pos lower&written lemma&pos written&pos&shape+1 written&pos&shape-1
+        pos tag shape&pos shape&pos&bias-1 shape&usual_case&pos lower&pos lower&shape form&pos
+        lemma&pos shape&pos&shape+1 shape&pos&shape-1
         """,
 }
 _FOR_CLASSES = {
