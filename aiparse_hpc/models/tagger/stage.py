@@ -34,7 +34,7 @@ _PRACTICE = Practice(
 # The table's size for 200,000 tokens.
 _BITS = 22
 # Weights no larger than this are dropped from the mean of the folds.
-_PRUNE = 0
+_PRUNE = UNIT // 4
 # Weights that a run goes on from move as slowly as after so many updates.
 _STRENGTH = 300
 # The weights of the last slot's parts reach so far past it.
