@@ -6,6 +6,8 @@ UDPipe takes a quarter of an hour to train. Set AIPARSE_PEER_MODELS to a folder 
 import functools
 import gzip
 import os
+import random
+import re
 import sys
 from pathlib import Path
 
@@ -123,8 +125,75 @@ def languages(scratch):
     return rows
 
 
+def sentences_of(treebank, name):
+    return gzip.decompress(split(treebank, name).read_bytes()).decode().strip().split("\n\n")
+
+
+def written(path, sentences):
+    path.write_text("".join(f"{sentence}\n\n" for sentence in sentences), "utf-8")
+    return path
+
+
+def partial(scratch):
+    """Each word's head and relation are hidden with a chance of a half."""
+    chance, arc = random.Random(0).random, re.compile(r"(?m)^(\d+(?:\t[^\t]+){5})(?:\t[^\t]+){3}")
+    sentences = (
+        arc.sub(lambda row: row[1] + "\t_" * 3 if chance() < 0.5 else row[0], sentence)
+        for sentence in sentences_of(ENGLISH, "train")
+    )
+    half, dev = written(scratch / "half.conllu", sentences), split(ENGLISH, "dev")
+    for name, recipe in RECIPES.items():
+        folder = scratch / f"partial-{name}"
+        harness.train(folder, recipe, f"data.train={half}", f"data.dev={dev}", "data.partial=true")
+        runs = (trained(scratch, name, ENGLISH)[0], folder)
+        scores = " / ".join(f"{harness.metrics(run)['scores']['las']:.2f}" for run in runs)
+        yield f"{name.capitalize()}: dev LAS from all arcs / from half of them", scores
+
+
+def fine_tuning(scratch):
+    """From 3,000 sentences of EWT's blogs and newsgroups to 100 of its reviews."""
+
+    def genres(name, pattern):
+        return [one for one in sentences_of(ENGLISH, name) if re.search(f"_id = ({pattern})", one)]
+
+    reviews = genres("train", "reviews")
+    random.Random(0).shuffle(reviews)
+    old = written(scratch / "old.conllu", genres("train", "weblog|newsgroup")[:3000])
+    new = written(scratch / "new.conllu", reviews[:100])
+    held_out = [
+        written(scratch / "old-dev.conllu", genres("dev", "weblog|newsgroup")),
+        written(scratch / "new-dev.conllu", reviews[100:1100]),
+    ]
+    compile_kernels(scratch, "best")
+    runs = {
+        "old": [f"data.train={old}"],
+        "afresh": [f"data.train=[{old},{new}]"],
+        "tuned": [f"data.train={new}", f"init={scratch / 'old'}"],
+    }
+    for name, settings in runs.items():
+        cost = harness.train(scratch / name, RECIPES["best"], "data.dev=null", *settings)
+        scores = []
+        for gold in held_out:
+            parse(scratch, scratch / name, gold)
+            scores.append(official_scores(gold, scratch / "parsed"))
+        measured = f"{'; '.join(scores)}; {cost.seconds:.1f} s"
+        yield f"Best, {name}: UAS / LAS on the old genres; on reviews; training", measured
+
+
+def classes(scratch):
+    raw = f"data.raw={harness.data('raw/english.txt.gz')}"
+    for name, words_only in (("no tags", "columns=[form]"), ("predicted tags", "tags=predicted")):
+        scores = []
+        for added in ([], [raw]):
+            folder = scratch / f"classes-{len(added)}-{name[0]}"
+            files = [f"data.{key}={split(ENGLISH, key)}" for key in ("train", "dev")]
+            harness.train(folder, RECIPES["default"], *files, "data.limit=1000", words_only, *added)
+            scores.append(f"{harness.metrics(folder)['scores']['las']:.2f}")
+        yield f"1,000 sentences, {name}: dev LAS without / with raw text", " / ".join(scores)
+
+
 def cold(scratch):
-    files = [f"data.{name}={split(ENGLISH, name)}" for name in ("train", "dev")]
+    files = [f"data.{key}={split(ENGLISH, key)}" for key in ("train", "dev")]
     command = ("aiparse-train", RECIPES["default"], *files, f"output={scratch / 'cold'}")
     cost = harness.measure("env", f"NUMBA_CACHE_DIR={scratch / 'cache'}", *command)
     measured = f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB"
@@ -137,5 +206,8 @@ if __name__ == "__main__":
         ranks=ranks,
         predicted=predicted,
         languages=languages,
+        partial=partial,
+        fine_tuning=fine_tuning,
+        classes=classes,
         cold=cold,
     )

@@ -10,4 +10,5 @@ margin: 800
 damping: 0.03
 dropout: 0.25
 prune: 6
-filter: {epochs: 3, candidates: 14, gap: 2.2}
+spare_bits: 1
+filter: {epochs: 3, candidates: 12, gap: 1.7}

@@ -52,6 +52,8 @@ class SparsePerceptronSettings(LabelledSettings):
     """Sentences per update, which the ranks share. By default 4 to 64, by the treebank's size."""
     bits: int | None = Field(None, ge=10, le=28)
     """The table holds 2**bits weights. By default it follows the treebank's size."""
+    spare_bits: int = Field(0, ge=0, le=3)
+    """Added to the default `bits`. Fewer features then share a weight, in a larger model."""
     filter: FilterSettings = Field(default_factory=FilterSettings)
 
     @property

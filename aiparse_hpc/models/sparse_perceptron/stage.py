@@ -162,7 +162,7 @@ def _templates(settings: SparsePerceptronSettings) -> list[str]:
 
 def _schedule(settings: SparsePerceptronSettings, treebanks: Treebanks) -> Schedule:
     train, earlier = treebanks.train, treebanks.init.get(settings.model)
-    bits = bits_for(train.tokens, at_200k=24 if settings.is_original else 22)
+    bits = bits_for(train.tokens, at_200k=24 if settings.is_original else 22) + settings.spare_bits
     return Schedule(
         epochs=settings.epochs,
         seed=treebanks.seed,
