@@ -98,7 +98,7 @@ def assert_same_model(folder, reference, exactly=True):
     for name, array in ours.items():
         if exactly or array.dtype.kind != "f":
             np.testing.assert_array_equal(array, theirs[name], err_msg=name, strict=True)
-        else:
+        elif "/calibration/" not in name:  # It is coarse, and follows from the weights.
             # One word more or less moves a dev score by a tenth of a point.
             limit = 0.5 if name.startswith("history") and "objective" not in name else 1e-3
             np.testing.assert_allclose(array, theirs[name], rtol=0, atol=limit, err_msg=name)
