@@ -17,6 +17,8 @@ from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, offsets_of, strin
 
 NO_SPACE = "SpaceAfter=No"
 _ESCAPES = {" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n", "|": r"\p", "\\": r"\\"}
+# Text that was once decoded wrongly holds this character, which the official validator refuses.
+REPLACEMENT = "\ufffd"
 _UNESCAPES = {escape: character for character, escape in _ESCAPES.items()}
 _ESCAPE = re.compile(r"\\(?:[strnp\\]|u[0-9A-Fa-f]{4}|U000[0-9A-Fa-f]{5}|U0010[0-9A-Fa-f]{4})")
 _RANGE = re.compile(r"([0-9]+)-([0-9]+)\t")
@@ -31,7 +33,11 @@ def escaped(text: str) -> str:
     def spelt(character: str) -> str:
         if character in _ESCAPES:
             return _ESCAPES[character]
-        if character.isprintable() and (is_normal or character.isascii()):
+        if (
+            character.isprintable()
+            and character != REPLACEMENT
+            and (is_normal or character.isascii())
+        ):
             return character
         code = ord(character)
         return f"\\u{code:04X}" if code <= 0xFFFF else f"\\U{code:08X}"
@@ -113,7 +119,7 @@ class Surface:
 
     def metadata(self, sentence: int) -> dict[str, str]:
         """The comments of the form `# name = value`."""
-        return dict(m.groups() for m in map(_COMMENT.fullmatch, self.comments[sentence]) if m)
+        return {m[1]: m[2] for m in map(_COMMENT.fullmatch, self.comments[sentence]) if m}
 
     @cached_property
     def opens_paragraph(self) -> np.ndarray:

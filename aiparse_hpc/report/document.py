@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from html import escape
 from itertools import pairwise
@@ -43,6 +43,7 @@ class Word:
     deprel: str | None
     deps: str | None
     misc: str | None
+    _: KW_ONLY
     start: int
     end: int
 
@@ -166,7 +167,7 @@ class Document:
             surface.forms, surface.spaces_after, places, strict=True
         ):
             if stop == first + 1:
-                words = [Word(*rows[first], start, end)]
+                words = [Word(*rows[first], start=start, end=end)]
             else:
                 words = _words_of(rows[first:stop], text[start:end], start)
             tokens.append(Token(form, start, end, after, words))
@@ -263,9 +264,9 @@ def of_tokens(corpus: Corpus) -> Corpus:
 def _words_of(rows: list[tuple[Any, ...]], written: str, start: int) -> list[Word]:
     """Those of a multiword token."""
     if "".join(row[1] for row in rows) != written:
-        return [Word(*row, start, start + len(written)) for row in rows]
+        return [Word(*row, start=start, end=start + len(written)) for row in rows]
     ends = np.cumsum([start, *(len(row[1]) for row in rows)]).tolist()
-    return [Word(*row, *place) for row, place in zip(rows, pairwise(ends), strict=True)]
+    return [Word(*row, start=a, end=b) for row, (a, b) in zip(rows, pairwise(ends), strict=True)]
 
 
 def _drawn(corpus: Corpus, sentence: int) -> str:

@@ -60,7 +60,7 @@ def _from_raw(
     parts: list[list[Corpus]] = []
     done = 0
     for batch in batches(chain.from_iterable(passages), Passage.size, raw_block_size(pipeline)):
-        found, numbers = segmenter(batch, pipeline.main.longest), []
+        found, numbers = segmenter(batch, pipeline.main.longest), list[int]()
         for passage, count in zip(batch, np.diff(found.passage_sentences).tolist(), strict=True):
             done = count + done * (passage.opens != "document")
             numbers += range(done - count + 1, done + 1)

@@ -114,7 +114,7 @@ class Segmentation:
         return np.searchsorted(self.sentences, self._passage_tokens)
 
     def where(self, sentence: int) -> str:
-        number = np.searchsorted(self.passage_sentences, sentence, "right") - 1
+        number = int(np.searchsorted(self.passage_sentences, sentence, "right")) - 1
         passage, start = self.passages[number], self.starts[self.sentences[sentence]]
         before = passage.text[: start - self._joined.starts[number]]
         return f"{passage.source}:{passage.line + count_lines(before)}"

@@ -23,7 +23,8 @@ class Knowledge:
         self.templates = {name: model[f"templates/{name}"].tolist() for name in CLASSIFIERS}
         self.rules = Rules(model["rules/fronts"], model["rules/backs"])
         keys = hashes_of(model["lexicon/forms"].tolist())[0]
-        self._entries = Entries(keys, *model["lexicon/analyses"].T, model["lexicon/counts"])
+        tags, fronts, backs = model["lexicon/analyses"].T
+        self._entries = Entries(keys, tags, fronts, backs, model["lexicon/counts"])
         self._is_verb = np.array([tag.endswith(FINITE) for tag in model["lexicon/tags"]])
         self.lexicon = Lexicon(self._entries, self._is_verb)
         self._actions, self._bound = settled(model["junctions/tokens"]), model["junctions/bound"]

@@ -23,6 +23,7 @@ from aiparse_hpc.corpus.formats.raw import (
     slices,
 )
 from aiparse_hpc.corpus.normal_forms import normalised
+from aiparse_hpc.corpus.spacing import REPLACEMENT
 from aiparse_hpc.interfaces.segmenting import Segmenter, SegmenterSettings
 from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.models.segmenter.choices import winners
@@ -172,4 +173,6 @@ def _forms(written: Column, tokens: Tokens) -> Column:
                 " " * (g > 0) + p for g, p in zip(gaps, parts, strict=True)
             ).lstrip()
         forms = Column.of(values.tolist())
+    if REPLACEMENT in symbols.text:
+        forms = forms.mapped(lambda form: form.replace(REPLACEMENT, "?"))
     return normalised(forms)

@@ -136,8 +136,8 @@ def _known_words(
         for role, offset in ((0, size), (1, 0), *((2, inside) for inside in range(1, size))):
             sizes[role, known + offset], words[role, known + offset] = size, found
     atoms = {}
-    for name, size, word in zip(("ending", "starting", "across"), sizes, words, strict=True):
-        atoms[name], atoms[f"{name}_tag"] = size[:-1], lexicon.tags[word[:-1]]
+    for name, pieces, word in zip(("ending", "starting", "across"), sizes, words, strict=True):
+        atoms[name], atoms[f"{name}_tag"] = pieces[:-1], lexicon.tags[word[:-1]]
         atoms[f"{name}_frequency"] = lexicon.frequency[word[:-1]]
     return atoms
 
