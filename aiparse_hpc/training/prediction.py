@@ -9,6 +9,7 @@ each other how many sentences they found, so that each knows the numbers of its 
 """
 
 import contextlib
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
@@ -43,8 +44,8 @@ _LONG_ROUND = 8
 # Raw text has several times as many words in a character as a table, so its parts are smaller.
 _RAW_CHARACTERS = 1 << 17
 
-# A fault in reading takes its turn, so that the first in the file is reported on any ranks.
 _Block = SentenceBlock | SegmentedBlock
+# A fault in reading takes its turn, so that the first in the file is reported on any ranks.
 _Part = Span | _Block | list[Passage] | InputError
 
 
@@ -76,7 +77,8 @@ def predict_files(
         while room > 0 and (part := next(pending, None)):
             batch.append(part)
             is_light = output.aside and isinstance(part, Span) and part.data is None
-            room -= 1 if is_light else _LONG_ROUND
+            share = raw_block_size(pipeline) / size if isinstance(part, list) else 1
+            room -= 1 if is_light else math.ceil(share * _LONG_ROUND)
         return len(batch)
 
     def refuse(number: int, faults: list[InputError | None]) -> None:
@@ -143,9 +145,8 @@ def _parts(
 
     for is_raw, some in groupby(items(), lambda item: isinstance(item, Passage)):
         if is_raw:
-            yield from batches(
-                cast(Iterator[Passage], some), Passage.size, raw_block_size(pipeline)
-            )
+            passages = cast(Iterator[Passage], some)
+            yield from batches(passages, Passage.size, raw_block_size(pipeline))
         else:
             yield from cast(Iterator[Span | SentenceBlock], some)
 

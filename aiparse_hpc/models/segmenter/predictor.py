@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column
+from aiparse_hpc.corpus.corpus import Column, offsets_of
 from aiparse_hpc.corpus.formats.raw import (
     Opening,
     Passage,
@@ -89,16 +89,14 @@ class LearntSegmenter(Segmenter):
         rules = self.known.rules
         fitting = rules.fitting(tokens)
         candidates = rules.candidates(tokens, fitting, self.known.lexicon)
-        taken = winners(
-            fitting.tokens, candidates.scores(self.known.templates["words"], self.table)
-        )
+        scores = candidates.scores(self.known.templates["words"], self.table)
+        taken = winners(fitting.tokens, scores)
 
         @functools.cache
-        def words_of(form: int, front: int, back: int) -> list[str]:
+        def words_of(number: int, front: int, back: int) -> list[str]:
             # CoNLL-U allows no space in a multiword token.
-            words = (
-                [] if " " in forms.values[form] else rules.words(forms.values[form], front, back)
-            )
+            form = forms.values[number]
+            words = [] if " " in form else rules.words(form, front, back)
             return [unicodedata.normalize("NFC", word) for word in words]
 
         numbers, fronts, backs = (array[taken].tolist() for array in fitting)
@@ -160,18 +158,16 @@ class LearntSegmenter(Segmenter):
 def _forms(written: Column, tokens: Tokens) -> Column:
     """In NFC, with one space for each gap, and none for a line break that means nothing."""
     symbols = tokens.symbols
-    sizes = np.append(0, np.cumsum(symbols.starts[1:] > symbols.stops[:-1]))
-    spaced = np.flatnonzero(sizes[tokens.stops - 1] > sizes[tokens.starts])
+    gaps_before = offsets_of(symbols.starts[1:] > symbols.stops[:-1])
+    spaced = np.flatnonzero(gaps_before[tokens.stops - 1] > gaps_before[tokens.starts])
     forms = written
     if len(spaced):
         values = written.tokens()
         for token in spaced.tolist():
             own = slice(tokens.starts[token], tokens.stops[token])
             parts = slices(symbols.text, symbols.starts[own], symbols.stops[own])
-            gaps = symbols.gaps[own].tolist()
-            values[token] = "".join(
-                " " * (g > 0) + p for g, p in zip(gaps, parts, strict=True)
-            ).lstrip()
+            spaces = [" " * (gap != NO_GAP) for gap in symbols.gaps[own].tolist()]
+            values[token] = "".join(map(str.__add__, spaces, parts)).lstrip()
         forms = Column.of(values.tolist())
     if REPLACEMENT in symbols.text:
         forms = forms.mapped(lambda form: form.replace(REPLACEMENT, "?"))
