@@ -71,7 +71,8 @@ class KernelStage(Stage):
             self._stored, tokens = earlier.before(train, tokens)
         self._kernel = encoder.kernel(tokens)
         self._blocks = Blocks(train, settings.shuffle, settings.seed)
-        self._known_heads = np.repeat(self._blocks.weights, train.lengths)[train.heads >= 0].sum()
+        is_known = np.asarray(train.heads) >= 0
+        self._known_heads = np.repeat(self._blocks.weights, train.lengths)[is_known].sum()
         self._batches: list[np.ndarray] = []
         if dev := self._dev:
             self._dev_tokens = encoder.tokens(dev, vectors["data.dev"])
