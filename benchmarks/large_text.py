@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from harness import JOBS, data, main, measure, metrics, train
+from harness import JOBS, ROOT, data, main, measure, metrics, train
 from scaling import outside_mpi, projected_seconds
 
 from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
@@ -32,14 +32,23 @@ FILES = 1000
 CLASSES, HELD_OUT_EVERY, BATCH_ITERATIONS = 45, 20, 20
 # Checkpoints go by the clock, which runs faster for ranks that share a core.
 TWO_ITERATIONS = ("model=hmm", "hmm.restarts=1", "hmm.iterations=2", "checkpoint.every=1d")
+SHORT_CHAIN = (
+    *("model=latent-crf", "start=hmm", "truecase=false", "checkpoint.every=1d"),
+    *("hmm.restarts=1", "hmm.iterations=3"),
+    *("crf.handover=tables", "crf.iterations=2", "crf.optimiser_iterations=1"),
+)
+# The projections are for about 20 million tokens, and for the limits on iterations of run 18.
+PROJECTED_BYTES, HMM_ITERATIONS, CRF_ITERATIONS = 103_000_000, 100, 50
 # Prints the tokens, and the most CPU seconds that a rank has spent on them outside MPI's waiting.
 READ = """
 import sys
 from pathlib import Path
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.shares.reading import read_share
+from aiparse_hpc.corpus.shares.compiled_vocabulary import CompiledVocabulary
 from aiparse_hpc.parallel.current import current_world
 
+CompiledVocabulary().split(b"Training loads Numba anyway")
 world, files = current_world(), find_files([Path(sys.argv[1])])
 world.meter.take()
 share, spent = read_share(world, files), world.meter.take()
@@ -120,16 +129,38 @@ def hmm(scratch):
     text = f"data.train={large_text(scratch)}"
     cost = train(scratch / "1", *TWO_ITERATIONS, text)
     yield "2 HMM iterations, one rank", f"{cost.cpu_seconds:.0f} CPU s, {cost.megabytes:.0f} MB"
-    alone = outside_mpi(whole_command(scratch / "1")[0])
-    for count in (8, 32, 64):
-        train(scratch / str(count), *TWO_ITERATIONS, text, ranks=count)
-        ranks = whole_command(scratch / str(count))
-        seconds = list(map(outside_mpi, ranks))
-        yield (
-            f"The same on {count} ranks",
-            f"the busiest {max(seconds) / np.mean(seconds):.2f} times the mean; "
-            f"projected speed-up {alone / projected_seconds(ranks):.1f}x",
-        )
+    train(scratch / "8", *TWO_ITERATIONS, text, ranks=8)
+    seconds = list(map(outside_mpi, whole_command(scratch / "8")))
+    yield "The same on 8 ranks", f"the busiest {max(seconds) / np.mean(seconds):.2f} times the mean"
+
+
+def full_length_seconds(folder):
+    """The projected time of an HMM and of a CRF, with the second iteration repeated."""
+    timing = metrics(folder)["timing"]
+    parts = {name: projected_seconds(ranks) for name, ranks in timing.items()}
+    start = sum(seconds for name, seconds in parts.items() if not name.startswith("latent-crf"))
+    writing = max(rank["checkpoint_cpu_seconds"] for rank in timing["latent-crf"])
+    return {
+        "hmm": start + (HMM_ITERATIONS - 3) * parts["hmm 2"] + writing,
+        "latent-crf": sum(parts.values()) + (CRF_ITERATIONS - 2) * parts["latent-crf 2"],
+    }
+
+
+def ranks(scratch):
+    """One short run gives both projections. On 20 million tokens, 64 ranks need about 16 GB."""
+    text = scratch / "part.txt"
+    with large_text(scratch).open("rb") as stream:
+        text.write_bytes(b"".join(stream.readlines(PROJECTED_BYTES)))
+    command = sys.executable, ROOT / "benchmarks/step_times.py", *SHORT_CHAIN, f"data.train={text}"
+    for count in (1, 32, 64):
+        measure(*command, f"output={scratch / f'chain-{count}'}", ranks=count)
+    alone = full_length_seconds(scratch / "chain-1")
+    for count in (32, 64):
+        for model, seconds in full_length_seconds(scratch / f"chain-{count}").items():
+            yield (
+                f"`{model}`: projected speed-up of the whole command on {count} cores",
+                f"{alone[model]:.0f} s against {seconds:.1f} s: {alone[model] / seconds:.1f}x",
+            )
 
 
 def split_text(path):
@@ -192,6 +223,7 @@ if __name__ == "__main__":
         compressed=compressed,
         embed=embed,
         hmm=hmm,
+        ranks=ranks,
         passes=passes,
         masc=masc,
         recipe=recipe,
