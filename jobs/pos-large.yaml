@@ -7,5 +7,6 @@ data:
 classes: 45
 max_words: 100000
 start: clusters
-clusters: {restarts: 2, iterations: 16, regroup: 0.25, saturation: 10, spelling: 0.9}
+clusters:
+  {restarts: 2, iterations: 16, regroup: 0.25, saturation: 10, spelling: 0.9, max_tokens: 30000000}
 feature_hmm: {batch_tokens: 250000, iterations: 1, optimiser_iterations: 5, strength: 0.1}

@@ -24,6 +24,7 @@ from aiparse_hpc.models.induction.hmm.stage import Hmm
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.latent_crf.adagrad import AdaGrad
 from aiparse_hpc.models.induction.settings import HmmSettings
+from aiparse_hpc.models.induction.text.sampling import sampled
 from aiparse_hpc.parallel import memory
 from aiparse_hpc.parallel.rows import Route, Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE
@@ -250,6 +251,23 @@ def test_rare_words_are_pooled_in_training_and_in_new_text(train, sample, name):
     ]
 
 
+@pytest.mark.parametrize("ranks", [1, 4])
+def test_a_sample_has_every_third_sentence_on_any_ranks(ranks):
+    whole = TextShare.of(Corpus.of(form=[[f"w{n}"] * (1 + n % 7) for n in range(1000)]))
+    parts = on_ranks(ranks, lambda world: sampled(whole.part(world), 1500))
+    found = [s for part in parts for s in part.by_sentence(part["form"].ids)]
+    assert found == [[n] * (1 + n % 7) for n in range(0, 1000, 3)]
+
+
+@pytest.mark.parametrize("batches", [0, 4])
+def test_a_clustering_of_a_sample_has_a_class_for_every_word(train, sample, batches):
+    changes = "clusters.max_tokens=2000", f"clusters.batches={batches}", "truecase=false"
+    model = train("run", "model=clusters", *changes)
+    lines = (sample / "synthetic.eng").read_text().splitlines()[:400]
+    assert len(model["word_classes"]) == len(set(" ".join(lines).split()))
+    assert model.scores["clusters"]["v_measure"] > 40
+
+
 def test_max_words_keeps_the_commonest(train, sample):
     model = train("run", "model=clusters", "max_words=30", "truecase=false", "data.limit=null")
     common = Counter((sample / "synthetic.eng").read_text().split()).most_common(31)
@@ -262,7 +280,7 @@ def test_a_run_that_cannot_fit_says_so_and_its_advice_works(train, tmp_path, mon
     changes = [f"data.train={tmp_path / 'words.eng'}", "data.gold=null", "data.limit=null"]
     changes += ["model=hmm", "classes=64", "hmm.restarts=8", "hmm.iterations=1"]
     monkeypatch.setattr(memory, "node_memory", lambda: 0.3 * memory.GIGABYTE)
-    with pytest.raises(InputError, match=r"needs about 0\.5 GB.*40,001 words") as caught:
+    with pytest.raises(InputError, match=r"needs about 0\.4 GB.*40,001 words") as caught:
         train("run", *changes)
     assert not (tmp_path / "run").exists()
     advice = re.search(r"min_count=\d+", str(caught.value))[0]

@@ -5,7 +5,7 @@ Labels are handed over as their tally, which grows with the vocabulary and not w
 
 import numpy as np
 
-from aiparse_hpc.corpus.shares.share import TextShare
+from aiparse_hpc.corpus.shares.share import TextShare, count_values
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.parallel.world import World
 
@@ -33,7 +33,7 @@ def labels_by_word(text: TextShare, word_classes: np.ndarray, classes: int) -> n
 def pair_counts(
     text: TextShare, rows: np.ndarray, labels: np.ndarray, shape: tuple[int, int]
 ) -> np.ndarray:
-    """How often each row, such as a word or a gold tag, has each class in this share."""
+    """How often each row, such as a gold tag, has each class in this share."""
     counts = np.zeros(shape, np.int64)
     for start, stretch in text.stretches():
         tokens = slice(text.corpus.offsets[start], text.corpus.offsets[start] + stretch.tokens)
@@ -57,14 +57,25 @@ def transition_counts(
 def tally(world: World, text: TextShare, labels: np.ndarray, classes: int) -> Arrays:
     """The counts of all ranks' labels, on the root. Cell `w * K + k` is word w in class k."""
     transitions = transition_counts(world, text, labels, classes)
-    shape = (len(text.words), classes)
-    counts = pair_counts(text, text.corpus["form"].ids, labels, shape).ravel()
-    cells = np.flatnonzero(counts)
-    cells, found = world.gather_rows(cells), world.gather_rows(counts[cells])
-    counts[cells] = 0
+    cells, found = map(world.gather_rows, _own_cells(text, labels, classes))
+    if not world.is_root:
+        return {}
+    counts = np.zeros(len(text.words) * classes, np.int64)
     np.add.at(counts, cells, found)
-    cells = np.unique(cells)
-    return _tally(cells, counts[cells], transitions) if world.is_root else {}
+    cells = np.flatnonzero(counts)
+    return _tally(cells, counts[cells], transitions)
+
+
+def _own_cells(text: TextShare, labels: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cells that this share has, and their counts. Only its own words take up room."""
+    is_own = count_values(text.corpus["form"]) > 0
+    words, rows = np.flatnonzero(is_own), np.cumsum(is_own) - 1
+    counts = np.zeros(len(words) * classes, np.int64)
+    for start, stretch in text.stretches():
+        own = labels[text.corpus.offsets[start] :][: stretch.tokens]
+        np.add.at(counts, rows.take(stretch["form"].ids) * classes + own, 1)
+    cells = np.flatnonzero(counts)
+    return words[cells // classes] * classes + cells % classes, counts[cells]
 
 
 def _tally(cells: np.ndarray, counts: np.ndarray, transitions: np.ndarray) -> Arrays:

@@ -4,14 +4,16 @@ Most of it is tables with a row for each word or feature, and a float32 for each
 count the tables that each stage holds at its peak, and leave out whatever is small.
 """
 
+from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
 from aiparse_hpc.compiled.aligned import padded
+from aiparse_hpc.corpus.vectors.word_vectors import COMPUTED_DIMENSIONS
 from aiparse_hpc.features.notation import parse_term
 from aiparse_hpc.features.settings import FeatureSettings
 from aiparse_hpc.models.induction.restarts import MOST_TEAM_TOKENS
-from aiparse_hpc.models.induction.run_settings import InductionRun
+from aiparse_hpc.models.induction.run_settings import ONE_CLASS_PER_WORD, InductionRun
 from aiparse_hpc.parallel.memory import MemoryNeed
 from aiparse_hpc.parallel.sharding import count_teams
 
@@ -21,12 +23,20 @@ _PROCESS_BYTES, _WORD_BYTES, _TOKEN_BYTES = 200e6, 200, 5.5
 _BIGRAM_BYTES, _PYP_TOKEN_BYTES = 32, 60
 # PyTorch with the low layers of a base-sized encoder, and its 768 numbers a token in float16.
 _ENCODER_BYTES, _VECTOR_BYTES = 600e6, 1536
-# A text of v words has about 2 * v ** 1.15 distinct bigrams.
-_BIGRAMS_FACTOR, _BIGRAMS_POWER = 2, 1.15
+# Without batches, a clustering tabulates the terms of its loss up to the total of all counts.
+# Saturation leaves a bigram a count of about 2.
+_TERM_BYTES, _SATURATED_COUNT = 32, 2
+# A text of n tokens has about 10 * n ** 0.78 distinct bigrams.
+_BIGRAMS_FACTOR, _BIGRAMS_POWER = 10, 0.78
+# With Gaussian classes every rank has each token's vector row and label, and copies as it counts.
+_GAUSSIAN_TOKEN_BYTES = 20
+# Each number of a vector as it is stored, and as two moments in float64 on the rank that owns it.
+_NUMBER_BYTES, _MOMENT_BYTES = 8, 48
 # The root gathers a checkpoint's tables, and then makes an image of the file.
 _SAVING_COPIES = 2
-# A pass over a longer text can pause, as `batches.ROUND_TOKENS` has it.
-_UNBROKEN_TOKENS = 1 << 21
+# A rank lays out so many tokens at a time, as `batches.ROUND_TOKENS` has it, at so many bytes each.
+# A pass over a longer text can pause.
+_ROUND_TOKENS, _ROUND_BYTES = 1 << 21, 60
 # English has about 5 bytes a token as plain text and 50 as CoNLL, and compresses to a third.
 _TEXT_BYTES, _CONLL_BYTES, _COMPRESSION = 5, 50, 3
 _SENTENCE_TOKENS = 30
@@ -38,6 +48,8 @@ _HEAPS_FACTOR, _HEAPS_POWER = 30, 0.55
 class TextSize(NamedTuple):
     tokens: float
     words: float
+    # The rows and the columns of the vectors, if they have been read.
+    vectors: tuple[int, ...] | None = None
 
     @classmethod
     def guessed(cls, files: list[Path], run: InductionRun) -> "TextSize":
@@ -55,13 +67,37 @@ def memory_needed(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
     """That of the stage which needs the most, and that of the text."""
     shares = 2 if run.data.gold else 1
     text = _PROCESS_BYTES + _WORD_BYTES * size.words + _TOKEN_BYTES * shares * size.tokens / ranks
-    needs = (_NEEDS[stage](run, size, ranks) for stage in run.chain)
+    if run.needs_vectors:
+        text += _GAUSSIAN_TOKEN_BYTES * size.tokens + _NUMBER_BYTES * prod(_vector_shape(run, size))
+    needs = (_stage(run, stage, size, ranks) for stage in run.chain)
     most = max(needs, key=lambda need: need.on_first_node(ranks))
     advice = most.advice
     if most.on_first_node(ranks) < text * ranks:
         advice = "Read less with data.limit, or spread the ranks over more nodes"
+        if run.needs_vectors:
+            advice = "With Gaussian classes every rank holds all of it: read less with data.limit"
     about = f"The text has {size.tokens:,.0f} tokens of {size.words:,.0f} words"
     return MemoryNeed(text + most.each, most.root, f"{about}. {advice}")
+
+
+def _stage(run: InductionRun, stage: str, size: TextSize, ranks: int) -> MemoryNeed:
+    """The model's own need, and that of its passes, its vectors and the tally of its labels."""
+    if stage in ONE_CLASS_PER_WORD:
+        return _NEEDS[stage](run, size, ranks)
+    each = _ROUND_BYTES * min(size.tokens / ranks, _ROUND_TOKENS)
+    # A tally has an int64 for each class and each word of a share, or on the root for all words.
+    tally = 8 * run.classes * size.words * (stage != run.model or run.is_gaussian(stage))
+    each += tally / ranks**_HEAPS_POWER
+    if run.is_gaussian(stage):
+        rows, dimensions = _vector_shape(run, size)
+        each += _MOMENT_BYTES * rows * dimensions / ranks
+        size = size._replace(words=max(size.words, rows))
+    need = _NEEDS[stage](run, size, ranks)
+    return need._replace(each=need.each + each, root=max(need.root, tally))
+
+
+def _vector_shape(run: InductionRun, size: TextSize) -> tuple[float, ...]:
+    return size.vectors or (size.words, run.vectors.dimensions or COMPUTED_DIMENSIONS)
 
 
 def _table(run: InductionRun, rows: float) -> float:
@@ -87,8 +123,8 @@ def _hmm(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
     """Each restart has a table, and a pass its counts in int64."""
     table, restarts = _table(run, size.words), run.hmm.restarts
     teams = count_teams(restarts, ranks) if size.tokens <= MOST_TEAM_TOKENS else 1
-    # A checkpoint in the middle of a pass has those counts too.
-    saved = restarts + 1 + 2 * teams * (size.tokens > _UNBROKEN_TOKENS)
+    # A checkpoint in the middle of a pass has those counts too, in int32.
+    saved = restarts + teams * (size.tokens > _ROUND_TOKENS)
     return MemoryNeed(
         each=table * (restarts + 2 * teams) / ranks,
         root=table * saved * _SAVING_COPIES,
@@ -142,16 +178,20 @@ def _pyp_hmm(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
 
 def _clusters(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
     """Counting takes four bytes a token. Without `batches`, each restart then has all bigrams."""
-    bigrams = _BIGRAMS_FACTOR * size.words**_BIGRAMS_POWER
-    tables = _table(run, run.classes) * (2 + -(-run.clusters.restarts // ranks))
-    copies = 1 if run.clusters.batches else min(ranks, run.clusters.restarts)
-    remedy = "" if run.clusters.batches else ", or share the bigrams out with clusters.batches=32"
+    settings = run.clusters
+    tokens = min(size.tokens, settings.max_tokens or size.tokens)
+    bigrams = min(_BIGRAMS_FACTOR * tokens**_BIGRAMS_POWER, size.words**2, tokens)
+    graph, copies, advice = _BIGRAM_BYTES * bigrams, 1, _advice(run)
+    if not settings.batches:
+        total = min(tokens, _SATURATED_COUNT * bigrams) if settings.saturation else tokens
+        graph, copies = graph + _TERM_BYTES * total, min(ranks, settings.restarts)
+    tables = _table(run, run.classes) * (2 + -(-settings.restarts // ranks))
+    if graph * copies > tables * ranks:
+        advice = f"Count the bigrams in a sample with clusters.max_tokens={tokens // 4:.0f}"
     return MemoryNeed(
-        each=4 * size.tokens / ranks
-        + _BIGRAM_BYTES * min(bigrams, size.tokens / 4) * copies / ranks
-        + tables,
+        each=(4 * tokens + graph * copies) / ranks + tables,
         root=_table(run, run.classes) * (1 + _SAVING_COPIES),
-        advice=_advice(run) + remedy,
+        advice=advice,
     )
 
 

@@ -10,6 +10,7 @@ from aiparse_hpc.models.induction.clusters.settings import ClusterSettings
 from aiparse_hpc.models.induction.clusters.stage import SPELLING
 from aiparse_hpc.models.induction.handover import hard_model, word_classes_of
 from aiparse_hpc.models.induction.inducer import Inducer, InductionTask, has_converged
+from aiparse_hpc.models.induction.text.sampling import sampled
 from aiparse_hpc.parallel.sharding import join_shares
 from aiparse_hpc.parallel.world import World
 
@@ -25,7 +26,8 @@ class BatchedClusters(Inducer):
     def __init__(self, world: World, task: InductionTask, settings: ClusterSettings) -> None:
         super().__init__(world, task)
         self._settings, size = settings, task.classes
-        pairs = saturated(count_pairs(world, task.text.corpus), settings.saturation)
+        pairs = count_pairs(world, sampled(task.text, settings.max_tokens))
+        pairs = saturated(pairs, settings.saturation)
         self._graph = word_graph(world, pairs, _common_attributes(world, task.text.words))
         self._weights = proposals.Weights.of(self._graph, settings.spelling)
         self._order = order = exchange.noisy_order(self._graph, task.random("clusters"))

@@ -22,6 +22,9 @@ class ClusterSettings(RestartSettings):
     batches: int = Field(0, ge=0, le=10_000)
     """Move the words in this many batches a sweep, which all ranks share; 0 is one word at a time,
     on one rank. For hundreds of classes, or large text."""
+    max_tokens: int | None = Field(None, ge=1)
+    """Count the bigrams of a longer text in an even sample of at most about so many tokens. A word
+    outside the sample is placed by its spelling."""
 
     @model_validator(mode="after")
     def _check_batches(self) -> Self:

@@ -21,6 +21,7 @@ from aiparse_hpc.models.induction.clusters.voting import vote
 from aiparse_hpc.models.induction.handover import hard_model, word_classes_of
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.restarts import Restart, Restarts
+from aiparse_hpc.models.induction.text.sampling import sampled
 from aiparse_hpc.parallel.world import World
 
 SPELLING = Templates(("suffix", "coarse_shape", "capital", "digit"), affix_lengths=(1, 2))
@@ -44,7 +45,7 @@ class Clusters(Restarts[Restart]):
         self._votes = settings.vote and settings.restarts > 1
         self.splits = math.ceil(settings.regroup * classes)
         self.given = world.broadcast(word_classes_of(start) if start else None)
-        own = count_pairs(world, task.text.corpus)
+        own = count_pairs(world, sampled(task.text, settings.max_tokens))
         # Only the ranks that have a restart need all the bigrams.
         parts = world.send_each(dict.fromkeys(range(min(settings.restarts, world.size)), own))
         attributes = Attributes.of_types(SPELLING, task.text.words, world).ids
