@@ -97,7 +97,9 @@ class InductionRecipe(Recipe[InductionRun]):
 
         run = self.settings
         if data:
-            size = TextSize(data["data.train"].tokens, len(data["data.train"].words))
+            text, found = data["data.train"], data.get("data.vectors")
+            shape = found.vectors["data.train"].values.shape if found else None
+            size = TextSize(text.tokens, len(text.words), shape)
         else:
             files = self.find_files("data.train", run.data.train, run.data.sections)
             size = TextSize.guessed(files, run)
