@@ -61,7 +61,7 @@ def best_relations(
 ) -> np.ndarray:
     """Each word's relation number, by `scores[word, relation]` and the heads of `trees`.
 
-    Minus infinity forbids a relation. Of the rules, `allowed` is needed and `groups` is optional.
+    Each word needs a finite score. Of the rules, `allowed` is needed and `groups` is optional.
     """
     heads = np.asarray(trees.heads)
     scores = scores + np.where(rules["allowed"], 0, -np.inf).astype(np.float32)[1 * (heads != 0)]

@@ -63,6 +63,8 @@ c.tag c.rival h.tag side, h.tag h.rival c.tag side, c.rival side
 """
 # In training, the gold relation must win by so much.
 _MARGIN = 60 * UNIT
+# A relation that the user gives outweighs all features.
+_GIVEN = 1e7
 # How firmly a stored model's weights are held; see `PerceptronStage.start_from`.
 _STRENGTH = 1000
 
@@ -70,7 +72,7 @@ _STRENGTH = 1000
 class _HashedTrees(NamedTuple):
     text: HashedCorpus
     heads: np.ndarray
-    given: np.ndarray  # (tokens,): the relation that a word must take, or -1
+    given: np.ndarray  # (tokens,): the relation that a word was given, or -1
 
 
 class Labeller(Annotator):
@@ -101,12 +103,11 @@ class Labeller(Annotator):
 
     def choose(self, table: np.ndarray, trees: _HashedTrees, sentences: np.ndarray) -> np.ndarray:
         """The relation numbers of the sentences' words."""
-        chosen, relations = [], np.arange(len(self.relations))
-        space = self.space_for(trees)
+        chosen, space = [], self.space_for(trees)
         for piece in np.array_split(sentences, len(sentences) // PIECE + 1):
             tokens, lengths = spans(trees.text.offsets, piece)
             scores, given = self.score(table, trees, piece, space)[0], trees.given[tokens]
-            scores[given >= 0] = np.where(given[given >= 0, None] == relations, 0, -np.inf)
+            scores[given >= 0, given[given >= 0]] += _GIVEN
             parsed = Corpus(offsets_of(lengths), {}, trees.heads[tokens])
             chosen.append(best_relations(scores, parsed, self._rules))
         return np.concatenate(chosen)

@@ -73,7 +73,7 @@ def test_a_given_subject_leaves_no_room_for_another(tmp_path):
     path = write(tmp_path / "new.conllu", "a/N/3/_ a/N/3/_ v/V/0/_")
     corpus, labeller = read_source([path], TREEBANK_COLUMNS).corpus, model.pipeline.annotators[-1]
     assert sorted(labeller(corpus)["deprel"].tokens()) == ["mod", "root", "subj"]
-    for given, other in (("subj _ _", "subj mod root"), ("_ subj _", "mod subj root")):
+    for given, other in (("subj _ _", "subj mod root"), ("root subj _", "mod subj root")):
         found = labeller(corpus.with_columns(given_deprel=Column.of(given.split())))
         assert found["deprel"].tokens().tolist() == other.split()
 

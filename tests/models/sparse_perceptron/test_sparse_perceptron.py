@@ -166,7 +166,8 @@ def test_a_jackknifed_tag_comes_from_a_tagger_that_never_saw_it(tmp_path):
         f"1\t{chr(0x4E00 + k)}\t_\t{tag}\t_\t_\t0\troot\t_\t_\n\n" for k, tag in enumerate(tags)
     )
     (tmp_path / "train.conllu").write_text("".join(rows))
-    model = train(tmp_path / "run", tmp_path / "train.conllu", "tags=predicted")
+    settings = ["tags=predicted", "data.calibrate=false"]
+    model = train(tmp_path / "run", tmp_path / "train.conllu", *settings)
     seen = [parsed["upos"][0] for parsed in model.predict(tmp_path / "train.conllu")]
     assert np.mean(tags == seen) > 0.95
     assert np.mean(tags == model["tagset/tags"][model["jackknifed"][:, 0], 0]) < 0.65
