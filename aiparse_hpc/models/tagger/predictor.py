@@ -29,7 +29,10 @@ from aiparse_hpc.models.tagger.decoding import (
 from aiparse_hpc.models.tagger.hashes import Texts, as_atoms
 from aiparse_hpc.models.tagger.lexicon import Entries, Lexicon, Words
 
-_SEARCH = Search(guesses=8, beam=90 * UNIT, trust=0.6, closeness=40 * UNIT)
+_IN_TRAINING = Search(guesses=8, beam=90 * UNIT, trust=1.0, closeness=0)
+_IN_TAGGING = _IN_TRAINING._replace(beam=120 * UNIT, closeness=110 * UNIT)
+# The trust in the neighbours' tags falls by so much times the share of new words, down to a floor.
+_DISTRUST, _LEAST_TRUST = 1.5, 0.5
 
 
 class Analyser:
@@ -55,6 +58,13 @@ class Analyser:
     @cached_property
     def _lexicon(self) -> Lexicon:
         return Lexicon(self.entries, self.model["lexicon/counts"])
+
+    @cached_property
+    def _search(self) -> Search:
+        # The share of the tokens whose entry occurs once estimates that of new ones (Good 1953).
+        counts = self.model["lexicon/counts"][:, 0]
+        novelty = np.count_nonzero(counts == 1) / counts.sum()
+        return _IN_TAGGING._replace(trust=max(1 - _DISTRUST * float(novelty), _LEAST_TRUST))
 
     @cached_property
     def _usual_spellings(self) -> dict[str, str]:
@@ -93,7 +103,7 @@ class Analyser:
     ) -> tuple[np.ndarray, np.ndarray, int]:
         """Each token's analysis; and in training the updates, and the number of wrong tags."""
         has_lemmas = "lemma" in self.model["columns"]
-        search = _SEARCH._replace(trust=1.0) if len(gold.values) else _SEARCH
+        search = _IN_TRAINING if len(gold.values) else self._search
         return analyse(
             table, self._templates, self.tags, has_lemmas, text, sentences, search, gold, practice
         )

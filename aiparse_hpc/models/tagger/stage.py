@@ -33,8 +33,9 @@ _PRACTICE = Practice(
 )
 # The table's size for 200,000 tokens.
 _BITS = 22
-# Weights no larger than this are dropped from the mean of the folds.
-_PRUNE = UNIT // 4
+# The smallest weights are dropped from the mean of the folds: a unit of the table for so many
+# training tokens, up to a limit. A small treebank has none to spare.
+_TOKENS_PER_PRUNED, _MOST_PRUNED = 2000, 3 * UNIT // 4
 # Weights that a run goes on from move as slowly as after so many updates.
 _STRENGTH = 300
 # The weights of the last slot's parts reach so far past it.
@@ -74,7 +75,7 @@ class TaggerStage(FoldedStage):
             return {}
         dev, recased, text = self._dev
         mine = my_sentences(self.world, dev.lengths)
-        found = self._analyser.analyse(_pruned(table), text, mine)[0]
+        found = self._analyser.analyse(self._pruned(table), text, mine)[0]
         tagged = self._analyser.annotated(recased, join_shares(self.world, found))
         scores = {}
         for name in self._scored:
@@ -84,16 +85,15 @@ class TaggerStage(FoldedStage):
             scores[name] = 100 * float(np.mean(is_right))
         return scores
 
+    def _pruned(self, table: np.ndarray) -> np.ndarray:
+        return table * (np.abs(table) > min(self._tokens // _TOKENS_PER_PRUNED, _MOST_PRUNED))
+
     def predictions(self, table: np.ndarray, sentences: np.ndarray) -> np.ndarray:
         return self._analyser.analyse(table, self._lessons.text, sentences)[0]
 
     def model(self) -> Arrays:
-        table = _pruned(mean_of(self.best, self.folds))
+        table = self._pruned(mean_of(self.best, self.folds))
         return pack(table) | self._analyser.model | self.jackknifed()
-
-
-def _pruned(table: np.ndarray) -> np.ndarray:
-    return table * (np.abs(table) > _PRUNE)
 
 
 def _bits_for(tokens: int) -> int:
