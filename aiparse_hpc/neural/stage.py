@@ -32,6 +32,9 @@ _BATCHES_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH, _MOST_PRETRAINED_BATCH = 130, 200
 # By default a pretrained encoder takes the fewest epochs on a treebank of so many tokens. On a
 # smaller one they grow with the square root of the ratio.
 _FEWEST_EPOCHS, _MOST_EPOCHS, _LARGE_TREEBANK = 4, 30, 200_000
+# At full rates, a few sentences would erase what the model of `init` knows. Below so many tokens
+# the rates fall in proportion, down to this share.
+_FULL_RATE_TOKENS, _LEAST_RATE_SHARE = 10_000, 0.3
 # Each use of chance has its own stream of random numbers.
 _INITIAL_WEIGHTS, _NOISE, _ORDER, _MASKS = range(4)
 
@@ -64,12 +67,13 @@ class NeuralStage(Stage):
         self._batch_tokens = settings.batch or int(suited)
         suited = round(_FEWEST_EPOCHS * math.sqrt(_LARGE_TREEBANK / train.tokens))
         self._epochs = settings.epochs or int(np.clip(suited, _FEWEST_EPOCHS, _MOST_EPOCHS))
-        self._set_up_weights(start)
+        share = np.clip(train.tokens / _FULL_RATE_TOKENS, _LEAST_RATE_SHARE, 1)
+        self._set_up_weights(start, float(share) if treebanks.init else 1)
         self._epoch = self._position = self._updates = self._best_epoch = 0
         self._loss, self._batches = 0.0, self._shuffled()
         self._best, self._best_scores = Arrays(), Scores()
 
-    def _set_up_weights(self, start: Arrays) -> None:
+    def _set_up_weights(self, start: Arrays, rate_share: float) -> None:
         world, settings, network, initial = self._world, self._settings, self._network, Arrays()
 
         def frozen_part() -> Arrays:
@@ -79,8 +83,9 @@ class NeuralStage(Stage):
 
         self._frozen_arrays = world.on_root(frozen_part)
         self._frozen = placed_weights(self._frozen_arrays, network.placement)
+        own = settings.optimiser.model_copy(update={"rate": rate_share * settings.optimiser.rate})
         self._optimiser = ShardedOptimiser(
-            world, settings.optimiser, initial, network.placement, settings.encoder.rate
+            world, own, initial, network.placement, rate_share * settings.encoder.rate
         )
         # A mask covers a layer's units, or all its recurrent weights.
         leaves = self._optimiser.leaves.items()

@@ -8,9 +8,12 @@ from tiny_encoder import write_encoder
 from trees import is_tree
 
 import aiparse_hpc
+from aiparse_hpc.cluster import warming
+from aiparse_hpc.cluster.submitting import check_inputs
 from aiparse_hpc.corpus.reading import read_source
 from aiparse_hpc.neural.encoders.loading import read_encoder
 from aiparse_hpc.report import evaluate, inspect
+from aiparse_hpc.training.runfile import load_settings
 
 COLUMNS = ["lemma", "upos", "xpos", "feats"]
 LSTM = ["network.hidden=32", "network.layers=1", "network.char_hidden=16", "network.word_size=16"]
@@ -109,7 +112,7 @@ def test_going_on_keeps_what_was_known_and_adds_what_is_new(model, sample, tmp_p
     dev = model.recipe.settings.data.dev[0]
     before, after = ([t["upos"] + t["deprel"] for t in m.predict(dev)] for m in (model, unmoved))
     assert np.mean(np.hstack(before) == np.hstack(after)) > 0.93
-    tuned = train(tmp_path / "tuned", *settings, "epochs=3", "batch=50")
+    tuned = train(tmp_path / "tuned", *settings, "epochs=5", "batch=50")
     (parsed,) = tuned.predict(["zork farmer waits ."])
     assert (parsed["upos"][0], parsed["deprel"][0]) == ("NUM", "quantifier")
     assert tuned["relations"][:-1].tolist() == model["relations"].tolist()
@@ -167,3 +170,16 @@ def test_frozen_layers_stay_and_a_finished_run_drops_its_optimiser(sample, data,
     write_encoder(moved, "another")
     with pytest.raises(aiparse_hpc.InputError, match="encoder was revision"):
         train(tmp_path / "run", *settings, f"encoder.name={moved}")
+
+
+def test_doctor_and_submit_fetch_the_encoder_but_not_that_of_init(sample, tmp_path, monkeypatch):
+    fetched = []
+    monkeypatch.setattr(warming, "fetch_encoder", lambda *names: fetched.append(names))
+    given = ["model=biaffine", f"data.train={sample / 'train.conllu'}", "encoder.name=some/one"]
+    settings = load_settings(None, [*given, "encoder.revision=v2"])
+    check_inputs(settings)
+    warming.download_encoder(settings.model_copy(update={"init": tmp_path}))
+    assert fetched == [("some/one", "v2")]
+    encoder = write_encoder(tmp_path / "encoder", "the")
+    (settings,) = warming.settings_to_compile(None, [*given, f"encoder.name={encoder}"])
+    warming.compile_kernels(settings)
