@@ -70,7 +70,7 @@ def _download(name: str, revision: str | None) -> Path:
     try:
         return _snapshot(name, revision, offline=False)
     except Exception as error:  # The hub's client lets its HTTP library's errors through.
-        reason = str(error).strip().partition("\n")[0].partition(". ")[0]
+        reason = str(error).strip().partition("\n")[0].partition(". ")[0].removeprefix("Got: ")
         raise InputError(
             f"encoder.name: {name} is not a folder, is not in Hugging Face's cache, and cannot be "
             f"downloaded ({reason}). Check the name. If this node is offline, first run "
