@@ -20,10 +20,12 @@ from aiparse_hpc.models.induction.em import batches
 from aiparse_hpc.models.induction.em.baum_welch import BaumWelch
 from aiparse_hpc.models.induction.em.emissions import Categorical
 from aiparse_hpc.models.induction.em.stepwise import RunningCounts
+from aiparse_hpc.models.induction.feature_hmm.scaling import scaled
+from aiparse_hpc.models.induction.feature_hmm.stage import FeatureHmm
 from aiparse_hpc.models.induction.hmm.stage import Hmm
 from aiparse_hpc.models.induction.inducer import InductionTask
 from aiparse_hpc.models.induction.latent_crf.adagrad import AdaGrad
-from aiparse_hpc.models.induction.settings import HmmSettings
+from aiparse_hpc.models.induction.settings import FeatureHmmSettings, HmmSettings
 from aiparse_hpc.models.induction.text.sampling import sampled
 from aiparse_hpc.parallel import memory
 from aiparse_hpc.parallel.rows import Route, Shards
@@ -223,6 +225,26 @@ def test_the_lazy_penalty_has_the_minimum_of_the_whole_one(penalties, best):
     for _ in range(400):
         adagrad.update(x, np.zeros(1, np.int32), x[:1] - 3, penalties)
     assert x[0, 0] == pytest.approx(best, abs=1e-3)
+
+
+def test_scaling_reaches_the_minimum_for_counts_of_any_size():
+    counts, expected = np.array([0, 0, 1, 3, 1e7, 1e7]), np.array([1e-9, 1e5, 1e-6, 2, 10, 1e9])
+    weights = np.array([-5.0, 3, 0, 1, 2, 12])
+    found = scaled(weights, counts, expected, 0.1)
+    np.testing.assert_allclose(expected * np.exp(found - weights) + 0.2 * found, counts, atol=1e-3)
+
+
+def test_a_feature_hmm_in_batches_fits_words_of_any_frequency():
+    """With one class, the best model gives each word its share of the text."""
+    counts = np.array([60_000, 6000, 600, 60, 6])
+    tokens = np.random.default_rng(0).permutation(np.repeat(list("abcde"), counts))
+    text = TextShare.of(Corpus.of(form=tokens.reshape(-1, 6).tolist()))
+    settings = FeatureHmmSettings(batch_tokens=20_000, optimiser_iterations=1, strength=0.001)
+    stage = FeatureHmm(World(), InductionTask(text, 1, seed=1), settings)
+    stage.step()
+    np.testing.assert_allclose(
+        stage.model()["emissions"][:, 0], text.word_counts / text.tokens, rtol=0.01
+    )
 
 
 def test_stepwise_em_gains_more_from_a_pass(sample):

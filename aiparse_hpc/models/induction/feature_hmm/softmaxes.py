@@ -20,6 +20,7 @@ from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.em.baum_welch import BaumWelch, StepwiseBaumWelch
+from aiparse_hpc.models.induction.feature_hmm.scaling import scaled
 from aiparse_hpc.models.induction.handover import label_counts, transition_arrays
 from aiparse_hpc.models.induction.settings import FeatureHmmSettings
 from aiparse_hpc.parallel.rows import Shards
@@ -28,6 +29,8 @@ from aiparse_hpc.structures.chain import POTENTIAL_FLOOR
 
 # The score of a row that stands for no word, which is low enough to leave every sum alone.
 _FILLER_SCORE = -1e4
+# The words are scaled in so many parts, whose intermediate results stay in the cache.
+_SCALED_PARTS = 256
 
 
 class _WordTables(NamedTuple):
@@ -59,6 +62,7 @@ class Softmaxes:
 
         templates = Templates.fitted(settings, words, text.word_counts)
         self._attributes = attributes = Attributes.of_types(templates, words, team)
+        self._word_column = attributes.first_column("word") if "word" in templates.names else None
         self._kept = np.flatnonzero(attributes.occurrences())
         self.rows = classes + 1 + len(self._kept)
         # The row after the last stays zero, for the templates that do not apply to a word.
@@ -106,7 +110,25 @@ class Softmaxes:
         emissions, counts = self._by_word.emissions[self._own], self.counts[self._own]
         loss, self.edges = steps.expect(iteration, transitions, emissions, counts)
         self.counts = self.team.concatenate(counts, np.diff(self.em.shards.bounds))
+        # The two kinds of running counts drift apart, but the gradient needs one size for a class.
+        sizes = self.counts[:, : self.classes].sum(axis=0, dtype=np.float64)
+        self.edges = self.edges * (sizes / np.maximum(self.edges.sum(axis=0), POTENTIAL_FLOOR))
         return loss
+
+    def scale(self, weights: np.ndarray, strength: float) -> None:
+        """Fit the weights of the transitions, and those of whole words, to the counts at hand."""
+        classes, words = self.classes, self._by_word
+        expected = self.edges.sum(axis=1, keepdims=True) * np.exp(self._set_tables(weights))
+        edges = weights[: classes + 1, :classes]
+        edges[:] = scaled(edges, self.edges, expected, strength)
+        if self._word_column is None:
+            return
+        sizes = self.edges.sum(axis=0)
+        for places in np.array_split(np.flatnonzero(words.is_word), _SCALED_PARTS):
+            rows = words.attributes[places, self._word_column]
+            counts = self.counts[places, :classes]
+            expected = words.emissions[places, :classes] * sizes
+            weights[rows, :classes] = scaled(weights[rows, :classes], counts, expected, strength)
 
     def marginal(self, weights: np.ndarray, gradient: np.ndarray) -> float:
         """The loss -log p(x), with the classes summed out."""

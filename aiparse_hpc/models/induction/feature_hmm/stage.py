@@ -120,6 +120,11 @@ class _StepwiseEm(_Descent):
         self._steps.end()
         return loss + penalty, 1
 
+    def _maximise(self, weights: np.ndarray, iterations: int) -> None:
+        """The counts of a large text differ so much in size that L-BFGS alone hardly fits them."""
+        super()._maximise(weights, iterations)
+        self._softmaxes.scale(weights, self._owner.settings.strength)
+
     @property
     def share_done(self) -> float:
         return self._steps.done / (self._steps.count + 1)
