@@ -28,11 +28,17 @@ RUNS = dict.fromkeys(MODELS, ("trees.conllu", "trees.conllu", "epochs=1")) | {
     "feature-hmm": ("text.eng", "text.eng", "feature_hmm.iterations=2"),
     "pyp-hmm": ("text.eng", "text.eng", "pyp.iterations=2"),
     "clusters": ("text.eng", "text.eng", "seed=1"),
+    "tagger": ("trees.conllu", "trees.conllu", "tagger.epochs=1"),
     "charniak": ("trees.mrg", "words.eng", "seed=1"),
+    "spans": ("trees.mrg", "words.eng", "epochs=1"),
 }
 TOOLS = {
     "check": "check trees.conllu",
     "eval": "eval trees.conllu trees.conllu",
+    "eval, two outputs": "eval trees.conllu parsed.conllu trees.conllu",
+    "predict, confidence": "predict sparse-perceptron trees.conllu confidence=true -o out",
+    "predict, 10 best": "predict sparse-perceptron trees.conllu nbest=10 -o out",
+    "uncertain": "uncertain parsed.conllu",
     "eval, brackets": "eval trees.mrg trees.mrg",
     "convert": "convert trees.mrg -o out.conllu",
     "embed": "embed trees.conllu -o vectors",
@@ -119,7 +125,10 @@ def trained(scratch, model, size="large"):
 
 def tools(scratch):
     for size in SIZES:
-        trained(scratch, "sparse-perceptron", size)
+        parser = trained(scratch, "sparse-perceptron", size)
+        measure(
+            "aiparse", "predict", parser, "trees.conllu", "confidence=true", "-o", "parsed.conllu"
+        )
     for name, words in TOOLS.items():
         yield compare(scratch, f"`{name}`", words.split(), CALLS.get(name))
 
@@ -163,13 +172,6 @@ def reading(scratch):
         path = unpacked(scratch, treebank, "train")
         seconds = min(timed(functools.partial(read_source, [path], columns)) for _ in range(3))
         yield f"Reading seven columns of {treebank}", f"{tokens_in(path) / seconds:,.0f} tokens/s"
-    for name in ("dev", "train"):
-        path = unpacked(scratch, ENGLISH, name)
-        ours, theirs = (
-            measure(*tool, path, path).seconds for tool in (["aiparse", "eval"], ["udeval"])
-        )
-        figures = f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.0f}x"
-        yield f"`eval` of EWT {name} against the official scorer", figures
 
 
 def ten_million(scratch):
