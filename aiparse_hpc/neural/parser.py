@@ -48,7 +48,7 @@ def describe_relations(treebanks: Treebanks, old: Arrays) -> tuple[Arrays, np.nd
     known = [name for name in by_frequency if not (treebanks.is_partial and name == MISSING)]
     relations = list(dict.fromkeys([*old.get("relations", ()), *known])) or [MISSING]
     numbers = column.lookup({name: relations.index(name) for name in known}, UNKNOWN_CLASS)
-    several_roots = has_several_roots(train) or old.get("several_roots", 0)
+    several_roots = has_several_roots(train) or bool(old.get("several_roots"))
     arrays = {"relations": strings(relations), "several_roots": np.array(several_roots, np.uint8)}
     return arrays | learn_rules(train, relations, numbers, old), numbers
 

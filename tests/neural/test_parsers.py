@@ -183,3 +183,15 @@ def test_doctor_and_submit_fetch_the_encoder_but_not_that_of_init(sample, tmp_pa
     encoder = write_encoder(tmp_path / "encoder", "the")
     (settings,) = warming.settings_to_compile(None, [*given, f"encoder.name={encoder}"])
     warming.compile_kernels(settings)
+
+
+def test_joint_labels_and_word_vectors_go_on_from_a_model(sample, data, tmp_path):
+    (tmp_path / "vectors").write_text("the 1 0\nfarmer 0 1\n. 1 1\n")
+    own = ["network.outputs=joint", "encoding=tag-relative", f"data.vectors={tmp_path / 'vectors'}"]
+    first = train(tmp_path / "first", *HEADS["dep2label"], *LSTM, *QUICK, *data, *own, "epochs=2")
+    still = [f"init={first.path}", *data, "data.limit=200", "optimiser.rate=1e-9", "epochs=1"]
+    second = train(tmp_path / "second", *still)
+    assert second["labels"][: len(first["labels"])].tolist() == first["labels"].tolist()
+    assert second["lexicon/words"].tolist() == first["lexicon/words"].tolist()
+    scores = (model.scores["dep2label"]["las"] for model in (first, second))
+    assert next(scores) == pytest.approx(next(scores), abs=3)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from aiparse_hpc.corpus.corpus import NO_HEAD
 from aiparse_hpc.corpus.reading import Source
 from aiparse_hpc.errors import InputError
@@ -31,7 +33,7 @@ class Dep2LabelRecipe(NeuralParsingRecipe[Dep2LabelSettings]):
         train = sources["data.train"].corpus
         if encoding == "tag-relative" and not self.tag_column(train):
             raise InputError("the encoding tag-relative needs tags, but data.train has none")
-        if encoding not in ("auto", *POINTERS) and (train.heads == NO_HEAD).any():
+        if encoding not in ("auto", *POINTERS) and np.any(train.heads == NO_HEAD):
             raise InputError(
                 f"the encoding {encoding} spells out whole trees, but data.train lacks some heads; "
                 "set encoding=auto"
