@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[1]
 ORDER = [
     *("cli", "cluster", "report", "training", "models", "neural", "learning"),
     *(
+        "recipes",
         "interfaces",
         "structures",
         "features",

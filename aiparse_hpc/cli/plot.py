@@ -48,7 +48,7 @@ def command(
       several runs         curves, scores, learning
       a .conllu file       tree
     """
-    from aiparse_hpc.interfaces.drawing import require_matplotlib
+    from aiparse_hpc.interfaces.plots.drawing import require_matplotlib
     from aiparse_hpc.interfaces.report import View
     from aiparse_hpc.report.plots import draw, draw_given_tree, is_treebank, kinds_for
     from aiparse_hpc.report.runs import open_runs

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 from aiparse_hpc.corpus.profile import profile_of
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
-from aiparse_hpc.interfaces.parsing import ParsingRecipe
 from aiparse_hpc.interfaces.part import CLASS_COLUMNS, Treebanks
 from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Stage
-from aiparse_hpc.interfaces.vectors import find_vectors
 from aiparse_hpc.neural.encoders.hub import require_extra
 from aiparse_hpc.neural.settings import NeuralParserSettings, NeuralSettings
 from aiparse_hpc.parallel.memory import MemoryNeed
 from aiparse_hpc.parallel.world import World
+from aiparse_hpc.recipes.parsing import ParsingRecipe
+from aiparse_hpc.recipes.vectors import find_vectors
 
 if TYPE_CHECKING:
     from aiparse_hpc.neural.network import Head, Lesson

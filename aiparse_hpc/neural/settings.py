@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from aiparse_hpc.interfaces.parsing import ParsingSettings, VectorTreebankSettings
 from aiparse_hpc.interfaces.settings import RunSettings
+from aiparse_hpc.recipes.parsing import ParsingSettings, VectorTreebankSettings
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
 Device = AnyCase[Annotated[str, Field(pattern="^(cpu|cuda(:[0-9]+)?)$")]]

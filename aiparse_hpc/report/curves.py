@@ -9,7 +9,7 @@ from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from aiparse_hpc.errors import InputError, nearest
-from aiparse_hpc.interfaces.drawing import new_figure
+from aiparse_hpc.interfaces.plots.drawing import new_figure
 from aiparse_hpc.report.comparison import OF_TEST, SIZES, Group, figure_names, is_own_score
 from aiparse_hpc.report.inspection import group_runs, shared_settings
 from aiparse_hpc.report.runs import Run

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from aiparse_hpc.corpus.formats.detection import format_by_name
 from aiparse_hpc.errors import InputError, SentenceError
-from aiparse_hpc.interfaces.drawing import require_matplotlib, style
+from aiparse_hpc.interfaces.plots.drawing import require_matplotlib, style
 from aiparse_hpc.interfaces.report import View
 from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.report import curves

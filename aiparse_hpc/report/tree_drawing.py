@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Corpus
-from aiparse_hpc.interfaces.drawing import new_figure, shorten
+from aiparse_hpc.interfaces.plots.drawing import new_figure, shorten
 from aiparse_hpc.interfaces.tables import printable, text_width
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """What the biaffine parser has learnt. Its tables need no PyTorch."""
 
-from aiparse_hpc.interfaces.arc_plot import arc_heat_map
+from aiparse_hpc.interfaces.plots.arc_plot import arc_heat_map
 from aiparse_hpc.interfaces.report import Report
 from aiparse_hpc.interfaces.tables import Table
 from aiparse_hpc.interfaces.trained import TrainedModel

@@ -12,16 +12,16 @@ from aiparse_hpc.corpus.formats.brackets import parse_brackets
 from aiparse_hpc.corpus.rooting import rooted
 from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.interfaces.brackets import BracketRecipe
 from aiparse_hpc.interfaces.recipe import Data
 from aiparse_hpc.interfaces.settings import HeldOutSettings
-from aiparse_hpc.interfaces.supervised import SupervisedSettings
 from aiparse_hpc.models.charniak.grammar.counts import UNIT_MASS
 from aiparse_hpc.models.charniak.grammar.inventory import Encoded, Inventory
 from aiparse_hpc.models.charniak.grammar.labels import Labels
 from aiparse_hpc.models.charniak.grammar.parameter_files import ParameterFiles
 from aiparse_hpc.models.charniak.grammar.training_set import TrainingSet
 from aiparse_hpc.models.charniak.settings import GrammarSettings, GuideSettings, SearchSettings
+from aiparse_hpc.recipes.brackets import BracketRecipe
+from aiparse_hpc.recipes.supervised import SupervisedSettings
 from aiparse_hpc.settings import AnyCase
 
 log = logging.getLogger(__name__)

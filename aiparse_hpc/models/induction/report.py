@@ -6,7 +6,7 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.interfaces.drawing import heat_map, new_figure
+from aiparse_hpc.interfaces.plots.drawing import heat_map, new_figure
 from aiparse_hpc.interfaces.report import Report, View
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.interfaces.tables import Table, largest

@@ -12,14 +12,14 @@ from aiparse_hpc.corpus.profile import profile_of
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
-from aiparse_hpc.interfaces.parsing import ParsingRecipe
 from aiparse_hpc.interfaces.recipe import Data, Models, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Stage
-from aiparse_hpc.interfaces.vectors import extend_vectors, find_vectors
 from aiparse_hpc.models.kernel_perceptron import contextual
 from aiparse_hpc.models.kernel_perceptron.settings import REMEDY, KernelPerceptronSettings
 from aiparse_hpc.neural.encoders.hub import require_extra
 from aiparse_hpc.parallel.world import World
+from aiparse_hpc.recipes.parsing import ParsingRecipe
+from aiparse_hpc.recipes.vectors import extend_vectors, find_vectors
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from aiparse_hpc.interfaces.arc_plot import arc_heat_map
+from aiparse_hpc.interfaces.plots.arc_plot import arc_heat_map
 from aiparse_hpc.interfaces.report import Report
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.interfaces.tables import Table, largest

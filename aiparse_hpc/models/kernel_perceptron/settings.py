@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from aiparse_hpc.interfaces.parsing import LabelledSettings, VectorTreebankSettings
 from aiparse_hpc.models.kernel_perceptron.arcs.pattern import check_pattern
+from aiparse_hpc.recipes.parsing import LabelledSettings, VectorTreebankSettings
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
 ORDERS = {"linear": 1, "quadratic": 2, "cubic": 3}

@@ -7,7 +7,6 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import Corpus, strings
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.interfaces.annotator import Annotator
-from aiparse_hpc.interfaces.parsing import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
 from aiparse_hpc.models.kernel_perceptron import decoding
 from aiparse_hpc.models.kernel_perceptron.arcs.encoder import ArcEncoder
@@ -21,6 +20,7 @@ from aiparse_hpc.models.kernel_perceptron.primal import PrimalLearner, PrimalMod
 from aiparse_hpc.models.kernel_perceptron.settings import KernelPerceptronSettings
 from aiparse_hpc.models.kernel_perceptron.tiles.scoring import TileScorer
 from aiparse_hpc.parallel.world import World
+from aiparse_hpc.recipes.parsing import Treebanks
 from aiparse_hpc.scoring.attachment import attachment_scores
 from aiparse_hpc.structures.projectivity import choose_decoder
 from aiparse_hpc.structures.roots import has_several_roots

@@ -20,7 +20,6 @@ from torch.nn import functional
 from aiparse_hpc.corpus.corpus import Corpus, offsets_of, strings
 from aiparse_hpc.corpus.ragged import spans as items_of
 from aiparse_hpc.corpus.treebank import escape
-from aiparse_hpc.interfaces.brackets import bracket_counts, bracket_percentages
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.models.spans.phrases import Phrases, bracketed
 from aiparse_hpc.models.spans.settings import SpanNetwork
@@ -29,6 +28,7 @@ from aiparse_hpc.neural.devices import on_device_of
 from aiparse_hpc.neural.encoders.encoder import Batch, WordVectors
 from aiparse_hpc.neural.layers import InitialWeights, Weights, linear, softmax_loss, take_rows
 from aiparse_hpc.neural.network import Head, Lesson
+from aiparse_hpc.recipes.brackets import bracket_counts, bracket_percentages
 from aiparse_hpc.structures.bracketing import best_brackets
 
 # Few spans are phrases. Scores start from these log odds, so that no step is spent on that.

@@ -9,15 +9,15 @@ from aiparse_hpc.corpus.rooting import rooted
 from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import TAGS, Annotator
-from aiparse_hpc.interfaces.brackets import BracketRecipe
 from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Stage
-from aiparse_hpc.interfaces.treebanks import Given
 from aiparse_hpc.models.spans.phrases import phrases_of
 from aiparse_hpc.models.spans.settings import SpanSettings
 from aiparse_hpc.neural.recipe import NeuralRecipe
 from aiparse_hpc.parallel.world import World
+from aiparse_hpc.recipes.brackets import BracketRecipe
+from aiparse_hpc.recipes.treebanks import Given
 from aiparse_hpc.structures.limits import LONGEST_PARSED
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """What the span parser has learnt, and a drawing of a tree."""
 
-from aiparse_hpc.interfaces.phrase_plot import phrase_drawing
+from aiparse_hpc.interfaces.plots.phrase_plot import phrase_drawing
 from aiparse_hpc.interfaces.report import Report
 from aiparse_hpc.interfaces.tables import Table
 from aiparse_hpc.interfaces.trained import TrainedModel

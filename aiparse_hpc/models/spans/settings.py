@@ -5,8 +5,8 @@ from pathlib import Path
 from pydantic import Field
 
 from aiparse_hpc.interfaces.settings import HeldOutSettings
-from aiparse_hpc.interfaces.supervised import SupervisedSettings
 from aiparse_hpc.neural.settings import NetworkSettings, NeuralSettings
+from aiparse_hpc.recipes.supervised import SupervisedSettings
 
 
 class SpanNetwork(NetworkSettings):

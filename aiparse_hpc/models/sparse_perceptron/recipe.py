@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
-from aiparse_hpc.interfaces.parsing import ParsingRecipe
 from aiparse_hpc.interfaces.part import CLASS_COLUMNS, Treebanks
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Stage
 from aiparse_hpc.models.sparse_perceptron.settings import SparsePerceptronSettings
 from aiparse_hpc.parallel.world import World
+from aiparse_hpc.recipes.parsing import ParsingRecipe
 
 
 class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from aiparse_hpc.interfaces.parsing import LabelledSettings
+from aiparse_hpc.recipes.parsing import LabelledSettings
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
 

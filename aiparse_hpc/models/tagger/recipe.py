@@ -12,9 +12,9 @@ from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Stage
 from aiparse_hpc.interfaces.tagging import TaggerSettings
-from aiparse_hpc.interfaces.treebanks import AnnotatingSettings, TreebankRecipe
 from aiparse_hpc.models.tagger.part import TaggerPart
 from aiparse_hpc.parallel.world import World
+from aiparse_hpc.recipes.treebanks import AnnotatingSettings, TreebankRecipe
 from aiparse_hpc.settings import AnyCase, OneOrMore
 
 

@@ -9,7 +9,7 @@ from trees import is_tree
 import aiparse_hpc
 from aiparse_hpc.corpus.corpus import NO_HEAD, Column
 from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.interfaces.parsing import TREEBANK_COLUMNS
+from aiparse_hpc.recipes.parsing import TREEBANK_COLUMNS
 from aiparse_hpc.scoring.attachment import attachment_scores
 
 SMALL = ["model=sparse-perceptron", "order=2", "epochs=3", "labeller.epochs=3"]

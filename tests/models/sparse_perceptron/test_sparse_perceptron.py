@@ -13,7 +13,7 @@ from udtools import udeval
 import aiparse_hpc
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.reading import read_source
-from aiparse_hpc.interfaces.parsing import TREEBANK_COLUMNS
+from aiparse_hpc.recipes.parsing import TREEBANK_COLUMNS
 from aiparse_hpc.scoring.attachment import attachment_scores, is_punctuation
 
 RECIPES = {

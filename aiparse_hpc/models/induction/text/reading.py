@@ -159,7 +159,7 @@ class TextReader:
         return share.with_fingerprint(self.world)
 
     def _vectors(self, whole: TextShare) -> tuple[object, Arrays]:
-        from aiparse_hpc.interfaces.vectors import find_vectors
+        from aiparse_hpc.recipes.vectors import find_vectors
 
         run, sources = self.recipe.settings, {"data.train": _as_source(whole)}
         return find_vectors(sources, run.data.vectors, run.vectors.dimensions, run.data.encoding)

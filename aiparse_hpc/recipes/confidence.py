@@ -12,14 +12,14 @@ from aiparse_hpc.corpus.held_out import FEWEST_TO_HOLD_OUT, HELD_OUT, to_score, 
 from aiparse_hpc.corpus.tree_notes import HEAD_PROB, RANK, SCORE, repeated
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator, ArcScorer
-from aiparse_hpc.interfaces.calibration import (
+from aiparse_hpc.interfaces.recipe import Data
+from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.interfaces.trained import TrainedModel
+from aiparse_hpc.recipes.calibration import (
     Calibration,
     arc_weights,
     calibration_arrays,
 )
-from aiparse_hpc.interfaces.recipe import Data
-from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.structures.all_trees.completion import restricted, with_last_resorts
 from aiparse_hpc.structures.all_trees.k_best import k_best_trees
 from aiparse_hpc.structures.all_trees.marginals import arc_marginals

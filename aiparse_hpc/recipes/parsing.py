@@ -23,15 +23,15 @@ from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.settings import Paths
 from aiparse_hpc.interfaces.stage import Arrays, Stage
 from aiparse_hpc.interfaces.tagging import TaggerSettings
-from aiparse_hpc.interfaces.teaching import Teacher, TeachingStage, with_parsed_text
 from aiparse_hpc.interfaces.trained import TrainedModel
-from aiparse_hpc.interfaces.treebanks import (
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.recipes.teaching import Teacher, TeachingStage, with_parsed_text
+from aiparse_hpc.recipes.treebanks import (
     AnnotatedData,
     AnnotatingSettings,
     TreebankRecipe,
     hash_of,
 )
-from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import AnyCase
 from aiparse_hpc.structures.limits import LONGEST_PARSED
 from aiparse_hpc.structures.roots import has_several_roots, with_single_roots
@@ -179,7 +179,7 @@ class ParsingRecipe(TreebankRecipe[P]):
         parts = [self.part(name).annotator(trained[name]) for name in self.parts()]
         ours, parser = self.settings, main
         if ours.confidence or ours.nbest:
-            from aiparse_hpc.interfaces.confidence import Alternatives
+            from aiparse_hpc.recipes.confidence import Alternatives
 
             model = trained[ours.model]
             parser = Alternatives(cast(ArcScorer, main), model, ours.confidence, ours.nbest)
@@ -187,7 +187,7 @@ class ParsingRecipe(TreebankRecipe[P]):
         return super().around(main, trained)[:-1] + ordered
 
     def conclude(self, world: World, data: Data, trained: Trained) -> Arrays:
-        from aiparse_hpc.interfaces.confidence import calibrate
+        from aiparse_hpc.recipes.confidence import calibrate
 
         calibration = world.on_root(lambda: calibrate(TrainedModel(self, trained), data))
         return super().conclude(world, data, trained) | calibration

@@ -7,7 +7,7 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import NO_HEAD
 from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.interfaces.annotator import ArcScorer
-from aiparse_hpc.interfaces.drawing import heat_map
+from aiparse_hpc.interfaces.plots.drawing import heat_map
 from aiparse_hpc.interfaces.report import View
 from aiparse_hpc.interfaces.trained import TrainedModel
 

@@ -17,7 +17,7 @@ from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.corpus.held_out import HELD_OUT, hold_out
 from aiparse_hpc.corpus.reading import read_source
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.interfaces.calibration import Calibration, arc_weights, calibration_arrays
+from aiparse_hpc.recipes.calibration import Calibration, arc_weights, calibration_arrays
 from aiparse_hpc.structures.all_trees.marginals import arc_marginals
 
 CASES = Path(__file__).parents[1] / "contract"

@@ -24,9 +24,9 @@ from aiparse_hpc.interfaces.part import CLASS_COLUMNS, Treebanks
 from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
 from aiparse_hpc.interfaces.settings import HeldOutSettings, Paths
 from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
-from aiparse_hpc.interfaces.supervised import Segmented, SupervisedRecipe, SupervisedSettings
 from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.parallel.world import World
+from aiparse_hpc.recipes.supervised import Segmented, SupervisedRecipe, SupervisedSettings
 from aiparse_hpc.scoring.attachment import attachment_scores
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from aiparse_hpc.corpus.formats.brackets import parse_brackets
 from aiparse_hpc.corpus.formats.lines import Block
 from aiparse_hpc.errors import InputError
-from aiparse_hpc.interfaces.drawing import new_figure, shorten
+from aiparse_hpc.interfaces.plots.drawing import new_figure, shorten
 from aiparse_hpc.interfaces.report import View
 from aiparse_hpc.interfaces.trained import TrainedModel
 

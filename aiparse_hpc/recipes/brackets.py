@@ -17,7 +17,7 @@ from aiparse_hpc.corpus.profile import require_words
 from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError, SentenceError, attempt_all
 from aiparse_hpc.interfaces.stage import Scores
-from aiparse_hpc.interfaces.supervised import SupervisedRecipe, SupervisedSettings
+from aiparse_hpc.recipes.supervised import SupervisedRecipe, SupervisedSettings
 
 log = logging.getLogger(__name__)
 

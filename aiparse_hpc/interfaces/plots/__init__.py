@@ -1,0 +1,1 @@
+"""The drawings that several models share. Start with `drawing`."""
