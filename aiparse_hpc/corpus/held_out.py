@@ -49,7 +49,7 @@ def to_score(corpus: Corpus, is_unseen: np.ndarray | bool) -> np.ndarray:
     """Which sentences of a held-out treebank are enough."""
     has_head = np.logical_or.reduceat(np.asarray(corpus.heads) != NO_HEAD, corpus.offsets[:-1])
     chosen = has_head & is_unseen & (corpus.lengths <= _LONGEST)
-    count, words = np.count_nonzero(chosen), corpus.lengths[chosen].sum()
+    count, words = int(chosen.sum()), int(corpus.lengths[chosen].sum())
     chosen[np.flatnonzero(chosen)] = _spread(
         min(count, count * _MOST_WORDS // max(words, 1)), count
     )

@@ -107,7 +107,7 @@ def as_nbest(corpus: Corpus, ranks: np.ndarray, scores: np.ndarray) -> Corpus:
     places = np.append(corpus.other_lines.places, np.tile(2 * corpus.offsets[:-1], 2))
     texts = np.append(corpus.other_lines.texts, strings(notes))
     # Comments must precede a multiword token or an empty node that opens the sentence.
-    order = np.lexsort(([not text.startswith("#") for text in texts], places))
+    order = np.lexsort((np.array([not text.startswith("#") for text in texts]), places))
     return replace(
         corpus,
         other_lines=OtherLines(places[order], texts[order]),

@@ -6,7 +6,7 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -115,7 +115,12 @@ class Table:
 
 def render(tables: Sequence[Table], style: Style) -> str:
     """With an empty line between the tables. In CSV, several have their titles in rows above."""
-    writers = {"text": str, "markdown": Table.markdown, "latex": Table.latex, "csv": Table.csv}
+    writers: dict[str, Callable[[Table], str]] = {
+        "text": str,
+        "markdown": Table.markdown,
+        "latex": Table.latex,
+        "csv": Table.csv,
+    }
     if style not in writers:
         raise InputError(f"there is no style {style!r}; choose from {', '.join(writers)}")
     has_titles = style == "csv" and len(tables) > 1

@@ -145,7 +145,7 @@ class Alternatives(Annotator):
             scores = restricted(scores, given, several_roots)
             scores[tree, words] = taken
             projective = projective and not crosses(np.stack([tree, words], axis=1)).any()
-            several_roots = several_roots or np.count_nonzero(tree == 0) > 1
+            several_roots = several_roots or int(np.count_nonzero(tree == 0)) > 1
         if self._nbest:
             # Among trees that tie, the parser's own choice comes first.
             others = k_best_trees(scores, projective, several_roots, self._nbest)

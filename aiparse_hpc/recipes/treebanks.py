@@ -173,7 +173,8 @@ class TreebankRecipe(SupervisedRecipe[S]):
             self.besides["data.classes"] = self._read_classes()
         named = {"data.train": (data.train, data.sections)} | data.held_out
         readers = (
-            partial(self._read, key, *place, columns, longest) for key, place in named.items()
+            partial(self._read, key, paths, sections, columns, longest)
+            for key, (paths, sections) in named.items()
         )
         sources = dict(zip(named, self.read_together(*readers), strict=True))
         sources |= self._divided(sources["data.train"])

@@ -17,10 +17,10 @@ import numpy as np
 from aiparse_hpc.compiled.jit import inner, jit
 
 # Stands in for minus infinity, which cannot be subtracted from itself.
-_FORBIDDEN = -1e9
+FORBIDDEN = -1e9
 
 
-class _Contraction(NamedTuple):
+class Contraction(NamedTuple):
     """The nodes are the root, the words, and then the cycles in order of contraction.
 
     Each word starts in a slot of its own, and a cycle takes over the slot of one of its members.
@@ -44,7 +44,7 @@ def mst(scores: np.ndarray, heads: np.ndarray) -> None:
     `scores[head, child]` has n + 1 rows and columns or more.
     """
     size = len(heads) + 1
-    graph = _Contraction(
+    graph = Contraction(
         weights=np.empty((size, size), np.float64),
         arcs=np.empty((size, size), np.int64),
         node_in=np.zeros(size, np.int64),
@@ -59,9 +59,9 @@ def mst(scores: np.ndarray, heads: np.ndarray) -> None:
         graph.node_in[head] = graph.live[head] = head
         for child in range(1, size):
             score = scores[head, child]
-            weights[child, head] = score if score > _FORBIDDEN else _FORBIDDEN
+            weights[child, head] = score if score > FORBIDDEN else FORBIDDEN
             arcs[child, head] = head * size + child
-    for node in range(_contract_all(graph), 0, -1):
+    for node in range(contract_all(graph), 0, -1):
         if entering[node] >= 0:
             head, member = divmod(entering[node], size)
             heads[member - 1] = head
@@ -72,7 +72,7 @@ def mst(scores: np.ndarray, heads: np.ndarray) -> None:
 
 
 @inner
-def _contract_all(graph: _Contraction) -> int:
+def contract_all(graph: Contraction) -> int:
     """Follow best heads, contracting each cycle met. Returns the last node."""
     weights, node_in, live, path = graph.weights, graph.node_in, graph.live, graph.path
     top = remaining = len(weights) - 1
@@ -102,7 +102,7 @@ def _contract_all(graph: _Contraction) -> int:
 
 
 @inner
-def _merge(graph: _Contraction, remaining: int, slot: int, into: int) -> None:
+def _merge(graph: Contraction, remaining: int, slot: int, into: int) -> None:
     """Keep the better of each two parallel arcs, and drop `slot` from the live ones."""
     weights, arcs, live, found = graph.weights, graph.arcs, graph.live, 0
     for k in range(remaining + 1):

@@ -15,6 +15,7 @@ from typing import Any
 from aiparse_hpc.corpus.paths import glob_matches
 from aiparse_hpc.errors import AiparseError, InputError
 from aiparse_hpc.files import PARTIAL, refuse_overwriting, write_text
+from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.checkpoint import DamagedFile, Saved
 from aiparse_hpc.training.lease import Lease
@@ -178,7 +179,7 @@ class RunFolder:
         model = self.path / MODEL
         if scaffolds:
             self.write_checkpoint(saved)
-            trained = saved.trained | {name: {} for name in scaffolds}
+            trained = saved.trained | {name: Arrays() for name in scaffolds}
             checkpoint.write(model, replace(saved, trained=trained, state={}))
         else:
             checkpoint.write_both(model, self.path / CHECKPOINT, saved, self.path / PREVIOUS)

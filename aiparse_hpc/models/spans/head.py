@@ -38,7 +38,10 @@ _PRIOR = -2.5
 def span_lesson(phrases: Phrases, top: str | None, old: Arrays) -> Lesson:
     chains = list(dict.fromkeys([*old.get("chains", ()), *phrases.chains.values])) or ["X"]
     numbers = phrases.chains.lookup({chain: number for number, chain in enumerate(chains)})
-    description = {"chains": strings(chains), "top": old.get("top", strings({top} - {None}))}
+    description = {
+        "chains": strings(chains),
+        "top": old.get("top", strings([] if top is None else [top])),
+    }
     targets = {"phrase_offsets": phrases.offsets, "spans": phrases.spans, "chains": numbers}
     return Lesson(description, targets)
 

@@ -20,7 +20,7 @@ def complete_tree(
     choices = [
         restricted(matrix, given, several_roots) for matrix in (scores, with_last_resorts(scores))
     ]
-    several_roots = several_roots or np.count_nonzero(given == 0) > 1
+    several_roots = several_roots or int(np.count_nonzero(given == 0)) > 1
     for is_projective in [True] * projective + [False]:
         for allowed in choices:
             best_tree(_scaled(allowed), is_projective, several_roots, heads)

@@ -34,7 +34,7 @@ class Chart(NamedTuple):
 
 
 @jit
-def inside(scores: np.ndarray, several_roots: bool, best_only: bool) -> Chart:
+def inside(scores: np.ndarray, several_roots: bool, best_only: bool | np.bool_) -> Chart:
     """Fill the chart with sums or, if `best_only`, with maxima."""
     size = len(scores)
     chart = Chart(

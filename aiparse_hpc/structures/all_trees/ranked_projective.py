@@ -82,7 +82,7 @@ def _derive(chart: Chart, first_ways: np.ndarray) -> _Derivation:
 
 
 @inner
-def _next_way(totals: np.ndarray, way: int) -> int:
+def _next_way(totals: np.ndarray, way: int | np.int64) -> int:
     """The way that ranks next after this one, where ties go by number. -1 is at both ends."""
     best, ceiling = -1, totals[way] if way >= 0 else np.inf
     for other in range(len(totals)):

@@ -12,7 +12,7 @@ from itertools import count
 import numpy as np
 
 from aiparse_hpc.compiled.jit import jit
-from aiparse_hpc.structures.mst import _FORBIDDEN, _contract_all, _Contraction, mst
+from aiparse_hpc.structures.mst import FORBIDDEN, Contraction, contract_all, mst
 
 # Scores are scaled to lie within this, so that no sum of them comes near a forbidden arc's.
 _LARGEST_SCORE = 2.0**12
@@ -34,7 +34,7 @@ def _ranked(scores: np.ndarray) -> Iterator[np.ndarray]:
     words, serial = np.arange(1, len(scores)), count()
     is_arc = np.isfinite(scores) & ~np.eye(len(scores), dtype=bool)
     exponent = np.frexp(np.abs(scores[:, 1:][is_arc[:, 1:]]).max(initial=0) / _LARGEST_SCORE)[1]
-    weights = np.where(is_arc, np.ldexp(scores, -exponent), _FORBIDDEN)
+    weights = np.where(is_arc, np.ldexp(scores, -exponent), FORBIDDEN)
     # For each part: its second best tree's score, negated; its rules; its best tree; and a word
     # whose head differs in the two.
     waiting: list[tuple[float, int, _Rules, np.ndarray, int]] = []
@@ -43,7 +43,7 @@ def _ranked(scores: np.ndarray) -> Iterator[np.ndarray]:
         heads, word, loss = _two_best(_obeying(weights, rules))
         if listed is not None and (differing := words[heads != listed]).size:
             heads, word, loss = listed, differing[0], 0.0  # Two trees tie for the best.
-        if loss < -_FORBIDDEN / 2:
+        if loss < -FORBIDDEN / 2:
             entry = loss - weights[heads, words].sum(), next(serial), rules, heads, word
             heapq.heappush(waiting, entry)
         return heads
@@ -62,8 +62,8 @@ def _obeying(weights: np.ndarray, rules: _Rules) -> np.ndarray:
     allowed = weights.copy()
     for head, child, is_required in rules:
         if is_required:
-            allowed[:, child] = _FORBIDDEN
-        allowed[head, child] = weights[head, child] if is_required else _FORBIDDEN
+            allowed[:, child] = FORBIDDEN
+        allowed[head, child] = weights[head, child] if is_required else FORBIDDEN
     return allowed
 
 
@@ -72,7 +72,7 @@ def _two_best(weights: np.ndarray) -> tuple[np.ndarray, int, float]:
     size = len(weights)
     heads = np.empty(size - 1, np.int32)
     mst(weights, heads)
-    graph = _Contraction(
+    graph = Contraction(
         weights=weights.T.copy(),
         arcs=np.arange(size * size).reshape(size, size).T.copy(),
         node_in=np.arange(size),
@@ -82,7 +82,7 @@ def _two_best(weights: np.ndarray) -> tuple[np.ndarray, int, float]:
         entering=np.zeros(2 * size, np.int64),
         cycle_of=np.zeros(2 * size, np.int64),
     )
-    top = _contract_all(graph)
+    top = contract_all(graph)
     return heads, *_cheapest_swap(weights, heads, graph.entering[: top + 1], graph.cycle_of)
 
 

@@ -105,7 +105,7 @@ class ContextualCrf(Inducer):
     @cached_property
     def _vectors(self) -> list[np.ndarray]:
         """Those of each of this rank's chunks."""
-        chunks, vectors = list(self._chunks()), []
+        chunks, vectors = list(self._chunks()), list[np.ndarray]()
         while self.world.sum(np.array([len(chunks) - len(vectors)]))[0]:
             for chunk in chunks[len(vectors) :][:_CHUNKS_AT_ONCE]:
                 words = chunk.with_columns(form=column_of(chunk["form"].values, chunk["form"].ids))
