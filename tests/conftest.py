@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,16 @@ def starter(tmp_path_factory):
 @pytest.fixture(scope="session")
 def sample(starter):
     return starter / "sample"
+
+
+@pytest.fixture(scope="session")
+def cases(starter, tmp_path_factory):
+    """The run files of tests/contract, beside the sample and the encoder that they name."""
+    from tiny_encoder import write_encoder
+
+    folder = shutil.copytree(starter, tmp_path_factory.mktemp("contract"), dirs_exist_ok=True)
+    write_encoder(folder / "encoder", (starter / "sample/synthetic.eng").read_text())
+    return shutil.copytree(Path(__file__).with_name("contract"), folder / "contract")
 
 
 @pytest.fixture(scope="session")

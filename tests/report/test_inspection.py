@@ -2,7 +2,6 @@ import itertools
 import json
 import os
 import re
-import shutil
 import sys
 from collections import Counter
 from html.parser import HTMLParser
@@ -53,9 +52,8 @@ def sentences(path):
 
 
 @pytest.mark.parametrize("case", sorted(p.stem for p in TESTS.glob("contract/*.yaml")))
-def test_every_model_can_be_inspected_and_plotted_early_and_late(case, starter, tmp_path):
-    shutil.copytree(starter, tmp_path, dirs_exist_ok=True)
-    run_file = shutil.copytree(TESTS / "contract", tmp_path / "contract") / f"{case}.yaml"
+def test_every_model_can_be_inspected_and_plotted_early_and_late(case, cases, tmp_path):
+    run_file = cases / f"{case}.yaml"
     with pytest.raises(aiparse_hpc.Stopped):
         train(tmp_path / "run", run_file, walltime=0.001)
     assert "stopped at" in str(inspect(tmp_path / "run"))

@@ -10,7 +10,6 @@ from pathlib import Path
 import h5py
 import pytest
 from support import assert_same_model, finish, kill, metrics, run, start, wait_for
-from tiny_encoder import write_encoder
 
 import aiparse_hpc
 from aiparse_hpc.neural.settings import NeuralSettings
@@ -42,14 +41,6 @@ class Case:
         for _ in range(steps):
             with pytest.raises(aiparse_hpc.Stopped):
                 self.train(folder, "walltime=0.001")
-
-
-@pytest.fixture(scope="module")
-def cases(starter, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("contract")
-    shutil.copytree(starter, folder, dirs_exist_ok=True)
-    write_encoder(folder / "encoder", (starter / "sample/synthetic.eng").read_text())
-    return shutil.copytree(CASES, folder / "contract")
 
 
 @pytest.fixture(

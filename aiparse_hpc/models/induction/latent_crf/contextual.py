@@ -39,7 +39,7 @@ from aiparse_hpc.parallel.world import World
 from aiparse_hpc.structures.viterbi import log_scores, viterbi
 
 # The factors of the Gaussians' log density, which is overconfident, and of the log transitions.
-_DENSITY_WEIGHT, _CHAIN_WEIGHT = 0.5, 1.0
+_DENSITY_WEIGHT, _CHAIN_WEIGHT = 0.25, 1.0
 # A class that the start never gave a word begins so far behind, in nats.
 _ANCHOR = 4.0
 # Sums are added in steps of one over this.
