@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -332,8 +333,11 @@ def _owners(key: str) -> list[str]:
 def _describe_unknown(key: str, valid: Mapping[str, Any]) -> str:
     if owners := _owners(key):
         return f"{key} is a setting of {' and '.join(owners)}, not of this model"
-    moved = [name for name in valid if name.rpartition(".")[2] == key.rpartition(".")[2]]
-    alike = moved or difflib.get_close_matches(key, valid, n=1, cutoff=_LEAST_LIKENESS)
+    leaves = {name: name.rpartition(".")[2] for name in valid}
+    like = partial(difflib.get_close_matches, n=1, cutoff=_LEAST_LIKENESS)
+    leaf = like(key.rpartition(".")[2], {*leaves.values()})
+    moved = [name for name in valid if [leaves[name]] == leaf]
+    alike = moved if leaf == [key.rpartition(".")[2]] else like(key, valid) or moved
     hint = f"did you mean {' or '.join(alike)}?" if alike else "docs/settings.md lists the keys"
     return f"unknown key {key}; {hint}"
 
