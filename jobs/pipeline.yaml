@@ -5,10 +5,11 @@ model: sparse-perceptron
 tokens: predicted
 tags: predicted
 order: 2
-epochs: 12
-margin: 800
+tagger: {epochs: 8}
+epochs: 9
+margin: 600
 damping: 0.03
-dropout: 0.25
-prune: 6
-spare_bits: 1
+dropout: 0.3
+prune: 4
+spare_bits: 2
 filter: {epochs: 3, candidates: 12, gap: 1.7}

@@ -70,7 +70,7 @@ class SharedWeights:
 
     def state(self) -> Arrays:
         touched = self._sums[:, _SQUARES] != 0
-        sums = np.compress(touched, self._sums, 0)[:, :_GRADIENT].copy()
+        sums = self._sums[touched, :_GRADIENT]
         return {
             "touched": np.packbits(self._world.gather_rows(touched)),
             "sums": self._world.gather_rows(sums),

@@ -59,6 +59,7 @@ class Loop:
         self._note_timing("start-up")
         for index in range(max(started - 1, 0), len(plans)):
             self._run_stage(plans[index], resumed=index < started, last=index == len(plans) - 1)
+        self._finish(plans[-1].name)
 
     def _run_stage(self, plan: StagePlan, resumed: bool, last: bool) -> None:
         saved, name = self.saved, plan.name
@@ -83,11 +84,12 @@ class Loop:
                 row |= scores | row  # A parser's last epoch keeps its own scores, not the best's.
             self.display.say(f"{name}: {format_scores(scores)}")
         if last:
-            self._finish(name, stage)
-        else:
-            saved.trained[name] = stage.model()
-            self._note_timing(name)
+            self._write_outputs(name, stage)
+        with self.world.meter.during("checkpoint"):
+            saved.trained[name], saved.state = stage.model(), stage.state() if last else {}
         del stage.pause  # The cycle would keep the stage's tables in memory.
+        if not last:
+            self._note_timing(name)
 
     def _step(self, name: str, stage: Stage, last: bool) -> None:
         self._step_began = self._paused = time.monotonic()
@@ -176,7 +178,7 @@ class Loop:
         self._write(lambda folder: write(folder, saved))
         self.stopper.note_save(time.monotonic() - begin)
 
-    def _finish(self, name: str, stage: Stage) -> None:
+    def _write_outputs(self, name: str, stage: Stage) -> None:
         try:
             with self.world.meter.during("checkpoint"):
                 self._write_extra_files(stage)
@@ -185,24 +187,24 @@ class Loop:
         except AiparseError:
             self._save(name, stage, RunFolder.write_checkpoint)  # There may be room for that.
             raise
-        self._conclude(name, stage)
+
+    def _finish(self, name: str) -> None:
+        """The last stage is gone by now, which leaves its memory to the model's file."""
+        self._conclude(name)
         self._note_timing(name)
         self.saved.progress["stage_progress"] = 1.0
         self._write(lambda folder: self._write_status(folder, "finished"))
         elapsed = format_duration(self.stopper.elapsed)
         self.display.say(f"finished in {elapsed}; the model is in {self.recipe.settings.output}")
 
-    def _conclude(self, name: str, stage: Stage) -> None:
-        world, saved = self.world, self.saved
-        with world.meter.during("checkpoint"):
-            trained, state = saved.trained | {name: stage.model()}, stage.state()
+    def _conclude(self, name: str) -> None:
+        world, saved, trained = self.world, self.saved, self.saved.trained
         trained[name] = trained[name] | self.recipe.conclude(world, self.data, trained)
         if scores := self.recipe.test_scores(world, self.data, trained):
             saved.scores[TEST] = scores
             self.display.say(f"test: {format_scores(scores)}")
-        results = replace(saved, trained=trained, state=state)
         scaffolds = [plan.name for plan in self.recipe.stages() if plan.is_scaffold]
-        self._write(lambda folder: folder.write_results(results, scaffolds))
+        self._write(lambda folder: folder.write_results(saved, scaffolds))
 
     def _write_extra_files(self, stage: Stage) -> None:
         def vouch(crc: int) -> None:

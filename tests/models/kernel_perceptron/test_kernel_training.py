@@ -14,6 +14,8 @@ from aiparse_hpc.structures.eisner import eisner
 from aiparse_hpc.training.runfile import load_settings
 
 LIMIT = 120
+# Every sentence is trained on, as in the reference.
+NO_DEV = ("data.dev=null", "data.calibrate=false")
 
 
 @pytest.fixture
@@ -66,7 +68,7 @@ def online_perceptron(settings, sentences, trees):
 
 def test_the_dual_is_the_online_perceptron(train, whole_numbers):
     path, sentences, trees = whole_numbers
-    model = train(f"data.vectors={path}", "data.dev=null", "kernel.degree=1", "epochs=3")
+    model = train(f"data.vectors={path}", *NO_DEV, "kernel.degree=1", "epochs=3")
     expected = online_perceptron(load_settings(model.settings), sentences, trees)
     arcs = zip(
         *(model[f"hypotheses/{n}"].tolist() for n in ("sentence", "head", "child")), strict=True
@@ -80,7 +82,7 @@ def test_the_dual_is_the_online_perceptron(train, whole_numbers):
 @pytest.mark.parametrize("transform", ["linear", "quadratic", "cubic"])
 def test_the_primal_is_the_online_perceptron(train, whole_numbers, transform):
     path, sentences, trees = whole_numbers
-    overrides = [f"data.vectors={path}", "data.dev=null", "data.limit=50", "pattern=p0v_c0v_dir_rl"]
+    overrides = [f"data.vectors={path}", *NO_DEV, "data.limit=50", "pattern=p0v_c0v_dir_rl"]
     model = train(*overrides, f"transform={transform}", job="kernel-quadratic")
     settings = load_settings(model.settings)
     expected = online_perceptron(settings, sentences, trees[:50])
@@ -103,7 +105,7 @@ def test_budgets_are_hard_limits_and_the_least_useful_beats_chance(train):
 
 @pytest.mark.parametrize("budget", ["none", "random", "least-useful"])
 def test_the_log_of_changes_adds_up_to_the_weights(train, budget):
-    model = train(f"budget.type={budget}", "budget.size=500", "epochs=1", "data.dev=null")
+    model = train(f"budget.type={budget}", "budget.size=500", "epochs=1", *NO_DEV)
     state = aiparse_hpc.load(model.path / "checkpoint.h5").state
     totals = {}
     for arc, change in zip(map(tuple, state["log_arcs"]), state["log_weights"], strict=True):
@@ -114,7 +116,7 @@ def test_the_log_of_changes_adds_up_to_the_weights(train, budget):
 
 def test_kept_scores_are_right_under_a_budget(train):
     """The last block's kept scores, against the vectors that the log says there were."""
-    model = train("budget.type=random", "budget.size=1200", "data.limit=300", "data.dev=null")
+    model = train("budget.type=random", "budget.size=1200", "data.limit=300", *NO_DEV)
     state = aiparse_hpc.load(model.path / "checkpoint.h5").state
     assert len(state["arcs"]) == 1200
     later = slice(state["scored"][-1], None)
@@ -200,7 +202,7 @@ def test_the_published_set_up_reaches_its_accuracy(train, real_data):
         f"data.train={folder}/train.conllu.gz",
         f"data.vectors={real_data}/vectors/ewt-ppmi25.tsv.gz",
     ]
-    model = train(*data, "data.dev=null", "data.limit=2000", "epochs=1")
+    model = train(*data, *NO_DEV, "data.limit=2000", "epochs=1")
     dev = read_source(
         [folder / "dev.conllu.gz"], ["form", "head"], reading=Reading(limit=300)
     ).corpus
