@@ -85,7 +85,13 @@ def baseline_speed():
 
 def paper_speed(scratch, *changes):
     """Tokens a second in the second epoch."""
-    text = (files(ENGLISH)[0], "data.dev=null", f"data.limit={SENTENCES}", "epochs=2")
+    text = (
+        files(ENGLISH)[0],
+        "data.dev=null",
+        "data.calibrate=false",
+        f"data.limit={SENTENCES}",
+        "epochs=2",
+    )
     train(scratch / "paper", PAPER, *text, *changes)
     tokens = read_source([split(ENGLISH, "train")], reading=Reading(limit=SENTENCES)).corpus.tokens
     return tokens / float(history(scratch / "paper")[-1]["seconds"])

@@ -38,7 +38,15 @@ def set_up(job: str, *overrides: str) -> list[object]:
     """The published set-up: one pass over 2,000 sentences, with 25-dimensional vectors."""
     files = [f"data.train={ewt('train')}", f"data.vectors={data('vectors/ewt-ppmi25.tsv.gz')}"]
     run_file = JOBS / f"kernel-{job}.yaml"
-    return [run_file, *files, "data.dev=null", "data.limit=2000", "epochs=1", *overrides]
+    return [
+        run_file,
+        *files,
+        "data.dev=null",
+        "data.calibrate=false",
+        "data.limit=2000",
+        "epochs=1",
+        *overrides,
+    ]
 
 
 @functools.cache

@@ -136,7 +136,13 @@ def crf(changes, scratch):
 
 def kernel(scratch):
     vectors = f"data.vectors={data('vectors/ewt-ppmi25.tsv.gz')}"
-    settings = (JOBS / "kernel-poly.yaml", vectors, "data.dev=null", "epochs=1")
+    settings = (
+        JOBS / "kernel-poly.yaml",
+        vectors,
+        "data.dev=null",
+        "data.calibrate=false",
+        "epochs=1",
+    )
     return scaling(scratch, "kernel-perceptron", *settings)
 
 

@@ -171,7 +171,9 @@ def fine_tuning(scratch):
         "tuned": [f"data.train={new}", f"init={scratch / 'old'}"],
     }
     for name, settings in runs.items():
-        cost = harness.train(scratch / name, RECIPES["best"], "data.dev=null", *settings)
+        cost = harness.train(
+            scratch / name, RECIPES["best"], "data.dev=null", "data.calibrate=false", *settings
+        )
         scores = []
         for gold in held_out:
             parse(scratch, scratch / name, gold)

@@ -109,7 +109,8 @@ def command(
     if stage == "parse":
         stages.parse(modelname, path, sections, encoding, given)
         return
-    data = {"train": path, "sections": sections, "encoding": encoding}
+    # The original trains on every sentence.
+    data = {"train": path, "sections": sections, "encoding": encoding, "calibrate": False}
     if stage == "optimize":
         data["dev_sections"] = development or "22"
     stages.train(modelname, data, given, verbosity > 0, overwrite)
