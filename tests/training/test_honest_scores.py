@@ -94,6 +94,7 @@ def test_dev_sentences_in_training_are_refused_unless_meant(sample, model, name,
 @pytest.fixture(scope="module")
 def words_only(sample, tmp_path_factory):
     data = {"data.train": sample / "train.conllu", "data.limit": 60, "tags": "predicted"}
+    data |= {"tagger.method": "chain"}  # It leaves LEMMA and FEATS unpredicted.
     output = tmp_path_factory.mktemp("words") / "run"
     return aiparse_hpc.train(PARSER | data | {"output": output}, quiet=True)
 

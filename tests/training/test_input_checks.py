@@ -181,7 +181,7 @@ def test_the_advice_trains_a_parser_that_ignores_words(settings, sample, tmp_pat
 def test_a_tag_column_too_large_to_predict_is_logged_and_not_returned(sample, tmp_path):
     numbers = iter(range(10**6))
     fine = rewritten(sample / "train.conllu", tmp_path / "fine", 4, lambda t: f"T{next(numbers)}")
-    model = train(tmp_path, fine, WORDS_ONLY[0])
+    model = train(tmp_path, fine, WORDS_ONLY[0], "tagger.method=chain")
     assert "predicts UPOS but not XPOS" in (model.path / "train.log").read_text()
     assert set(model.predict(["a b ."])[0]) == {"upos", "head", "deprel"}
 
