@@ -56,7 +56,7 @@ def inside(scores: np.ndarray, several_roots: bool, best_only: bool | np.bool_) 
 
 
 @inlined
-def _fill(chart: Chart, head: int, end: int, best_only: bool) -> None:
+def _fill(chart: Chart, head: int, end: int, best_only: bool | np.bool_) -> None:
     """Compute both spans between a head and an end."""
     arc = -np.inf
     if chart.scores[head, end] > -np.inf:
@@ -100,7 +100,7 @@ def halves(kind: int, head: int, end: int, m: int) -> tuple[int, int, int]:
 
 
 @inlined
-def _combined(totals: np.ndarray, count: int, best_only: bool) -> float:
+def _combined(totals: np.ndarray, count: int, best_only: bool | np.bool_) -> float:
     """The largest of the first `count` totals, or the logarithm of the sum of their exps."""
     best = -np.inf
     for way in range(count):
