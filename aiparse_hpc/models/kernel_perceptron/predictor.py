@@ -73,6 +73,10 @@ class KernelParser(ArcScorer):
         An arc is a row of (training sentence, head, child).
         """
         arcs = arcs_of(self._arrays) if arcs is None else arcs
+        arcs, lengths = np.asarray(arcs), np.diff(self._arrays["training/offsets"])
+        # The kernel does not check its indices.
+        if (arcs < 0).any() or (arcs[:, 1:] > lengths[arcs[:, :1]]).any():
+            raise IndexError("an arc lies outside its training sentence")
         return arc_vectors(self._layout, self._training, arcs)
 
     def _tokens(self, corpus: Corpus) -> TokenTable:

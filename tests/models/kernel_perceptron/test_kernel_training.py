@@ -119,6 +119,9 @@ def test_kept_scores_are_right_under_a_budget(train):
     model = train("budget.type=random", "budget.size=1200", "data.limit=300", *NO_DEV)
     state = aiparse_hpc.load(model.path / "checkpoint.h5").state
     assert len(state["arcs"]) == 1200
+    for outside in ([300, 0, 1], [0, 0, 999]):
+        with pytest.raises(IndexError):
+            model.predictor.hypothesis_vectors(np.array([outside]))
     later = slice(state["scored"][-1], None)
     stored = model.predictor.hypothesis_vectors(
         np.vstack([state["arcs"], state["log_arcs"][later]])
