@@ -149,6 +149,10 @@ class Pipeline:
         supplied = _distinct(one.provides + one.hands_on for one in self.annotators)
         return tuple(layer for layer in needed if layer not in supplied)
 
+    def unchecked(self) -> "Pipeline":
+        """For text that was checked when it was read."""
+        return replace(self, check=replace(self.check, enabled=False))
+
     def __call__(self, corpus: Corpus, keep: Collection[str] = ()) -> Corpus:
         """The corpus as written, but for the layers owned: those are new or, unless kept, blank."""
         owned = set().union(*(annotator.owns for annotator in self.annotators))

@@ -53,9 +53,8 @@ def calibrate(model: TrainedModel, data: Data) -> Arrays:
         rows, ids = np.unique(vectors.rows[np.repeat(chosen, corpus.lengths)], return_inverse=True)
         spelt = [" ".join(map(repr, row)) for row in vectors.values[rows].tolist()]
         sample = sample.with_columns(vector=column_of(spelt, ids))
-    unchecked = replace(pipeline, check=replace(pipeline.check, enabled=False))
     try:
-        parses = list(_parse(parser, unchecked.run(sample, until=parser))[1])
+        parses = list(_parse(parser, pipeline.unchecked().run(sample, until=parser))[1])
     except InputError as error:  # The model must be stored all the same.
         log.warning(f"confidence cannot be calibrated on {key}: {error}")
         return {}

@@ -144,8 +144,7 @@ class ParsingRecipe(TreebankRecipe[P]):
 
     def _teach(self, world: World, data: Data, trained: Trained) -> Stage:
         teacher = world.on_root(self._open_teacher).pipeline
-        unchecked = replace(teacher, check=replace(teacher.check, enabled=False))
-        return TeachingStage(world, unchecked, data["data.raw"])
+        return TeachingStage(world, teacher.unchecked(), data["data.raw"])
 
     def read_besides(self, data: Data) -> Data:
         if not self.settings.teacher:

@@ -145,15 +145,11 @@ class SupervisedRecipe(Recipe[S]):
     def is_free(self, key: str) -> bool:
         return super().is_free(key) or key in SegmenterSettings.prediction_keys
 
-    def pipeline_on_ranks(self, world: World, trained: Trained) -> Pipeline:
-        """For data that was checked when it was read."""
-        pipeline = TrainedModel(self, world.broadcast(trained)).pipeline
-        return replace(pipeline, check=replace(pipeline.check, enabled=False))
-
     def test_scores(self, world: World, data: Data, trained: Trained) -> Scores:
         if "data.test" not in data:
             return {}
-        gold, pipeline = data["data.test"], self.pipeline_on_ranks(world, trained)
+        gold = data["data.test"]
+        pipeline = TrainedModel(self, world.broadcast(trained)).pipeline.unchecked()
         words = gold if isinstance(gold, Corpus) else gold.corpus
         mine = words.select(np.isin(np.arange(len(words)), my_sentences(world, words.lengths)))
         try:

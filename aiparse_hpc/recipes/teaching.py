@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column, Corpus, column_of, strings
+from aiparse_hpc.corpus.shares.share import sentences_between
 from aiparse_hpc.interfaces.annotator import Pipeline
 from aiparse_hpc.interfaces.stage import Arrays, Record, Stage
 from aiparse_hpc.parallel.sharding import balanced_bounds
@@ -46,11 +47,8 @@ class TeachingStage(Stage):
         enough = offsets[self._done] + world.size * _STEP_TOKENS
         stop = min(int(np.searchsorted(offsets, enough)), len(self._raw))
         bounds = self._done + balanced_bounds(np.diff(offsets[self._done : stop + 1]), world.size)
-        mine = offsets[bounds[world.rank] : bounds[world.rank + 1] + 1]
-        forms = self._raw["form"]
-        words = Corpus(
-            mine - mine[0], {"form": column_of(forms.values, forms.ids[mine[0] : mine[-1]])}
-        )
+        mine = sentences_between(self._raw, *bounds[world.rank : world.rank + 2])
+        words = mine.with_columns(form=column_of(mine["form"].values, mine["form"].ids))
         parsed = self._teacher(words).without(["form"])
         self._parsed += filter(len, world.gather(parsed))
         self._done = stop
