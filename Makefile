@@ -43,4 +43,6 @@ settings: $(VENV)/.has-mpich,test
 $(VENV)/.has-%: pyproject.toml setup.py
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet --editable ".[$*]"
+	@# pip leaves an editable install without bytecode, and not every Python writes its own.
+	$(VENV)/bin/python -m compileall -q aiparse_hpc
 	touch $@

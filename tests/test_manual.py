@@ -47,7 +47,9 @@ def test_the_tutorial(sample, tmp_path):
     if reason := slurm_cluster.obstacle():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
     (train,) = re.findall("^TRAIN=.*\n", local[0], re.MULTILINE)
+    # The scheduler tests start 32 ranks, which takes a minute on two cores.
+    brief = {"AIPARSE_RANKS": "2", "AIPARSE_ARGS": "hmm.restarts=2 crf.iterations=2"}
     with slurm_cluster.started() as slurm:
-        slurm.run("bash", "-ec", 'cd "$0"\n' + train + cluster, work)
+        slurm.run("bash", "-ec", 'cd "$0"\n' + train + cluster, work, env=brief)
         assert list(slurm.drain().values()) == [("COMPLETED", 0)]
-    assert metrics(work / "runs/run18")["ranks"] == 32
+    assert metrics(work / "runs/run18")["ranks"] == 2

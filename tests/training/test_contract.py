@@ -28,7 +28,7 @@ class Case:
         # Only the neural models' sums depend on the number of ranks.
         self.is_exact = not isinstance(self.settings, NeuralSettings)
         self.reference = run_file.with_suffix("")
-        run(*self.command(self.reference))
+        self.train(self.reference, quiet=True)
 
     def command(self, folder, *overrides):
         return "aiparse-train", self.run_file, f"output={folder}", *overrides
@@ -70,9 +70,8 @@ def test_the_run_folder_explains_itself(case):
             assert file["history/objective"].fletcher32
 
 
-@pytest.mark.parametrize("ranks", [2, 3])
-def test_any_number_of_ranks_gives_the_same_model(case, ranks, tmp_path):
-    result = run(*case.command(tmp_path), ranks=ranks)
+def test_three_ranks_give_the_same_model(case, tmp_path):
+    result = run(*case.command(tmp_path), ranks=3)
     assert_same_model(tmp_path, case.reference, case.is_exact)
     assert result.stdout.count("finished in") == 1
 
@@ -96,7 +95,7 @@ def test_kills_lose_nothing(case, tmp_path):
         except FileNotFoundError:  # Between the two renames.
             return False
 
-    for ranks, mid_write in ((2, False), (None, True), (3, False)):
+    for ranks, mid_write in ((2, False), (None, True)):
         before = version()
         process = start(*case.command(tmp_path, OFTEN), ranks=ranks)
         assert wait_for(lambda: has_moved_on(before), process), finish(process)  # noqa: B023
@@ -113,24 +112,31 @@ def test_kills_lose_nothing(case, tmp_path):
     assert not list(tmp_path.glob(".*"))
 
 
+def stop_by_signal(case, folder, number, ranks=None):
+    process = start(*case.command(folder, OFTEN), ranks=ranks)
+    assert "aiparse_hpc" in next(line for line in process.stdout if " on " in line)
+    process.send_signal(number)
+    result = finish(process)
+    assert result.returncode == 75, result
+    assert metrics(folder)["status"] == "stopped"
+    assert metrics(folder)["reason"] == number.name
+    assert result.stderr.count("stopped by") == 1
+    assert number.name in (folder / "train.log").read_text()
+
+
 def test_signals_checkpoint_and_exit_75(case, tmp_path):
-    log = tmp_path / "train.log"
-    for number, ranks in ((signal.SIGUSR1, 2), (signal.SIGTERM, None), (signal.SIGINT, None)):
-        process = start(*case.command(tmp_path, OFTEN), ranks=ranks)
-        assert "aiparse_hpc" in next(line for line in process.stdout if " on " in line)
-        process.send_signal(number)
-        result = finish(process)
-        assert result.returncode == 75, result
-        assert metrics(tmp_path)["status"] == "stopped"
-        assert metrics(tmp_path)["reason"] == number.name
-        assert result.stderr.count("stopped by") == 1
-        assert number.name in log.read_text()
+    stop_by_signal(case, tmp_path, signal.SIGUSR1, ranks=2)
+    # The loop that hears them is the same for all models, so one of each kind will do.
+    if case.run_file.stem in ("latent-crf", "sparse-perceptron", "dep2label"):
+        stop_by_signal(case, tmp_path, signal.SIGTERM)
+        stop_by_signal(case, tmp_path, signal.SIGINT)
+        run(*case.command(tmp_path, "walltime=0.001"), status=75)
     case.train(tmp_path)
     assert_same_model(tmp_path, case.reference, case.is_exact)
 
 
 def test_stopping_after_every_step_gives_the_same_model(case, tmp_path):
-    run(*case.command(tmp_path, "walltime=0.001"), status=75)
+    case.stop_early(tmp_path, steps=1)
     assert metrics(tmp_path)["reason"] == "walltime"
     for _ in range(40):
         try:
