@@ -8,6 +8,7 @@ from pydantic import Field
 
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.interfaces.annotator import Annotator
+from aiparse_hpc.interfaces.blocks import Blocks
 from aiparse_hpc.interfaces.stage import Arrays, Stage
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.settings import Section
@@ -36,6 +37,8 @@ class Treebanks:
     init: dict[str, Arrays] = field(default_factory=dict)
     # Whether `train` may have NO_HEAD for a head, and `_` for a relation or a tag that is unknown.
     is_partial: bool = False
+    # All of the training text, if `train` is only its first block.
+    blocks: Blocks | None = None
 
 
 @dataclass(frozen=True)
