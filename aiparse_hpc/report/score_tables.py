@@ -65,7 +65,7 @@ def evaluation_of(
         evaluation = Evaluation(pairs[names[1]] if len(pairs) == 1 else pairs)
         evaluation.tables = [_comparison_table(one, names[0], name) for name, one in pairs.items()]
     if request.by:
-        tables = list(_analysis_tables(findings, names, request.by))
+        tables = list(_analysis_tables(findings, names, request))
         evaluation["analysis"] = {table.title: table.records() for table in tables}
         evaluation.tables += tables
     evaluation.faults = [fault for one in findings for fault in one.faults]
@@ -134,9 +134,9 @@ def _comparison_table(comparison: Mapping[str, Any], first: str, second: str) ->
 
 
 def _analysis_tables(
-    findings: Sequence[Findings], names: list[str], by: Sequence[str]
+    findings: Sequence[Findings], names: list[str], request: Request
 ) -> Iterator[Table]:
-    analyses = [one.analysis() for one in findings]
+    analyses, by = [one.analysis() for one in findings], request.by
     keys = [key for key in analyses[0].breakdowns if all(key in a.breakdowns for a in analyses)]
     available = [aspect for aspect in by if any(key[1] == aspect for key in keys)]
     if not available:
@@ -144,6 +144,7 @@ def _analysis_tables(
             f"these scores have no table by {' or '.join(by)}. Trees have all four, and tags those "
             "by length and tag; `aiparse plot -k confusion` sets classes against tags"
         )
+    keys = [key for key in keys if key[0] in request.scores] or keys
     for score, aspect in sorted(keys, key=lambda key: by.index(key[1])):
         breakdowns = [analysis.breakdowns[score, aspect] for analysis in analyses]
         yield _breakdown_table(score, aspect, breakdowns, names)

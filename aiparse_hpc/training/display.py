@@ -11,6 +11,8 @@ from aiparse_hpc.parallel.launcher import reaches_terminal
 from aiparse_hpc.training.history import FIXED_COLUMNS, format_scores
 
 _package_log = logging.getLogger("aiparse_hpc")
+# An epoch may take an hour, and a job whose log is silent for that long looks hung.
+_SILENT_SECONDS = 120.0
 
 
 def format_duration(seconds: float) -> str:
@@ -29,7 +31,8 @@ class Display(logging.Handler):
         self._bar: Any = None
         self._file: TextIO | None = None
         self._unwritten: list[str] = []
-        self._began, self._began_at = 0.0, 0.0
+        self._stage, self._began, self._began_at = "", 0.0, 0.0
+        self._last_said = time.monotonic()
 
     def __enter__(self) -> "Display":
         self._outer = (_package_log.level, _package_log.propagate)
@@ -58,6 +61,7 @@ class Display(logging.Handler):
     def say(self, message: str, console: bool = True) -> None:
         if not self._active:
             return
+        self._last_said = time.monotonic()
         line = f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {message}"
         self._unwritten.append(line + "\n")
         # Neither a closed pipe nor a full disk is a reason to lose the training.
@@ -73,7 +77,7 @@ class Display(logging.Handler):
                 print(line, flush=True)
 
     def begin_stage(self, name: str, progress: float) -> None:
-        self._began, self._began_at = time.monotonic(), progress
+        self._stage, self._began, self._began_at = name, time.monotonic(), progress
         if self._wants_bar:
             from tqdm import tqdm
 
@@ -98,11 +102,17 @@ class Display(logging.Handler):
         if row:
             scores = {name: row[name] for name in row if name not in FIXED_COLUMNS}
             figures = format_scores({"objective": row["objective"], **scores})
-            rate = (progress - self._began_at) / (time.monotonic() - self._began)
-            left = f", at most {format_duration((1 - progress) / rate)} left" if rate > 0 else ""
+            left = self._time_left(progress)
             line = f"{row['stage']} {row['step']}: {figures}  ({row['seconds']:.2f} s{left})"
             self.say(line, console=bool(scores) or not self._bar_replaces_steps)
             if self._bar is not None:
                 self._bar.set_postfix_str(f"objective {row['objective']:.2f}", refresh=False)
+        elif time.monotonic() - self._last_said >= _SILENT_SECONDS:
+            line = f"{self._stage} is at {progress:.0%}{self._time_left(progress)}"
+            self.say(line, console=not self._bar_replaces_steps)
         if self._bar is not None:
             self._bar.update(min(progress, 1.0) - self._bar.n)
+
+    def _time_left(self, progress: float) -> str:
+        rate = (progress - self._began_at) / (time.monotonic() - self._began)
+        return f", at most {format_duration((1 - progress) / rate)} left" if rate > 0 else ""

@@ -172,6 +172,9 @@ def test_an_analysis_counts_by_relation_distance_length_and_tag():
     assert rows("commonest confusions of upos") == {"N": ["V", 1]}
     both = printed("gold", "gold", "out", "--by", "tag", "--as", "markdown")
     assert re.search(r"\| N +\| +4 \| +100.00 \| +75.00 \| +-25.00 \|", both)
+    assert [*evaluate("gold", "out", by="length", scores=["upos"])["analysis"]] == [
+        "upos by length"
+    ]
 
 
 def test_brackets_are_analysed_by_label_and_width():

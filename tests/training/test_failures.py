@@ -9,6 +9,7 @@ import random
 import resource
 import signal
 import sys
+import time
 
 import h5py
 import pytest
@@ -17,6 +18,7 @@ from support import assert_same_model, finish, kill, metrics, run, start, wait_f
 import aiparse_hpc
 from aiparse_hpc import AiparseError, InputError
 from aiparse_hpc.training import checkpoint, lease
+from aiparse_hpc.training.display import Display
 
 
 @pytest.fixture
@@ -259,3 +261,16 @@ def test_a_terminal_gets_a_bar_and_a_log_gets_lines(arguments, folder, ranks):
     assert result.stdout == (folder / "train.log").read_text()
     os.close(ours)
     os.close(theirs)
+
+
+def test_a_long_step_tells_the_log_how_far_it_is(monkeypatch, capsys):
+    now = [0]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    with Display(active=True, quiet=False) as display:
+        display.begin_stage("biaffine", 0.0)
+        for now[0] in range(30, 300, 30):
+            display.show_step(now[0] / 1200, None)
+    assert [line.split("  ")[1] for line in capsys.readouterr().out.splitlines()] == [
+        "biaffine is at 10%, at most 0:18:00 left",
+        "biaffine is at 20%, at most 0:16:00 left",
+    ]
