@@ -8,6 +8,7 @@ The parts are polynomial, rbf, quadratic, ranks, budgets, long, defaults and qua
 import functools
 import gzip
 import sys
+import time
 from pathlib import Path
 
 from harness import JOBS, Cost, Row, data, history, main, measure, metrics, timed, train
@@ -190,15 +191,14 @@ def long(scratch: Path) -> list[Row]:
     return [("A 1,200-word sentence", long_sentence(scratch, one_pass(scratch, "poly")[0].path))]
 
 
-@functools.cache
-def all_of_ewt(folder: Path, *overrides: str) -> Cost:
+def all_of_ewt(folder: Path, *overrides: str, ranks: int | None = None) -> Cost:
     files = [f"data.train={ewt('train')}", f"data.dev={ewt('dev')}"]
-    return train(folder, f"model={STAGE}", *files, *overrides, ranks=2)
+    return train(folder, f"model={STAGE}", *files, *overrides, ranks=ranks)
 
 
 def defaults(scratch: Path) -> list[Row]:
     folder = scratch / "defaults"
-    cost = all_of_ewt(folder)
+    cost = all_of_ewt(folder, ranks=2)
     scores = metrics(folder)["scores"]
     parsed = measure("aiparse", "predict", folder, ewt("dev"), "-o", scratch / "out.conllu")
     return [
@@ -210,18 +210,20 @@ def defaults(scratch: Path) -> list[Row]:
 
 
 def quarter(scratch: Path) -> list[Row]:
-    """The defaults, and then a least-useful budget of a quarter of their vectors."""
+    """The defaults, and then a least-useful budget of a quarter of their vectors, in CPU time."""
     dev = read_source([ewt("dev")], ["form", "upos", "xpos", "feats", "head"]).corpus
     rows, seconds, budget = [], [], []
-    for name in ("defaults", "quarter"):
+    for name in ("whole", "quarter"):
         cost = all_of_ewt(scratch / name, *budget)
         model = aiparse_hpc.load(scratch / name)
         count, uas = len(model["hypotheses/raw"]), model.scores[STAGE]["uas"]
         model.predictor(dev.first(1))  # This loads the code.
-        seconds.append(timed(functools.partial(model.predictor, dev)))
+        start = time.process_time()
+        model.predictor(dev)
+        seconds.append(time.process_time() - start)
         speed = f"{len(dev) / seconds[-1]:.0f} sentences/s"
         rows.append(
-            (f"{count:,} vectors", f"UAS {uas:.1f}, {speed}, {cost.seconds:.0f} s to train")
+            (f"{count:,} vectors", f"UAS {uas:.1f}, {speed}, {cost.cpu_seconds:.0f} s to train")
         )
         budget = ["budget.type=least-useful", f"budget.size={count // 4}"]
     return [*rows, ("Parsing with a quarter of the vectors", f"{seconds[0] / seconds[1]:.1f}x")]
