@@ -18,12 +18,20 @@ _EVERY, _MOST_HELD_OUT, FEWEST_TO_HOLD_OUT = 20, 4_000, 100
 _MOST_WORDS, _LONGEST = 10_000, 200
 
 
-def hold_out(train: Source, at_end: bool) -> dict[str, Source]:
-    """`data.train` and HELD_OUT, whose sentences are evenly spread or else the last ones."""
+def hold_out(train: Source, at_end: bool, is_seen: np.ndarray | bool = False) -> dict[str, Source]:
+    """`data.train` and HELD_OUT, whose sentences are evenly spread or else the last ones.
+
+    A sentence that an earlier model has seen would make the parser seem too sure, so it stays.
+    """
     corpus = train.corpus
-    count = min(len(corpus) // _EVERY, _MOST_HELD_OUT * len(corpus) // corpus.tokens)
-    count *= len(corpus) >= FEWEST_TO_HOLD_OUT
-    held = np.arange(len(corpus))[::-1] < count if at_end else _spread(count, len(corpus))
+    held = np.ones(len(corpus), bool) ^ is_seen
+    among = int(held.sum())
+    count = min(among // _EVERY, _MOST_HELD_OUT * len(corpus) // corpus.tokens)
+    count *= among >= FEWEST_TO_HOLD_OUT
+    if at_end:
+        held = np.arange(len(corpus))[::-1] < count
+    else:
+        held[held] = _spread(count, among)
     # No tag or relation may be lost to training.
     for column in (corpus[name] for name in ("upos", "xpos", "deprel")):
         is_lost = ~np.isin(column.ids, column.ids[np.repeat(~held, corpus.lengths)])
@@ -45,7 +53,7 @@ def unseen(corpus: Corpus, train: Corpus) -> np.ndarray:
     return np.array([tuple(words) not in seen for words in sentences])
 
 
-def to_score(corpus: Corpus, is_unseen: np.ndarray | bool) -> np.ndarray:
+def to_score(corpus: Corpus, is_unseen: np.ndarray) -> np.ndarray:
     """Which sentences of a held-out treebank are enough."""
     has_head = np.logical_or.reduceat(np.asarray(corpus.heads) != NO_HEAD, corpus.offsets[:-1])
     chosen = has_head & is_unseen & (corpus.lengths <= _LONGEST)

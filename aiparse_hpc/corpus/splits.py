@@ -110,7 +110,14 @@ def refuse_overlap(
     if 2 * blanks > tokens:
         return  # Without their words, all sentences of one length look alike.
     shared = np.array([words not in unseen for words in sentences])
-    if (share := dev.lengths[shared].sum() / dev.tokens) > _MOST_SHARED:
+    refuse_shared(dev, shared, keys)
+
+
+def refuse_shared(
+    dev: Corpus, shared: np.ndarray, keys: tuple[str, str], chance: float = 0
+) -> None:
+    """`shared` marks the sentences of `dev` that were seen, and any other with this `chance`."""
+    if (share := dev.lengths[shared].sum() / dev.tokens) > _MOST_SHARED + chance:
         raise InputError(
             f"{share:.0%} of the words of {keys[1]} lie in sentences that {keys[0]} has too, which "
             "would flatter its scores. Keep the two apart or, if it is meant, set data.overlap=true"

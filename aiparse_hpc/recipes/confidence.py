@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from aiparse_hpc.recipes.calibration import (
     arc_weights,
     calibration_arrays,
 )
+from aiparse_hpc.recipes.supervised import SupervisedRecipe
 from aiparse_hpc.structures.all_trees.completion import restricted, with_last_resorts
 from aiparse_hpc.structures.all_trees.k_best import k_best_trees
 from aiparse_hpc.structures.all_trees.marginals import arc_marginals
@@ -40,7 +41,10 @@ def calibrate(model: TrainedModel, data: Data) -> Arrays:
     if key not in data:
         return {}
     corpus = data[key]
-    is_unseen = unseen(corpus, data["data.train"]) if model.recipe.settings.data.overlap else True
+    recipe = cast(SupervisedRecipe[Any], model.recipe)
+    is_unseen = ~recipe.seen_by_init.has(corpus)
+    if recipe.settings.data.overlap:
+        is_unseen &= unseen(corpus, data["data.train"])
     if not (chosen := to_score(corpus, is_unseen)).any():
         return {}
     pipeline, parser, sample = (

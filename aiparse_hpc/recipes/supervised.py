@@ -4,6 +4,7 @@ import logging
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeVar, cast
 
@@ -11,16 +12,17 @@ import numpy as np
 from pydantic import Field
 
 from aiparse_hpc.corpus.corpus import Column, Corpus
-from aiparse_hpc.corpus.folds import fold_numbers, limited
+from aiparse_hpc.corpus.folds import document_starts, fold_numbers, limited
 from aiparse_hpc.corpus.reading import Reading, read_source
-from aiparse_hpc.corpus.splits import refuse_overlap, splits_of
+from aiparse_hpc.corpus.sentence_filter import SentenceFilter
+from aiparse_hpc.corpus.splits import refuse_overlap, refuse_shared, splits_of
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Pipeline
 from aiparse_hpc.interfaces.part import Part, Treebanks
 from aiparse_hpc.interfaces.recipe import Data, Models, Recipe, StagePlan, Trained
 from aiparse_hpc.interfaces.segmenting import Segmenter, SegmenterSettings, SegmentingPart
 from aiparse_hpc.interfaces.settings import HeldOutSettings, RunSettings
-from aiparse_hpc.interfaces.stage import Scores, Stage
+from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
 from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.parallel.sharding import my_sentences
 from aiparse_hpc.parallel.world import World
@@ -28,9 +30,14 @@ from aiparse_hpc.settings import AnyCase
 
 log = logging.getLogger(__name__)
 
+# In a model's own stage, the filter of the sentences that it or a model before it was trained on.
+TRAINED_ON = "trained_on"
+
 
 class SupervisedSettings(RunSettings):
     data: HeldOutSettings
+    init: Path | None = None
+    """A trained run to go on from, which stays as it is. Its settings are this run's defaults."""
     tokens: AnyCase[Literal["gold", "predicted"]] = "gold"
     """`predicted` trains a segmenter too, so that the model reads raw text."""
     segmenter: SegmenterSettings = Field(default_factory=SegmenterSettings)
@@ -68,6 +75,36 @@ class SupervisedRecipe(Recipe[S]):
     def __init__(self, settings: S, models: Models) -> None:
         super().__init__(settings, models)
         self.besides: Data = {}
+        self._trained_on = SentenceFilter()
+
+    @cached_property
+    def earlier(self) -> TrainedModel | None:
+        """The model that `init` names. Only the root asks for it."""
+        init = self.settings.init
+        return TrainedModel(*self.models.open(init, "init")) if init else None
+
+    @cached_property
+    def seen_by_init(self) -> SentenceFilter:
+        if not self.earlier:
+            return SentenceFilter()
+        if TRAINED_ON in self.earlier:
+            return SentenceFilter(self.earlier[TRAINED_ON])
+        try:  # An unfinished run, or one of an earlier release, knows only its files.
+            words = cast(SupervisedRecipe[S], self.earlier.recipe)._training_words()
+        except InputError:
+            log.warning(
+                "init: its training files cannot be read, so make sure yourself that they held "
+                "none of the sentences that this run is scored on"
+            )
+            return SentenceFilter()
+        return SentenceFilter().with_sentences(words)
+
+    def _training_words(self) -> Corpus:
+        data = self.settings.data
+        files = self.find_files("data.train", data.train, data.sections)
+        reading = Reading(data.encoding, data.format, skip_bad=True, yields=True)
+        corpus = read_source(files, ["form"], reading, whole=bool(data.fold)).corpus
+        return corpus.select(self.divide(len(corpus), document_starts(corpus))[0])
 
     @abstractmethod
     def own_stages(self) -> list[StagePlan]: ...
@@ -120,6 +157,16 @@ class SupervisedRecipe(Recipe[S]):
         for seen, held_out in pairs[: 1 if data.fold else None]:
             if seen in corpora and held_out in corpora and not data.overlap:
                 refuse_overlap([corpora[seen]], corpora[held_out], (seen, held_out))
+        before = self.seen_by_init
+        for key in ("data.dev", "data.test"):
+            if key in corpora and not data.overlap:
+                name = "data.fold" if data.fold and key == "data.test" else key
+                keys = "the training data of init", name
+                refuse_shared(corpora[key], before.has(corpora[key]), keys, before.chance)
+        self._trained_on = before.with_sentences(corpora["data.train"])
+
+    def conclude(self, world: World, data: Data, trained: Trained) -> Arrays:
+        return {TRAINED_ON: self._trained_on.packed}
 
     def part(self, name: str) -> Part[Any]:
         return self.models.part(name)(getattr(self.settings, name))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -14,6 +13,7 @@ from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.recipe import Data, Models, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Stage
+from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.models.kernel_perceptron import contextual
 from aiparse_hpc.models.kernel_perceptron.settings import REMEDY, KernelPerceptronSettings
 from aiparse_hpc.neural.encoders.hub import require_extra
@@ -88,7 +88,7 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
         return self.start.trained[self.settings.model] if self.start else {}
 
     def _refuse_changes(self) -> None:
-        stored = self.models.open(cast(Path, self.settings.init), "init")[0].settings
+        stored = cast(TrainedModel, self.earlier).recipe.settings
         for key in _FIXED_BY_INIT:
             if getattr(self.settings, key) != getattr(stored, key):
                 raise InputError(
