@@ -8,12 +8,14 @@ BLLIP is not run here. Its figures were measured apart, on the same data and kin
 
 import gzip
 import json
+import random
 from functools import cache
 from pathlib import Path
 
 from harness import Cost, Row, data, main, measure, train
 
 import aiparse_hpc
+from aiparse_hpc.report import evaluate
 
 TRAIN, DEV = (data(f"brackets/gum/{part}.mrg.gz") for part in ("train", "dev"))
 APART = "not in this run"
@@ -93,6 +95,36 @@ def accuracy(scratch: Path) -> list[Row]:
     ]
 
 
+def fine_tuning(scratch: Path) -> list[Row]:
+    """From GUM's written genres to 100 or 1,000 trees of its conversations and vlogs."""
+    trees = gzip.decompress(TRAIN.read_bytes()).decode().splitlines(keepends=True)
+    documents = gzip.decompress(data("brackets/gum/train.docs.tsv.gz").read_bytes()).decode()
+    written, spoken = [], []
+    for name, first, last, _ in (line.split("\t") for line in documents.splitlines()[1:]):
+        is_spoken = name.split("_")[1] in ("conversation", "vlog")
+        (spoken if is_spoken else written).extend(trees[int(first) - 1 : int(last)])
+    for own in (written, spoken):
+        random.Random(0).shuffle(own)
+    sets = {"old": written[500:], "100": spoken[:100], "1000": spoken[:1000]}
+    sets |= {"written": written[:500], "spoken": spoken[1000:]}
+    files = {name: scratch / f"{name}.mrg" for name in sets}
+    for name, lines in sets.items():
+        files[name].write_text("".join(lines))
+    runs = {"old": [f"data.train={files['old']}"]}
+    for size in ("100", "1000"):
+        runs[f"afresh with {size}"] = [f"data.train=[{files['old']},{files[size]}]"]
+        runs[f"init and {size}"] = [f"data.train={files[size]}", f"init={scratch / 'old'}"]
+    rows = []
+    for name, settings in runs.items():
+        cost, scores = train(scratch / name, "model=charniak", *settings), []
+        for gold in (files["written"], files["spoken"]):
+            aiparse_hpc.load(scratch / name).predict_file(gold, scratch / "parsed.mrg")
+            scores.append(f"{evaluate(gold, scratch / 'parsed.mrg')['f1']:.1f}")
+        figure = f"{name.capitalize()}: F1 on written and spoken text; training"
+        rows.append((figure, f"{' / '.join(scores)}; {cost.cpu_seconds:.1f} CPU s"))
+    return rows
+
+
 def parsing(scratch: Path) -> list[Row]:
     cost = fastest([parse(scratch, "dev.eng") for _ in range(2)])
     speed = len((scratch / "dev.eng").read_text().split()) / cost.seconds
@@ -144,6 +176,7 @@ if __name__ == "__main__":
     main(
         training=training,
         accuracy=accuracy,
+        fine_tuning=fine_tuning,
         parsing=parsing,
         ranks=ranks,
         long=long_sentence,

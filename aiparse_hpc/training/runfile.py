@@ -91,8 +91,7 @@ def _over_start(entries: _Entries) -> _Entries:
         raise InputError(f"{init.origin}: init: {error}") from None
     model, recipe = stored["model"], recipe_class(stored["model"])
     if "init" not in recipe.schema.model_fields:
-        advice = "; train on both treebanks, with data.weights" * (model == "charniak")
-        raise InputError(f"{init.origin}: init: training cannot go on from a {model} model{advice}")
+        raise InputError(f"{init.origin}: init: training cannot go on from a {model} model")
     if "model" in entries and str(entries["model"].value).lower() != model:
         raise InputError(f"{init.origin}: init is a {model} model, so `model` must be that too")
     own = (*FREE_KEYS, *recipe.machine_keys)

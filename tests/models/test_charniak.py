@@ -244,6 +244,43 @@ def test_corpus_weights_shift_the_probabilities(tmp_path):
         train(tmp_path, files, **{"data.weights": [3]})
 
 
+def relabelled(lines):
+    """With a new word, a new tag and a new phrase label."""
+    return [line.replace("(DT the)", "(AP (ART yon))") for line in lines]
+
+
+@pytest.mark.parametrize("mode", ["parser", "lm"])
+def test_going_on_without_pruning_counts_as_training_on_both_sets(sample, tmp_path, mode):
+    lines = (sample / "train.mrg").read_text().splitlines(keepends=True)
+    old, new, last = lines[:60], relabelled(lines[60:90]), lines[90:100]
+    plain = {"grammar.keep": 1, "grammar.damping": 1, "grammar.rare": 0, "guide.epochs": 1}
+    both = train(tmp_path / "both", "".join(old + new + last), mode=mode, **plain)
+    model = train(tmp_path / "old", "".join(old), mode=mode, **plain)
+    for name, trees in (("new", new), ("last", last)):
+        model = train(tmp_path / name, "".join(trees), init=model.path)
+    trees = [line.strip() for line in old[:10] + new[:10] + last]
+    assert list(Grammar(model).logs(trees)) == pytest.approx(list(Grammar(both).logs(trees)))
+    assert model["transitions"].sum() == both["transitions"].sum()
+    if mode == "lm":
+        text = [" ".join(read(tree).forms.tokens()) for tree in trees]
+        ours, theirs = ([row["trigram"] for row in m.predict(text)] for m in (model, both))
+        assert ours == pytest.approx(theirs)
+
+
+def test_going_on_learns_what_is_new_and_keeps_the_rest(parser, sample, tmp_path):
+    before, lines = (parser.path / "model.h5").read_bytes(), (sample / "train.mrg").read_text()
+    new = "\n".join(relabelled(lines.splitlines()[:40]))
+    tuned = train(tmp_path, new, init=parser.path, **{"data.test": sample / "dev.mrg"})
+    assert "(AP (ART yon))" in tuned.predict(["yon farmer waits ."])[0]
+    assert tuned.scores["test"]["f1"] > 90
+    assert (tuned["weights"] == parser["weights"]).all()
+    assert (parser.path / "model.h5").read_bytes() == before
+    refusals = {"`mode`": {"mode": "lm"}, "data of init": {"data.test": sample / "train.mrg"}}
+    for message, change in refusals.items():
+        with pytest.raises(aiparse_hpc.InputError, match=message):
+            train(tmp_path / "other", TINY, init=parser.path, **change)
+
+
 def test_it_learns_the_sample(parser, sample, tmp_path):
     parser.predict_file(sample / "dev.mrg", tmp_path / "out")
     assert evaluate(sample / "dev.mrg", tmp_path / "out")["f1"] > 85

@@ -14,6 +14,8 @@ from aiparse_hpc.corpus.treebank import Treebank
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.recipe import Data
 from aiparse_hpc.interfaces.settings import HeldOutSettings
+from aiparse_hpc.interfaces.trained import TrainedModel
+from aiparse_hpc.models.charniak.going_on.inventory import extended_inventory, extended_labels
 from aiparse_hpc.models.charniak.grammar.counts import UNIT_MASS
 from aiparse_hpc.models.charniak.grammar.inventory import Encoded, Inventory
 from aiparse_hpc.models.charniak.grammar.labels import Labels
@@ -22,6 +24,7 @@ from aiparse_hpc.models.charniak.grammar.training_set import TrainingSet
 from aiparse_hpc.models.charniak.settings import GrammarSettings, GuideSettings, SearchSettings
 from aiparse_hpc.recipes.brackets import BracketRecipe
 from aiparse_hpc.recipes.supervised import SupervisedSettings
+from aiparse_hpc.recipes.treebanks import Given
 from aiparse_hpc.settings import AnyCase
 
 log = logging.getLogger(__name__)
@@ -65,6 +68,9 @@ class GrammarReading(BracketRecipe[CharniakSettings]):
     def read(self) -> Data:
         settings = self.settings.data
         data: Data = {}
+        if self.earlier:
+            self._check_start(self.earlier)
+            data["init"] = Given(self.earlier.stages)
         parameters = ParameterFiles()
         if settings.parameters:
             parameters = ParameterFiles.read(settings.parameters, settings.encoding)
@@ -77,8 +83,29 @@ class GrammarReading(BracketRecipe[CharniakSettings]):
         if dev:
             data["data.dev"] = self._held_out(dev, extra, train.inventory)
         else:
-            log.info("there is no data.dev, so the back-off weights keep their defaults")
+            kept = "those of init" if self.earlier else "the defaults"
+            log.info(f"there is no data.dev, so the back-off weights stay {kept}")
         return data
+
+    def _check_start(self, earlier: TrainedModel) -> None:
+        ours, theirs = self.settings, earlier.recipe.settings
+        if "r/outcomes" not in earlier:
+            raise InputError("init: that run stopped before it had a grammar; resume it first")
+        if (ours.mode, ours.grammar.language) != (theirs.mode, theirs.grammar.language):
+            raise InputError(
+                "init's counts depend on `mode` and `grammar.language`. Leave those out, and "
+                "init's own are used"
+            )
+        if ours.data.parameters:
+            raise InputError(
+                "init's counts depend on its own head rules and conditioning orders, so set "
+                "data.parameters=null"
+            )
+        if ours.mode == "lm" and "trigram/counts" not in earlier:
+            raise InputError(
+                "init: a language model of an earlier release lacks its trigram's counts. Train "
+                "it again, or train on both treebanks with data.train=[OLD,NEW]"
+            )
 
     def _training_set(
         self,
@@ -87,18 +114,23 @@ class GrammarReading(BracketRecipe[CharniakSettings]):
         extra: list[Treebank],
         parameters: ParameterFiles,
     ) -> TrainingSet:
-        grammar = self.settings.grammar
         trees, top = rooted(Treebank.join([trees, *extra]))
         weights = np.append(weights, np.ones(len(trees) - len(weights)))
-        labels = Labels.infer(trees, parameters.classes())
-        _check_size(labels)
-        language = grammar.language or labels.guess_language()
-        log.info(_describe(labels, language, "headInfo.txt" in parameters.files))
-        mode = self.settings.mode
-        inventory = Inventory.infer(trees, labels, top, mode, grammar, parameters)
+        inventory = self._inventory(trees, top, parameters)
         masses = np.maximum(np.rint(weights * UNIT_MASS), 1).astype(np.int64)
         encoded = inventory.encode(trees)
         return TrainingSet(inventory, trees.corpus, encoded, masses, trees.fingerprint())
+
+    def _inventory(self, trees: Treebank, top: str | None, parameters: ParameterFiles) -> Inventory:
+        grammar = self.settings.grammar
+        if self.earlier:
+            arrays = self.earlier.stages["charniak"]
+            _check_size(labels := extended_labels(arrays, trees), "data.train and init have")
+            return extended_inventory(Inventory.from_arrays(arrays), trees, labels, grammar)
+        _check_size(labels := Labels.infer(trees, parameters.classes()), "data.train has")
+        language = grammar.language or labels.guess_language()
+        log.info(_describe(labels, language, "headInfo.txt" in parameters.files))
+        return Inventory.infer(trees, labels, top, self.settings.mode, grammar, parameters)
 
     def _held_out(self, trees: Treebank, extra: list[Treebank], inventory: Inventory) -> _HeldOut:
         data = self.settings.data
@@ -115,11 +147,11 @@ class GrammarReading(BracketRecipe[CharniakSettings]):
         return _HeldOut(inventory.encode(trees) if len(trees) else None, description)
 
 
-def _check_size(labels: Labels) -> None:
+def _check_size(labels: Labels, whose: str) -> None:
     phrases = len(labels.names) - labels.tags - 1
     if labels.tags > MOST_TAGS or phrases > MOST_PHRASES:
         raise InputError(
-            f"data.train has {labels.tags:,} tags and {phrases:,} phrase labels; "
+            f"{whose} {labels.tags:,} tags and {phrases:,} phrase labels; "
             f"the limits are {MOST_TAGS} and {MOST_PHRASES}"
         )
 

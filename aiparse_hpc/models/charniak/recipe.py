@@ -5,6 +5,7 @@ from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Scores, Stage
+from aiparse_hpc.models.charniak.going_on.counts import EarlierCounts
 from aiparse_hpc.models.charniak.reading import CharniakSettings, GrammarReading
 from aiparse_hpc.models.charniak.settings import SearchSettings
 from aiparse_hpc.parallel.world import World
@@ -27,16 +28,18 @@ class CharniakRecipe(GrammarReading):
     def _guide(self, world: World, data: Data, _: Trained) -> Stage:
         from aiparse_hpc.models.charniak.guide.stage import GuideStage
 
-        return GuideStage(world, data["data.train"], self.settings.guide.epochs, self.settings.seed)
+        run = self.settings
+        stage = GuideStage(world, data["data.train"], run.guide.epochs, run.seed)
+        if earlier := _earlier_counts(data):
+            stage.go_on_from(data["init"].trained["guide"], earlier)
+        return stage
 
     def _grammar(self, world: World, data: Data, _: Trained) -> Stage:
         from aiparse_hpc.models.charniak.grammar.stage import GrammarStage
 
-        dev, is_lm = (
-            data["data.dev"].trees if "data.dev" in data else None,
-            self.settings.mode == "lm",
-        )
-        return GrammarStage(world, data["data.train"], dev, self.settings.grammar, is_lm)
+        dev = data["data.dev"].trees if "data.dev" in data else None
+        settings, is_lm = self.settings.grammar, self.settings.mode == "lm"
+        return GrammarStage(world, data["data.train"], dev, settings, is_lm, _earlier_counts(data))
 
     def test_scores(self, world: World, data: Data, trained: Trained) -> Scores:
         """Trees are scored from the words alone, whatever `predict` is set to write."""
@@ -58,6 +61,12 @@ class CharniakRecipe(GrammarReading):
         wants_trees = search.write == "trees" or (search.nbest and not search.write)
         kind = Parser if wants_trees or self.settings.mode == "parser" else LanguageModel
         return kind(trained["charniak"], trained["guide"], search, self.settings.guide.weight)
+
+
+def _earlier_counts(data: Data) -> EarlierCounts | None:
+    if "init" not in data:
+        return None
+    return EarlierCounts(data["init"].trained["charniak"], data["data.train"].inventory)
 
 
 RECIPE = CharniakRecipe

@@ -160,6 +160,7 @@ def prune(levels: list[ContextLevel], parents: np.ndarray, share: float) -> Arra
             "values": level.values[stays],
             "buckets": (diversity * (len(_RATIO_BOUNDS) + 1) + ratio).astype(np.uint8),
             "sizes": sizes.astype(np.int32),
+            "totals": totals.astype(np.float32),
             "outcomes": level.outcomes[pairs],
             "probabilities": own[pairs].astype(np.float32),
         }
@@ -167,7 +168,12 @@ def prune(levels: list[ContextLevel], parents: np.ndarray, share: float) -> Arra
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def typical_ratios() -> np.ndarray:
+    """Each bucket's events per outcome."""
+    ratios = np.sqrt(np.append(1, _RATIO_BOUNDS) * np.append(_RATIO_BOUNDS, 1000))
+    return np.tile(ratios, len(_DIVERSITY_BOUNDS) + 1)
+
+
 def default_weights() -> np.ndarray:
     """Each bucket's weight before tuning: Witten-Bell smoothing at the bucket's typical ratio."""
-    ratios = np.sqrt(np.append(1, _RATIO_BOUNDS) * np.append(_RATIO_BOUNDS, 1000))
-    return np.tile(ratios / (ratios + _EVEN_RATIO), len(_DIVERSITY_BOUNDS) + 1)
+    return typical_ratios() / (typical_ratios() + _EVEN_RATIO)

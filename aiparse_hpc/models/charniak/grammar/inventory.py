@@ -21,7 +21,7 @@ from aiparse_hpc.models.charniak.settings import GrammarSettings
 # A word's group is 0, a class of punctuation, or one of these.
 _BE, _HAVE, _GROUPS = COLON + 1, COLON + 2, COLON + 3
 # A tag is split only for a group that it has so often, lest one wrong tag make a label.
-_LEAST_SPLIT = 3
+LEAST_SPLIT = 3
 _AUXILIARIES = {
     **dict.fromkeys("be am is are was were been being 's 're 'm ’s ’re ’m".split(), _BE),  # noqa: SIM905
     **dict.fromkeys("have has had having 've ’ve".split(), _HAVE),  # noqa: SIM905
@@ -66,9 +66,9 @@ class Inventory:
     ) -> "Inventory":
         language, rare = settings.language or labels.guess_language(), settings.rare
         vocabulary = infer_vocabulary(trees.forms, rare)
-        groups = np.array([_group(word, language) for word in vocabulary.words], np.int32)
+        groups = groups_of(vocabulary.words, language)
         words = vocabulary.encode(trees.forms.values)[trees.forms.ids]
-        labels, splits = _split(labels, labels.of_nodes(trees)[trees.is_leaf], groups[words])
+        labels, splits = split_tags(labels, labels.of_nodes(trees)[trees.is_leaf], groups[words])
         return cls(
             labels=labels,
             vocabulary=vocabulary,
@@ -122,12 +122,12 @@ class Inventory:
         )
 
 
-def _group(word: str, language: str) -> int:
-    auxiliary = _AUXILIARIES.get(word, 0) if language == "english" else 0
-    return auxiliary or mark_class(word.upper()) or 0
+def groups_of(words: list[str], language: str) -> np.ndarray:
+    auxiliaries = _AUXILIARIES if language == "english" else {}
+    return np.array([auxiliaries.get(w) or mark_class(w.upper()) or 0 for w in words], np.int32)
 
 
-def _split(labels: Labels, tags: np.ndarray, groups: np.ndarray) -> tuple[Labels, np.ndarray]:
+def split_tags(labels: Labels, tags: np.ndarray, groups: np.ndarray) -> tuple[Labels, np.ndarray]:
     """The split tags come after the treebank's own, and have the same names."""
     splits = np.repeat(np.arange(labels.tags, dtype=np.int32)[:, None], _GROUPS, 1)
     names, classes = labels.names[: labels.tags], labels.classes[: labels.tags].tolist()
@@ -137,7 +137,7 @@ def _split(labels: Labels, tags: np.ndarray, groups: np.ndarray) -> tuple[Labels
             differs = names[tag].startswith("VB")
         else:
             differs = FINAL <= classes[tag] != group and not mark_class(names[tag])
-        if differs and count >= _LEAST_SPLIT:
+        if differs and count >= LEAST_SPLIT:
             splits[tag, group] = len(names)
             names.append(names[tag])
             classes.append(CLOSED if group >= _BE else group)

@@ -56,7 +56,8 @@ class Labels:
         """From rooted trees."""
         tags = _tag_classes(trees.corpus)
         tags |= {tag: kind for tag, kind in (given_classes or {}).items() if tag in tags and kind}
-        phrases = _unary_order(trees)
+        inner = np.unique(trees.labels.ids[~trees.is_leaf & (trees.depths > 0)])
+        phrases = unary_order([trees.labels.values[label] for label in inner], unary_rules(trees))
         classes = [*(tags[tag] for tag in sorted(tags)), *[PHRASE] * len(phrases)]
         return cls([*sorted(tags), *phrases], np.array(classes, np.int32))
 
@@ -100,17 +101,21 @@ def _tag_classes(corpus: Corpus) -> dict[str, int]:
     return classes
 
 
-def _unary_order(trees: Treebank) -> list[str]:
-    """Honour the unary rules, most frequent first, except those that would close a cycle."""
-    names, ids = trees.labels.values, trees.labels.ids
+def unary_rules(trees: Treebank) -> Counter[tuple[str, str]]:
+    """How often each phrase has each other phrase for its only child."""
+    names = np.array(trees.labels.values, object)
     children = np.flatnonzero(is_only_child(trees) & ~trees.is_leaf & (trees.depths > 1))
-    rules = Counter(zip(ids[children - 1].tolist(), ids[children].tolist(), strict=True))
-    phrases = np.flatnonzero(np.bincount(ids[~trees.is_leaf & (trees.depths > 0)])).tolist()
-    below: dict[int, set[int]] = {phrase: set() for phrase in phrases}
+    parents, only = names[trees.labels.ids[children - 1]], names[trees.labels.ids[children]]
+    return Counter(zip(parents, only, strict=True))
+
+
+def unary_order(phrases: list[str], rules: Counter[tuple[str, str]]) -> list[str]:
+    """Honour the unary rules, most frequent first, except those that would close a cycle."""
+    below: dict[str, set[str]] = {phrase: set() for phrase in phrases}
     for (parent, child), _ in rules.most_common():
         if parent != child and parent not in below[child]:
             for phrase in phrases:
                 if phrase == parent or parent in below[phrase]:
                     below[phrase] |= {child} | below[child]
-    order = TopologicalSorter({phrase: sorted(below[phrase]) for phrase in phrases}).static_order()
-    return [*(names[phrase] for phrase in order), ROOT]
+    graph = {phrase: sorted(below[phrase], key=phrases.index) for phrase in phrases}
+    return [*TopologicalSorter(graph).static_order(), ROOT]

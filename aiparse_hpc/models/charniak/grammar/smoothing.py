@@ -27,7 +27,7 @@ from aiparse_hpc.models.charniak.grammar.inventory import Inventory
 from aiparse_hpc.models.charniak.grammar.variables import DISTRIBUTIONS, MOST_LEVELS, Orders
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 
-# As many imagined events hold each weight near its default.
+# As many imagined events hold each weight near where it started.
 _PRIOR_EVENTS = 3.0
 # The last axis of the E step's sums.
 _REACHED, _CHOSEN = range(2)
@@ -208,7 +208,7 @@ def _expect(
     return likelihood
 
 
-def maximise(sums: np.ndarray) -> np.ndarray:
+def maximise(sums: np.ndarray, start: np.ndarray) -> np.ndarray:
     """The M step: the new weights."""
     reached, chosen = sums[..., _REACHED] / FIXED_ONE, sums[..., _CHOSEN] / FIXED_ONE
-    return (chosen + _PRIOR_EVENTS * initial_weights()) / (reached + _PRIOR_EVENTS)
+    return (chosen + _PRIOR_EVENTS * start) / (reached + _PRIOR_EVENTS)

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from aiparse_hpc.interfaces.stage import Arrays, Record, Stage
+from aiparse_hpc.models.charniak.going_on.counts import EarlierCounts, added
 from aiparse_hpc.models.charniak.grammar import counts, smoothing, trigram
 from aiparse_hpc.models.charniak.grammar.events import tree_events
 from aiparse_hpc.models.charniak.grammar.inventory import Encoded
@@ -35,10 +36,13 @@ class GrammarStage(Stage):
         dev: Encoded | None,
         settings: GrammarSettings,
         with_trigram: bool,
+        earlier: EarlierCounts | None,
     ) -> None:
         self._world, self._train, self._dev, self._settings = world, train, dev, settings
         self._inventory, self._with_trigram = train.inventory, with_trigram
-        self._arrays: Arrays = {"weights": smoothing.initial_weights()}
+        self._earlier = earlier
+        self._first_weights = earlier.arrays["weights"] if earlier else smoothing.initial_weights()
+        self._arrays: Arrays = {"weights": self._first_weights}
         # The merged events of the distributions that are not yet estimated.
         self._events: Arrays = {}
         self._done = 0
@@ -89,6 +93,8 @@ class GrammarStage(Stage):
             self._events |= {f"{name}/{k}": v for k, v in self._merged(chunks)._asdict().items()}
         transitions = count_transitions(self._inventory, trees, masses, start, stop)
         self._arrays["transitions"] = self._world.sum(transitions)
+        if self._earlier:
+            self._earlier.add_transitions(self._arrays["transitions"])
         if self._with_trigram:
             self._count_trigrams(start, stop)
 
@@ -98,6 +104,8 @@ class GrammarStage(Stage):
         events = trigram.trigrams(words[offsets[0] : offsets[-1]], offsets - offsets[0], boundary)
         masses = np.repeat(self._train.masses[start:stop], np.diff(offsets) + 1)
         merged = self._merged([counts.count_events(events, masses)])
+        if self._earlier:
+            merged = counts.merge([self._earlier.trigrams(), merged])
         self._arrays |= trigram.estimate(merged, boundary + 1)
 
     def _estimate(self, number: int) -> None:
@@ -106,12 +114,17 @@ class GrammarStage(Stage):
             **{k: self._events.pop(f"{name}/{k}") for k in counts.EventCounts._fields}
         )
         parents = orders.parents[number, 1 : orders.levels[number] + 1]
-        levels = counts.count_levels(merged, parents)
+        plain = counts.count_levels(merged, parents)
+        first, levels, pruned = plain[0], counts.damp(plain, parents, self._settings.damping), 0
+        if earlier := self._earlier:
+            (first,) = added([earlier.first_level(number)], [first], parents[:1])
+            levels = added(earlier.levels(number), levels, parents)
+            pruned = len(earlier.arrays[f"{name}/values"])
         # For people to read, since damping makes the first level a poor summary of the treebank.
-        self._arrays[f"{name}/first_counts"] = levels[0].masses / counts.UNIT_MASS
-        levels = counts.damp(levels, parents, self._settings.damping)
-        seen = sum(len(level.values) for level in levels)
-        table = counts.prune(levels, parents, self._settings.keep)
+        self._arrays[f"{name}/first_counts"] = first.masses / counts.UNIT_MASS
+        seen, keep = sum(len(level.values) for level in levels), self._settings.keep
+        # The earlier model's contexts have been through pruning, so only the others lose a share.
+        table = counts.prune(levels, parents, keep + (1 - keep) * pruned / seen)
         self._arrays |= {f"{name}/{field}": array for field, array in table.items()}
         events, kept = int(merged.counts.sum()), len(table["values"])
         log.info(f"distribution {name}: {events:,} events, {kept:,} of {seen:,} contexts kept")
@@ -131,7 +144,9 @@ class GrammarStage(Stage):
         tables = tables._replace(weights=self._arrays["weights"])
         sums, likelihood = smoothing.expectations(tables, found)
         total = self._world.sum(np.append(sums, likelihood))
-        self._arrays["weights"] = smoothing.maximise(total[:-1].reshape(sums.shape))
+        self._arrays["weights"] = smoothing.maximise(
+            total[:-1].reshape(sums.shape), self._first_weights
+        )
         return Record(-total[-1] / FIXED_ONE / math.log(2) / len(self._dev.words), 1)
 
     def model(self) -> Arrays:

@@ -44,7 +44,11 @@ def _discounts(counts: np.ndarray) -> np.ndarray:
 
 def estimate(merged: EventCounts, symbols: int) -> Arrays:
     """By order: sorted n-grams with their discounted shares, and contexts with what is left."""
-    arrays: Arrays = {}
+    # Only a run that goes on from this one reads these.
+    arrays: Arrays = {
+        "trigram/counts": merged.counts.astype(np.int32),
+        "trigram/masses": merged.masses.astype(np.float32),
+    }
     for order in range(_ORDER, 0, -1):
         events, counts = merged.events, merged.counts.astype(np.int64)
         weights = merged.masses / counts
@@ -62,6 +66,14 @@ def estimate(merged: EventCounts, symbols: int) -> Arrays:
         if order > 1:
             merged = merge([EventCounts(events=events[:, :-1], counts=kept, masses=kept * weights)])
     return arrays
+
+
+def stored_counts(arrays: Arrays, symbols: int) -> EventCounts:
+    """What `estimate` was given."""
+    contexts, words = np.divmod(arrays[f"trigram/{_ORDER}/ngrams"], symbols)
+    before = np.divmod(arrays[f"trigram/{_ORDER}/contexts"][contexts], symbols)
+    counts, masses = arrays["trigram/counts"], arrays["trigram/masses"]
+    return EventCounts(events=np.stack([words, *before], 1), counts=counts, masses=masses)
 
 
 def probabilities(arrays: Arrays, events: np.ndarray, symbols: int) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from aiparse_hpc.compiled.aligned import aligned_zeros, padded
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.interfaces.stage import Arrays, Record, Stage
+from aiparse_hpc.models.charniak.going_on.counts import EarlierCounts
 from aiparse_hpc.models.charniak.grammar.training_set import TrainingSet
 from aiparse_hpc.models.charniak.guide import spans, tagger
 from aiparse_hpc.models.charniak.guide.features import feature_rows, token_atoms
@@ -32,6 +33,12 @@ def _compressed(weights: np.ndarray) -> np.ndarray:
 
 def _expanded(weights: np.ndarray) -> np.ndarray:
     return np.multiply(weights, np.float32(1 / _WEIGHT_UNITS), out=aligned_zeros(weights.shape))
+
+
+def _enlarged(table: np.ndarray, rows: int) -> np.ndarray:
+    """With at least so many rows. A feature's row is its hash modulo their number, so copies of the
+    table give every feature the weights that it had."""
+    return _expanded(np.tile(table, (max(rows // len(table), 1), 1)))
 
 
 class GuidedSentence(NamedTuple):
@@ -94,7 +101,7 @@ class GuideStage(Stage):
     def __init__(self, world: World, train: TrainingSet, epochs: int, seed: int) -> None:
         self._world, self._train, self._epochs, self._seed = world, train, epochs, seed
         self._epoch_steps = -(-len(train.corpus) // _STEP_SENTENCES)
-        self._done, self._loss = 0, 0.0
+        self._done, self._loss, self._pace = 0, 0.0, 1.0
         if world.is_root:
             self._prepare()
 
@@ -117,6 +124,31 @@ class GuideStage(Stage):
         self._network = spans.new_network(1 << max(bits - 4, 10), len(names), random)
         self._atoms = token_atoms(corpus, self._train.trees.words)
 
+    def go_on_from(self, guide: Arrays, grammar: EarlierCounts) -> None:
+        """Take an earlier model's weights. New tags and outputs keep those of a fresh start."""
+        if not self._world.is_root:
+            return
+        tokens, tags = self._train.corpus.tokens, len(guide["tag_priors"])
+        share = tokens / (tokens + grammar.tokens)
+        # At full rates, a few trees would erase what the earlier model knows.
+        self._pace = share**0.5
+        self._priors *= share
+        self._priors[:tags] += (1 - share) * guide["tag_priors"]
+        weights = _enlarged(guide["tagger"], len(self._weights))
+        self._weights = aligned_zeros((len(weights), self._weights.shape[1]))
+        self._weights[:, :tags] = weights[:, :tags]
+        ends, used = (
+            _enlarged(guide["ends"], len(self._network.ends)),
+            guide["label_outputs"].max() + 1,
+        )
+        self._network = self._network._replace(ends=ends, pairs=_expanded(guide["pairs"]))
+        self._network.contents[:tags] = _expanded(guide["contents"])
+        self._network.output[:, :used] = _expanded(guide["output"])[:, :used]
+        new = np.setdiff1d(np.flatnonzero(self._outputs >= 0), grammar.labels)
+        ranks = np.argsort(np.argsort(self._outputs[new], kind="stable"))
+        self._outputs[new] = np.minimum(used + ranks, spans.OUTPUTS - 1)
+        self._outputs[grammar.labels] = guide["label_outputs"]
+
     @property
     def finished(self) -> bool:
         return self.progress >= 1
@@ -137,8 +169,10 @@ class GuideStage(Stage):
         corpus, masses = self._train.corpus, self._train.masses
         order = np.random.default_rng([self._seed, epoch]).permutation(len(corpus))
         left = 1 - (epoch % self._epochs + np.arange(len(order)) / len(order)) / self._epochs
-        rates = left * np.minimum(
-            masses[order] / np.average(masses, weights=corpus.lengths), _HEAVIEST
+        rates = (
+            self._pace
+            * left
+            * np.minimum(masses[order] / np.average(masses, weights=corpus.lengths), _HEAVIEST)
         )
         chosen = slice(part * _STEP_SENTENCES, (part + 1) * _STEP_SENTENCES)
         order, rates = order[chosen], rates[chosen]
