@@ -9,6 +9,7 @@ import ast
 import contextlib
 import functools
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -30,7 +31,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 # Only these statements are parsed: whole modules would add to the start-up of every command.
-_OWN_IMPORT = re.compile(rb"(?m)^(?:from |import [\w., ]*)aiparse_hpc[^\n(]*(?:\([^)]*\))?")
+_OWN_IMPORT = re.compile(rb"\n(?:from |import [\w., ]*)aiparse_hpc[^\n(]*(?:\([^)]*\))?")
 
 
 def jit(function: F) -> F:
@@ -52,7 +53,7 @@ def inlined(function: F) -> F:
 
 
 def _compile_lazily(function: F, **options: Any) -> F:
-    folder = _cache_folder(Path(function.__code__.co_filename))
+    folder = _cache_folder(function.__code__.co_filename)
     guard = functools.partial(_compile_in_turn, folder / function.__name__)
     options |= {"nogil": True, "error_model": "numpy"}
     return cast(F, cached_dispatcher(function, folder, guard, **options))
@@ -75,32 +76,33 @@ def _compile_in_turn(stem: Path, compile_: Callable[[Any], Any], signature: Any)
 
 
 @functools.cache
-def _cache_folder(source: Path) -> Path:
+def _cache_folder(source: str) -> Path:
     """A folder named after a module's text and that of all it imports, directly or not.
 
     Numba alone checks only the kernel's own file, and so misses a change in a function it calls.
+    Paths are strings here, since a command follows a thousand imports on its way up.
     """
     sources, pending = set(), [source]
     while pending:
         if (path := pending.pop()) not in sources:
             sources.add(path)
             pending += _read(path)[1]
-    width = vector_width() if _PACKAGE / "compiled/simd.py" in sources else None
+    width = vector_width() if f"{_PACKAGE}/compiled/simd.py" in sources else None
     digest = hashlib.sha256(f"{numba.__version__} {width}".encode())
     for path in sorted(sources):
         digest.update(_read(path)[0])
-    return cache_root() / f"{source.stem}-{digest.hexdigest()[:16]}"
+    return cache_root() / f"{Path(source).stem}-{digest.hexdigest()[:16]}"
 
 
 @functools.cache
-def _read(source: Path) -> tuple[bytes, list[Path]]:
-    """A module's text, and the files of this package that it imports."""
-    text, names = source.read_bytes(), []
-    for node in ast.parse(b"\n".join(_OWN_IMPORT.findall(text))).body:
+def _read(source: str) -> tuple[bytes, list[str]]:
+    """The hash of a module's text, and the files of this package that it imports."""
+    text, names = Path(source).read_bytes(), []
+    for node in ast.parse(b"".join(_OWN_IMPORT.findall(b"\n" + text))).body:
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             names += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
-    ours = (name.split(".")[1:] for name in names if name.startswith("aiparse_hpc."))
-    paths = (_PACKAGE.joinpath(*parts).with_suffix(".py") for parts in ours)
-    return text, [path for path in paths if path.is_file()]
+    ours = (name.partition(".")[2] for name in names if name.startswith("aiparse_hpc."))
+    paths = (f"{_PACKAGE}/{name.replace('.', '/')}.py" for name in ours)
+    return hashlib.sha256(text).digest(), [path for path in paths if os.path.isfile(path)]

@@ -4,22 +4,26 @@ pyproject.toml admits only the versions of Numba with which this module has been
 newer one, run `pytest -m lanes` with it; whatever breaks should need mending here alone.
 """
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numba
-from llvmlite import ir
-from numba.core import cgutils
+from llvmlite import binding, ir
+from numba.core import cgutils, environment
 from numba.core.codegen import get_host_cpu_features
-from numba.core.runtime import rtsys
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import _nrt_python
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 # The options of `numba.njit` that switch off reference counting, and that force inlining.
 NO_REFERENCE_COUNTS = {"_nrt": False}
 ALWAYS_INLINE = {"forceinline": True}
+# These implement functions such as `np.empty`, and are slow to import.
+_COMPILER_MODULES = ("numba.np.arrayobj", "numba.np.arraymath", "numba.cpython.listobj")
 
 
 def cpu_features() -> str:
@@ -32,24 +36,68 @@ def cached_dispatcher(
     function: Callable[..., Any], folder: Path, guard: Callable[..., Any], **options: Any
 ) -> Any:
     """`numba.njit` with its cache in `folder`. Each compilation is `guard(compile, signature)`."""
-    # Numba reads this setting once, when it decorates a function.
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        dispatcher = numba.njit(function, cache=True, no_cfunc_wrapper=True, **options)
-    finally:
-        numba.config.CACHE_DIR = users_folder
-    if not numba.config.DISABLE_JIT:
-        dispatcher.compile = functools.partial(guard, dispatcher.compile)
-        dispatcher._cache.load_overload = functools.partial(_load_cached, dispatcher._cache)
+    dispatcher = numba.njit(function, no_cfunc_wrapper=True, **options)
+    if numba.config.DISABLE_JIT:
+        return dispatcher
+    compile_ = dispatcher.compile
+
+    def compile_with_cache(signature: Any) -> Any:
+        # Most kernels are only ever called by others, so a cache is opened when it is first used.
+        if not dispatcher.overloads:
+            _open_cache(dispatcher, folder)
+        return guard(compile_, signature)
+
+    dispatcher.compile = compile_with_cache
     return dispatcher
 
 
+def _open_cache(dispatcher: Any, folder: Path) -> None:
+    with global_compiler_lock, _replaced(numba.config, "CACHE_DIR", str(folder)):
+        dispatcher.enable_caching()
+    dispatcher._cache.load_overload = functools.partial(_load_cached, dispatcher._cache)
+
+
 def _load_cached(cache: Any, signature: Any, context: Any) -> Any:
-    """Numba's own first imports all that it could compile, SciPy too, which takes longer than
-    many a command's work. Code that is compiled already needs only the run-time library."""
-    rtsys.initialize(context)
-    with cache._guard_against_spurious_io_errors():
-        return cache._load_overload(signature, context)
+    """Numba's `load_overload`, without what only compiling needs. That would take half a second.
+
+    It would import all that it can compile, SciPy too; compile its run-time library, of which each
+    kernel has a copy; and parse the kernel's bitcode, which only a caller that is compiled reads.
+    """
+    _register_runtime()
+    rebuild = functools.partial(_environment, environment._rebuild_env)
+    with _replaced(environment, "_rebuild_env", rebuild):
+        stored = cache._cache_file.load(cache._index_key(signature, context.codegen()))
+    if stored is None:
+        return None
+    (name, kind, (machine_code, bitcode)), descriptor, *rest = stored
+    # Numba looks up only the names that the bitcode defines, and here it needs just one.
+    stub = binding.parse_assembly(f'@"{descriptor.llvm_cpython_wrapper_name}" = global i8 0')
+    library = name, kind, (machine_code, stub.as_bitcode())
+    kernel = cache._impl.rebuild(context, (library, descriptor, *rest))
+    kernel.library._get_module_for_linking = functools.cache(lambda: binding.parse_bitcode(bitcode))
+    return kernel
+
+
+@functools.cache
+def _register_runtime() -> None:
+    """Name the C functions that manage arrays' memory, as `rtsys.initialize` does."""
+    for name, address in _nrt_python.c_helpers.items():
+        binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+
+
+def _environment(rebuild: Callable[..., Any], module: str, *details: Any) -> Any:
+    """A function's environment holds its module's globals, which only object mode reads."""
+    return rebuild("numba" if module in _COMPILER_MODULES else module, *details)
+
+
+@contextlib.contextmanager
+def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
 
 
 def vector_type(name: str, vector: ir.VectorType, operators: dict[Any, str]) -> Any:

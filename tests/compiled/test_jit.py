@@ -16,7 +16,7 @@ PACKAGE = Path(jit.__file__).parents[1]
 
 def folder(source):
     jit._read.cache_clear()
-    return jit._cache_folder.__wrapped__(source)
+    return jit._cache_folder.__wrapped__(str(source))
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,30 @@ def test_one_module_uses_the_private_parts_of_numba():
         if "numba" in (text := path.read_text()) and private.search(ast.unparse(ast.parse(text)))
     }
     assert users == {"numba_internals.py"}
+
+
+_KERNELS = """
+import sys
+import numpy as np
+from aiparse_hpc.compiled.jit import jit
+
+@jit
+def ones(n):
+    return np.ones(n)
+
+@jit
+def total(n):
+    return ones(n).sum()
+
+print(ones(2).tolist(), "numba.np.arrayobj" in sys.modules, sys.argv[1:] and total(3))
+"""
+
+
+def test_a_cached_kernel_loads_without_the_compiler_and_links_into_a_new_one(tmp_path):
+    (script := tmp_path / "kernels.py").write_text(_KERNELS)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = [
+        subprocess.check_output([sys.executable, script, *words], env=environment, text=True)
+        for words in ([], ["total"], ["total"])
+    ]
+    assert printed == ["[1.0, 1.0] True []\n", *["[1.0, 1.0] False 3.0\n"] * 2]
