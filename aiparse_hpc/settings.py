@@ -8,15 +8,9 @@ T = TypeVar("T")
 
 
 class Section(BaseModel):
-    """A group of settings. The docstring below a field is its help."""
+    """A group of settings. The docstring below a field is its help, for docs/make_settings.py."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 def _lower(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,11 +14,13 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.errors import AiparseError, InputError, refuse
+from aiparse_hpc.files import COMPRESSED
 
 BLOCK_CHARACTERS = 1 << 20
 # Whether to read all that a file holds, or which columns beside those that are checked.
 Whole = bool | tuple[str, ...]
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_COMPRESSED_OPENINGS = (b"\x1f\x8b", b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd")
 # How files begin that users take for their corpus, and what to do about each.
 _SIGNATURES = {
     rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ]": "an archive; unpack it, and name the "
@@ -112,10 +115,12 @@ def name_of(path: Path) -> str:
 @contextlib.contextmanager
 def open_bytes(path: Path) -> Iterator[BinaryIO]:
     """A file's contents, decompressed. `-` is standard input."""
-    from xopen import xopen
-
+    is_piped = str(path) == "-"
     try:
-        with xopen(str(path), "rb", threads=0) as stream:
+        with (
+            open(sys.stdin.fileno() if is_piped else path, "rb", closefd=not is_piped) as stored,
+            _decompressed(stored, path) as stream,
+        ):
             opening = stream.peek(512)  # type: ignore[attr-defined]
             for signature, what in _SIGNATURES.items():
                 if re.match(signature, opening, re.DOTALL):
@@ -126,6 +131,15 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
     except Exception as error:  # Each decompressor has an exception of its own.
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {name_of(path)}: {reason}") from None
+
+
+def _decompressed(stored: io.BufferedReader, path: Path) -> BinaryIO:
+    """Importing the decompressors takes as long as reading a megabyte, so plain files do not."""
+    if path.suffix not in COMPRESSED and not stored.peek(8).startswith(_COMPRESSED_OPENINGS):
+        return stored
+    from xopen import xopen
+
+    return xopen(stored, "rb", threads=0)
 
 
 def _decoded_bytes(text: str, source: str, first_line: int, encoding: str) -> np.ndarray:
