@@ -18,6 +18,7 @@ from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
 from aiparse_hpc.learning.epochs import epoch_length, epoch_order
 from aiparse_hpc.learning.hashed_weights import SharedWeights
+from aiparse_hpc.learning.stored_tables import mean_of, pack, unpack
 from aiparse_hpc.parallel.sharding import Pace
 from aiparse_hpc.parallel.world import World
 
@@ -52,33 +53,6 @@ def batch_for(sentences: int) -> int:
 def bits_for(tokens: int, at_200k: int) -> int:
     """A table size, given that for 200,000 tokens. Features grow as their 3/4 power, roughly."""
     return min(max(at_200k + round(0.75 * math.log2(tokens / 200_000)), 14), 25)
-
-
-def bits_of(model: Arrays) -> int:
-    """The `Schedule.bits` of a stored table."""
-    return (8 * len(model["present"])).bit_length() - 1
-
-
-def pack(table: np.ndarray) -> Arrays:
-    """A table as it is stored: a bit for each slot, and the weights that are not 0."""
-    present = table != 0
-    return {"present": np.packbits(present), "weights": np.compress(present, table)}
-
-
-def unpack(model: Arrays) -> np.ndarray:
-    present = np.unpackbits(model["present"]).view(bool)
-    table = aligned_zeros(present.shape, np.int16)
-    table[np.flatnonzero(present)] = model["weights"]
-    return table
-
-
-def mean_of(table: np.ndarray, folds: int) -> np.ndarray:
-    """One model from those of all folds."""
-    if folds == 1:
-        return table
-    mean = aligned_zeros((len(table) // folds,), np.int16)
-    mean[:] = np.rint(table.reshape(folds, -1).sum(0, np.float32) / folds)
-    return mean
 
 
 def shift_for(table: np.ndarray) -> int:

@@ -29,10 +29,9 @@ from aiparse_hpc.learning.perceptron import (
     Schedule,
     batch_for,
     bits_for,
-    bits_of,
     shift_for,
-    unpack,
 )
+from aiparse_hpc.learning.stored_tables import bits_of, unpack
 from aiparse_hpc.models.labeller.slots import fill_slots
 from aiparse_hpc.parallel.sharding import join_shares, my_sentences
 from aiparse_hpc.parallel.world import World

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aiparse_hpc.features.word_lists import words_in
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.segmenter.lexicon import Entries, Lexicon
 from aiparse_hpc.models.segmenter.sentences import Tokens
@@ -22,7 +23,7 @@ class Knowledge:
     def __init__(self, model: Arrays) -> None:
         self.templates = {name: model[f"templates/{name}"].tolist() for name in CLASSIFIERS}
         self.rules = Rules(model["rules/fronts"], model["rules/backs"])
-        keys = hashes_of(model["lexicon/forms"].tolist())[0]
+        keys = hashes_of(words_in(model["lexicon/forms"]))[0]
         tags, fronts, backs = model["lexicon/analyses"].T
         self._entries = Entries(keys, tags, fronts, backs, model["lexicon/counts"])
         self._is_verb = np.array([tag.endswith(FINITE) for tag in model["lexicon/tags"]])

@@ -26,7 +26,7 @@ class SegmenterPart(SegmentingPart):
         return SegmenterStage(world, treebanks, self.settings)
 
     def segmenter(self, model: Arrays) -> Segmenter:
-        from aiparse_hpc.learning.perceptron import unpack
+        from aiparse_hpc.learning.stored_tables import unpack
         from aiparse_hpc.models.segmenter.knowledge import Knowledge
         from aiparse_hpc.models.segmenter.predictor import LearntSegmenter
 

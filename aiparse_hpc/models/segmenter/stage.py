@@ -12,12 +12,14 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import offsets_of, strings
 from aiparse_hpc.corpus.formats.raw import Passage
 from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.features.word_lists import words_in
 from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.segmenting import SegmenterSettings
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.learning.epochs import weights_of
 from aiparse_hpc.learning.hashed_weights import UNIT
-from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule, batch_for, bits_for, bits_of
+from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule, batch_for, bits_for
+from aiparse_hpc.learning.stored_tables import bits_of
 from aiparse_hpc.models.segmenter import sentences, tokens, words
 from aiparse_hpc.models.segmenter.choices import Candidates, winners
 from aiparse_hpc.models.segmenter.knowledge import CLASSIFIERS, Knowledge
@@ -201,7 +203,7 @@ def _describe(treebank: Treebank, inventory: Inventory, texts: list[Text], old: 
     longest = np.maximum(treebank.surface.corpus.lengths.max(), old.get("longest", 0))
     return {
         **(arrays := inventory.arrays()),
-        "junctions/bound": tokens.bound_signs(Symbols(" ".join(arrays["lexicon/forms"]))),
+        "junctions/bound": tokens.bound_signs(Symbols(" ".join(words_in(arrays["lexicon/forms"])))),
         **{name: array + old.get(name, 0) for name, array in counts.items()},
         **{name: old.get(name, array) for name, array in templates.items()},
         "longest": np.array(longest),

@@ -9,6 +9,7 @@ from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of, strings
 from aiparse_hpc.corpus.normal_forms import normalised
 from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.corpus.spacing import Layout, Surface, laid_out
+from aiparse_hpc.features.word_lists import as_lines, words_in
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.segmenter.knowledge import FINITE, has_spaces
 from aiparse_hpc.models.segmenter.lexicon import CAPITAL, COUNTS, FIRST, LAST, PART, TOKEN
@@ -79,7 +80,8 @@ class Inventory:
             _numbered(map(Rule._make, old.get(f"rules/{side}", [Rule()])))
             for side in ("fronts", "backs")
         )
-        known = old.get("lexicon/forms", ()), old.get("lexicon/analyses", np.zeros(0)).tolist()
+        analyses = old.get("lexicon/analyses", np.zeros(0)).tolist()
+        known = words_in(old.get("lexicon/forms", ())), analyses
         self._rows = _numbered((form, *analysis) for form, analysis in zip(*known, strict=True))
 
         word_tags = _tags_of(treebank.surface.corpus)
@@ -121,7 +123,7 @@ class Inventory:
         if self._old:
             counts[: len(self._old["lexicon/counts"])] += self._old["lexicon/counts"]
         return {
-            "lexicon/forms": strings(row[0] for row in self._rows),
+            "lexicon/forms": as_lines(row[0] for row in self._rows),
             "lexicon/analyses": np.array([row[1:] for row in self._rows], np.int32),
             "lexicon/counts": counts,
             "lexicon/tags": strings(self._tags),

@@ -15,14 +15,8 @@ from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.learning.epochs import weights_of
 from aiparse_hpc.learning.hashed_weights import UNIT
-from aiparse_hpc.learning.perceptron import (
-    PerceptronStage,
-    Schedule,
-    batch_for,
-    bits_for,
-    mean_of,
-    unpack,
-)
+from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule, batch_for, bits_for
+from aiparse_hpc.learning.stored_tables import mean_of, unpack
 from aiparse_hpc.models.sparse_perceptron.feature_sets import FILTERS
 from aiparse_hpc.models.sparse_perceptron.graph import HEAD, NO_TREES, ArcGraph, trees_of
 from aiparse_hpc.models.sparse_perceptron.linear_parser import LinearParser
@@ -42,8 +36,8 @@ class Filter:
 
     def __init__(self, model: Arrays) -> None:
         self._model, table, folds = model, unpack(model), int(model["folds"])
-        self._by_fold = [LinearParser.of(model, one) for one in table.reshape(folds, -1)]
         self._mean = LinearParser.of(model, mean_of(table, folds))
+        self._by_fold = [replace(self._mean, table=one) for one in table.reshape(folds, -1)]
 
     def prune(
         self,

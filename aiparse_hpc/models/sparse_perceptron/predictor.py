@@ -10,7 +10,7 @@ from aiparse_hpc.features.atoms import encode
 from aiparse_hpc.interfaces.annotator import ArcScorer
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.learning.hashed_weights import UNIT
-from aiparse_hpc.learning.perceptron import unpack
+from aiparse_hpc.learning.stored_tables import unpack
 from aiparse_hpc.models.sparse_perceptron.filter import Filter
 from aiparse_hpc.models.sparse_perceptron.graph import HEAD, NO_TREES, ArcGraph, trees_of
 from aiparse_hpc.models.sparse_perceptron.linear_parser import LinearParser

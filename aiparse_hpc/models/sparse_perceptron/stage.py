@@ -14,7 +14,8 @@ from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.learning.epochs import weights_of
 from aiparse_hpc.learning.hashed_weights import UNIT
-from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule, batch_for, bits_for, bits_of
+from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule, batch_for, bits_for
+from aiparse_hpc.learning.stored_tables import bits_of
 from aiparse_hpc.models.sparse_perceptron.feature_names import FeatureNames
 from aiparse_hpc.models.sparse_perceptron.feature_sets import STANDARD, original_templates
 from aiparse_hpc.models.sparse_perceptron.filter import Filter

@@ -4,6 +4,7 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import Corpus, column_of
 from aiparse_hpc.features.lemmas import lowered
+from aiparse_hpc.features.word_lists import words_in
 from aiparse_hpc.interfaces.stage import Arrays
 
 
@@ -24,7 +25,7 @@ def usual_spellings(model: Arrays) -> dict[str, str]:
     """How training mostly wrote each word, by `_key`. A first word counts as lower case."""
     counts: dict[str, int] = {}
     inside = model["lexicon/counts"][:, 1].tolist()
-    for form, count in zip(model["lexicon/forms"].tolist(), inside, strict=True):
+    for form, count in zip(words_in(model["lexicon/forms"]), inside, strict=True):
         spelling = form if count else lowered(form)
         counts[spelling] = counts.get(spelling, 0) + count
     return {_key(spelling): spelling for spelling in sorted(counts, key=counts.__getitem__)}

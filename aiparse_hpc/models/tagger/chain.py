@@ -29,16 +29,8 @@ from aiparse_hpc.interfaces.tagging import TaggerSettings
 from aiparse_hpc.learning.class_weights import PIECE, class_scores, class_updates
 from aiparse_hpc.learning.epochs import weights_of
 from aiparse_hpc.learning.hashed_weights import UNIT
-from aiparse_hpc.learning.perceptron import (
-    Schedule,
-    batch_for,
-    bits_for,
-    bits_of,
-    mean_of,
-    pack,
-    shift_for,
-    unpack,
-)
+from aiparse_hpc.learning.perceptron import Schedule, batch_for, bits_for, shift_for
+from aiparse_hpc.learning.stored_tables import bits_of, mean_of, pack, unpack
 from aiparse_hpc.models.tagger.folds import FoldedStage
 from aiparse_hpc.parallel.sharding import join_shares, my_sentences
 from aiparse_hpc.parallel.world import World

@@ -5,7 +5,8 @@ from abc import abstractmethod
 import numpy as np
 
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.learning.perceptron import PerceptronStage, pack
+from aiparse_hpc.learning.perceptron import PerceptronStage
+from aiparse_hpc.learning.stored_tables import pack
 from aiparse_hpc.parallel.sharding import join_shares, my_sentences
 
 

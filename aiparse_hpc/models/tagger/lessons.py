@@ -12,7 +12,7 @@ from aiparse_hpc.interfaces.annotator import TAGS
 from aiparse_hpc.interfaces.part import CLASS_COLUMNS, Treebanks
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.tagger.casing import cases_in
-from aiparse_hpc.models.tagger.decoding import Gold, Text
+from aiparse_hpc.models.tagger.decoding.workspace import Gold, Text
 from aiparse_hpc.models.tagger.hashes import Texts, as_atoms
 from aiparse_hpc.models.tagger.lexicon import Lexicon, Words, with_entries
 from aiparse_hpc.models.tagger.predictor import Analyser

@@ -11,6 +11,7 @@ import numpy as np
 from aiparse_hpc.corpus.corpus import MISSING, Column, offsets_of, strings
 from aiparse_hpc.features import spelling
 from aiparse_hpc.features.lemmas import Edit, edit_between, lowered
+from aiparse_hpc.features.word_lists import as_lines, words_in
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.tagger.hashes import Tally, Texts, as_atoms, concatenated, joined
 
@@ -63,8 +64,9 @@ def with_entries(
     old: Arrays, forms: Column, lemmas: Column, tags: np.ndarray
 ) -> tuple[Arrays, np.ndarray]:
     """The model with the entries of these tokens added, uncounted; and each token's entry."""
-    earlier = (old.get(f"lexicon/{name}", ()) for name in ("forms", "lemmas", "tags"))
-    numbers = {entry: number for number, entry in enumerate(zip(*earlier, strict=True))}
+    earlier = [words_in(old.get(f"lexicon/{name}", ())) for name in ("forms", "lemmas")]
+    entries = zip(*earlier, old.get("lexicon/tags", ()), strict=True)
+    numbers = {entry: number for number, entry in enumerate(entries)}
     tokens = zip(forms.tokens(), lemmas.tokens(), tags.tolist(), strict=True)
     found = np.array([numbers.setdefault(entry, len(numbers)) for entry in tokens])
     edits = {Edit(): 0} | {Edit(*edit): k for k, edit in enumerate(old.get("edits", ()))}
@@ -73,16 +75,20 @@ def with_entries(
         edit = Edit() if lemma == MISSING else edit_between(lowered(form), lowered(lemma))
         applied.append(edits.setdefault(edit, len(edits)))
     return old | {
-        "lexicon/forms": strings(form for form, _, _ in numbers),
-        "lexicon/lemmas": strings(lemma for _, lemma, _ in numbers),
+        "lexicon/forms": as_lines(form for form, _, _ in numbers),
+        "lexicon/lemmas": as_lines(lemma for _, lemma, _ in numbers),
         "lexicon/tags": np.array([tag for _, _, tag in numbers], np.int32),
         "lexicon/edits": np.array(applied, np.int32),
         "edits": strings(piece for edit in edits for piece in edit).reshape(len(edits), -1),
     }, found
 
 
-def _case_of(form: str) -> int:
-    return 0 if form.islower() else 1 + form.istitle() + 2 * form.isupper()
+def _cases_of(forms: list[str]) -> np.ndarray:
+    """0 for small letters, 2 for a capital initial, 3 for capitals, 4 for both, or else 1."""
+    is_lower, is_title, is_upper = (
+        np.fromiter(map(test, forms), bool) for test in (str.islower, str.istitle, str.isupper)
+    )
+    return ~is_lower * (1 + is_title + 2 * is_upper)
 
 
 def _shapes(forms: list[str]) -> Column:
@@ -96,12 +102,13 @@ class Entries:
     """A model's entries, hashed. `pos` gives each tag's part of speech as a number."""
 
     def __init__(self, model: Arrays, pos: np.ndarray) -> None:
-        forms, lemmas = model["lexicon/forms"].tolist(), model["lexicon/lemmas"]
-        lower = Texts([*map(lowered, forms)])
+        stored_forms, stored_lemmas = model["lexicon/forms"], model["lexicon/lemmas"]
+        forms, lemmas = words_in(stored_forms), words_in(map(lowered, stored_lemmas))
+        lower = Texts(words_in(map(lowered, stored_forms)))
         self.forms, self.lower = Texts(forms).hashes, lower.hashes
-        self.lemmas, self.has_lemma = Texts([*map(lowered, lemmas)]).hashes, lemmas != MISSING
+        self.lemmas, self.has_lemma = Texts(lemmas).hashes, strings(lemmas) != MISSING
         self.tags, self.edits = model["lexicon/tags"], model["lexicon/edits"]
-        self.pos, self.cases = pos[self.tags], np.fromiter(map(_case_of, forms), np.int64)
+        self.pos, self.cases = pos[self.tags], _cases_of(forms)
         self.old_start, self.new_start, self.old_end, self.new_end = map(Texts, model["edits"].T)
         context = np.maximum(self.old_end.lengths[self.edits], _CONTEXT)
         self.endings = lower.ending(np.minimum(context, lower.lengths))

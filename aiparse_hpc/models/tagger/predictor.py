@@ -12,20 +12,11 @@ from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import CLASS_COLUMNS
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.learning.hashed_weights import UNIT
-from aiparse_hpc.learning.perceptron import unpack
+from aiparse_hpc.learning.stored_tables import unpack
 from aiparse_hpc.models.tagger import tagset, templates
 from aiparse_hpc.models.tagger.casing import cases_in, recased, usual_spellings
-from aiparse_hpc.models.tagger.decoding import (
-    CASE,
-    EDIT,
-    RIVAL,
-    TAG,
-    Gold,
-    Practice,
-    Search,
-    Text,
-    analyse,
-)
+from aiparse_hpc.models.tagger.decoding.sentences import CASE, EDIT, RIVAL, TAG, analyse
+from aiparse_hpc.models.tagger.decoding.workspace import Gold, Practice, Search, Text
 from aiparse_hpc.models.tagger.hashes import Texts, as_atoms
 from aiparse_hpc.models.tagger.lexicon import Entries, Lexicon, Words
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from aiparse_hpc.corpus.corpus import strings
 from aiparse_hpc.features.lemmas import Edit
+from aiparse_hpc.features.word_lists import words_in
 from aiparse_hpc.interfaces.report import Report
 from aiparse_hpc.interfaces.tables import Table, largest
 from aiparse_hpc.interfaces.trained import TrainedModel
@@ -15,7 +17,8 @@ def tables(model: TrainedModel, top: int) -> list[Table]:
         counts = np.bincount(model["jackknifed"])
         rows = [(*model["classes"][k], int(counts[k])) for k in largest(counts, top)]
         return [Table("Commonest classes", (*model["columns"], "training tokens given it"), rows)]
-    forms, lemmas, tags = model["lexicon/forms"], model["lexicon/lemmas"], model["tagset/tags"]
+    forms, lemmas = (strings(words_in(model[f"lexicon/{n}"])) for n in ("forms", "lemmas"))
+    tags = model["tagset/tags"]
     commonest = [
         (*tags[tag], tokens, " ".join(forms[entries]))
         for tag, tokens, entries in _commonest(model, "lexicon/tags", top)

@@ -9,16 +9,9 @@ from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.interfaces.tagging import TaggerSettings
 from aiparse_hpc.learning.epochs import weights_of
 from aiparse_hpc.learning.hashed_weights import UNIT
-from aiparse_hpc.learning.perceptron import (
-    Schedule,
-    batch_for,
-    bits_for,
-    bits_of,
-    mean_of,
-    pack,
-    unpack,
-)
-from aiparse_hpc.models.tagger.decoding import Practice
+from aiparse_hpc.learning.perceptron import Schedule, batch_for, bits_for
+from aiparse_hpc.learning.stored_tables import bits_of, mean_of, pack, unpack
+from aiparse_hpc.models.tagger.decoding.workspace import Practice
 from aiparse_hpc.models.tagger.folds import FoldedStage
 from aiparse_hpc.models.tagger.lessons import lessons_of
 from aiparse_hpc.models.tagger.tagset import MOST_PARTS, TAG_COLUMNS, in_order

@@ -1,0 +1,1 @@
+"""The kernels that tag a sentence and list its updates. Start with `sentences`."""
