@@ -1,0 +1,58 @@
+"""Word classes as features: from tables, from raw text and from vectors."""
+
+import pytest
+
+import aiparse_hpc
+from aiparse_hpc import InputError
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.interfaces.classes import ClassSettings
+from aiparse_hpc.models.classes.part import WordClasses
+
+PARSER = {"model": "sparse-perceptron", "epochs": 1, "labeller.epochs": 1, "data.limit": 40}
+WORDS_ALONE = {"tags": "predicted", "tagger.epochs": 1, "tagger.folds": 2}
+PART = WordClasses(ClassSettings())
+
+
+def classes_of(model, *words):
+    found = PART.annotator(model)(Corpus.of(form=[words]))
+    return {name: found[name].tokens().tolist() for name in found.columns if name != "form"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cat\t7\t30\ndog\t7\t20\nruns\t2\t10\n",
+        "\ufeffword\tclass\tcount\r\ncat\t7\t30\r\n\r\nruns\t2\t10 \r\ndog\t7\t20",
+        "cat N\ndog N\nruns V\n",
+        "00000010\tcat\t30\n00000010\tdog\t20\n00000011\truns\t10\n",
+    ],
+)
+def test_tables_of_classes(tmp_path, text):
+    (tmp_path / "table").write_text(text)
+    found = classes_of(PART.of_file(tmp_path / "table", "utf-8"), "cat", "Dog", "runs", "new")
+    assert found["class"] == ["0", "0", "1", "_"]
+    assert found.get("coarse_class") == (["0", "0", "0", "_"] if text[0] == "0" else None)
+
+
+def test_a_faulty_line_of_a_table_is_named(tmp_path):
+    (tmp_path / "table").write_text("cat\t7\ndog\nruns\t2\n")
+    with pytest.raises(InputError, match="table:2: expected a word and its class"):
+        PART.of_file(tmp_path / "table", "utf-8")
+
+
+def test_classes_from_raw_text_and_vectors_stay_in_the_model(sample, tmp_path):
+    words = sorted({*(sample / "synthetic.eng").read_text().split()})
+    vectors = tmp_path / "vectors.txt"
+    vectors.write_text("".join(f"{w} {len(w) % 2} {1 - len(w) % 2}\n" for w in words))
+    data = {"train": sample / "train.conllu", "raw": sample / "synthetic.eng", "vectors": vectors}
+    settings = PARSER | WORDS_ALONE | {"data": data, "classes.count": 12, "output": tmp_path / "a"}
+    model = aiparse_hpc.train(None, settings, quiet=True)
+    vectors.unlink()
+    found = classes_of(model.stages["classes"], *words)
+    assert 6 < len({*found["class"]}) <= 12
+    assert len({*zip(found["vector_class"], (len(w) % 2 for w in words), strict=True)}) == 2
+    assert not model.stages["clusters"]
+    assert "class" not in model.predict([words[:3]])[0]
+    more = {"init": tmp_path / "a", "data.train": sample / "dev.conllu", "output": tmp_path / "b"}
+    tuned = aiparse_hpc.train(None, more | {"data.limit": 10}, quiet=True)
+    assert classes_of(tuned.stages["classes"], *words) == found
