@@ -87,7 +87,7 @@ class Loop:
             self._write_outputs(name, stage)
         with self.world.meter.during("checkpoint"):
             saved.trained[name], saved.state = stage.model(), stage.state() if last else {}
-        del stage.pause  # The cycle would keep the stage's tables in memory.
+        vars(stage).clear()  # Reference cycles would keep the stage's tables in memory.
         if not last:
             self._note_timing(name)
 
