@@ -181,10 +181,10 @@ class InductionRecipe(Recipe[InductionRun]):
     def extra_files(self, last: Stage, data: Data) -> dict[str, Output]:
         assert isinstance(last, Inducer)
         files = {"train.labels": label_lines(last.task.text, last.labels)}
-        tables = word_classes.files(last.model(), self.settings.paths)
-        for name in last.world.broadcast(list(tables)):
-            text = tables.get(name, "").encode()
-            files[name] = Output(len(text), [text])
+        if self.settings.model in ONE_CLASS_PER_WORD:
+            paths = self.settings.paths
+            tables = word_classes.files(last.world, last.task.text, last.model(), paths)
+            files |= {name: Output(len(table), [table]) for name, table in tables.items()}
         return files
 
     def computed_arrays(self, stored: Arrays) -> dict[str, Callable[[], np.ndarray]]:

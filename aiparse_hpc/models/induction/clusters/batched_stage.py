@@ -31,6 +31,9 @@ class BatchedClusters(Inducer):
         self._graph = word_graph(world, pairs, _common_attributes(world, task.text.words))
         self._weights = proposals.Weights.of(self._graph, settings.spelling)
         self._order = order = exchange.noisy_order(self._graph, task.random("clusters"))
+        # For each batch, where this rank's words stand in that order.
+        is_mine, batches = order % world.size == world.rank, settings.batches
+        self._places = [b + batches * np.flatnonzero(is_mine[b::batches]) for b in range(batches)]
         given = world.broadcast(word_classes_of(task.start) if task.start else None)
         instalments = exchange.instalments(len(order), size, _GROWTH)
         # How many words and classes each sweep takes in, before the first over all of both.
@@ -63,16 +66,16 @@ class BatchedClusters(Inducer):
         sweeps, batches = self._sweeps(), self._settings.batches
         sweep, batch = divmod(self._batch, batches)
         words, allowed = sweeps[sweep]
-        self._move(self._order[batch:words:batches], allowed)
+        places = self._places[batch]
+        self._move(self._order[places[places < words]], allowed)
         self._batch = (self._batch + 1) % (len(sweeps) * batches)
         if self._batch:
             return None
         self._curve.append(self._loss())
         return Record(objective=self._curve[-1], evaluations=1)
 
-    def _move(self, batch: np.ndarray, allowed: int) -> None:
+    def _move(self, mine: np.ndarray, allowed: int) -> None:
         world, graph, counts = self.world, self._graph, self._counts
-        mine = batch[batch % world.size == world.rank]
         own = proposals.propose(graph, counts, self._weights, mine, allowed)
         moves = proposals.admitted(
             join_shares(world, own), graph.frequency, counts.clustering.tokens

@@ -106,7 +106,7 @@ def _followers(
     for word in ids:
         offsets[word + 2] += 1
     offsets[boundary + 2] = len(sentences) - 1
-    offsets = np.cumsum(offsets)
+    _accumulate(offsets)
     followers = np.empty(offsets[-1], np.int32)
     for sentence in range(len(sentences) - 1):
         previous, stop = boundary, sentences[sentence + 1]
@@ -143,7 +143,7 @@ def _grouped(pairs: Pairs, boundary: int, with_repeats: bool) -> Neighbours:
     offsets = np.zeros(boundary + 3, np.int64)
     for i, word in enumerate(pairs.first):
         offsets[word + 2] += with_repeats or word != pairs.second[i]
-    offsets = np.cumsum(offsets)
+    _accumulate(offsets)
     words, counts = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int32)
     for i, word in enumerate(pairs.first):
         if with_repeats or word != pairs.second[i]:
@@ -151,6 +151,13 @@ def _grouped(pairs: Pairs, boundary: int, with_repeats: bool) -> Neighbours:
             words[place], counts[place] = pairs.second[i], pairs.counts[i]
             offsets[word + 1] += 1
     return Neighbours(offsets=offsets[:-1], words=words, counts=counts)
+
+
+@inner
+def _accumulate(counts: np.ndarray) -> None:
+    """`np.cumsum` in place. Loading a kernel that calls that would import SciPy on every rank."""
+    for i in range(1, len(counts)):
+        counts[i] += counts[i - 1]
 
 
 @inner

@@ -19,8 +19,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.compiled.casts import float32, int32
+from aiparse_hpc.compiled.casts import float32, int32, uint64
 from aiparse_hpc.compiled.jit import inlined, inner, jit
+from aiparse_hpc.compiled.windows import prefetch
 from aiparse_hpc.models.induction.clusters.exchange import (
     BIGRAM_PRIOR,
     SPELLING_PRIOR,
@@ -42,6 +43,8 @@ _INFLOW = 0.2
 _FACTORS = 4
 # Counts below this are tallied, so that each needs its term worked out only once.
 _TABULATED = 4096
+# A word's figures are prefetched so many moves before its own.
+_MOVES_AHEAD = 4
 
 
 class Counts(NamedTuple):
@@ -288,8 +291,8 @@ def _add_bigrams(counts: Counts, context: int, k: int, amount: int) -> None:
     """Add to the count of class k in a context."""
     width = len(counts.transposed)
     first, second = (context, k) if context < width else (k, context - width)
-    counts.clustering.bigrams[first, second] += amount
-    counts.transposed[second, first] += amount
+    counts.clustering.bigrams[uint64(first), uint64(second)] += amount
+    counts.transposed[uint64(second), uint64(first)] += amount
 
 
 @jit
@@ -324,20 +327,29 @@ def contexts_of_moves(
 
 @inner
 def apply_moves(graph: WordGraph, counts: Counts, moves: np.ndarray, contexts: np.ndarray) -> None:
-    """Move the words, given all ranks' `contexts_of_moves` in order."""
+    """Move the words, given all ranks' `contexts_of_moves` in order.
+
+    Every rank does all of this, so its time limits the gain from more ranks.
+    """
     clustering, row = counts.clustering, 0
     for move in range(len(moves)):
+        later = moves[min(move + _MOVES_AHEAD, len(moves) - 1), 0]
+        prefetch(clustering.classes, later)
+        prefetch(graph.frequency, later)
+        prefetch(graph.spellings, later)
         word, new = moves[move, 0], moves[move, 1]
         old = clustering.classes[word]
-        while contexts[row, 0] >= 0:
-            _add_bigrams(counts, contexts[row, 0], old, -contexts[row, 1])
-            _add_bigrams(counts, contexts[row, 0], new, contexts[row, 1])
+        while True:
+            context, amount = contexts[uint64(row), 0], contexts[uint64(row), 1]
             row += 1
+            if context < 0:
+                break
+            _add_bigrams(counts, context, old, -amount)
+            _add_bigrams(counts, context, new, amount)
         for k, sign in ((old, -1), (new, 1)):
-            _add_bigrams(counts, k, k, sign * contexts[row, 1])
+            _add_bigrams(counts, k, k, sign * amount)
             add_word(graph, clustering, word, k, sign)
         clustering.classes[word] = new
-        row += 1
 
 
 def loss(clustering: Clustering, weights: Weights) -> float:

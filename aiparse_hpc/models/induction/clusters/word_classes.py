@@ -1,8 +1,13 @@
 """What follows from the arrays of a model with one class per word: its sizes, tables and files."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.parallel.sharding import balanced_bounds
+from aiparse_hpc.parallel.world import World
 
 
 def class_sizes(model: Arrays) -> np.ndarray:
@@ -26,18 +31,25 @@ def emissions(model: Arrays) -> np.ndarray:
     return table
 
 
-def files(model: Arrays, with_paths: bool) -> dict[str, str]:
-    """The tables for the run folder, by name. A model without word classes has none."""
-    if "word_classes" not in model:
-        return {}
-    order = np.concatenate(members(model))
-    words, classes, counts = (model[n][order] for n in ("words", "word_classes", "word_counts"))
-    tables = {"classes.tsv": _lines(words, classes, counts)}
+def files(world: World, text: TextShare, model: Arrays, with_paths: bool) -> dict[str, bytes]:
+    """This rank's part of each table for the run folder, by name. The root alone has the model."""
+    classes, counts = world.broadcast(model.get("word_classes")), text.word_counts
+
+    def rows(order: np.ndarray) -> Iterator[tuple[str, int, int]]:
+        """Word, class and count for a run of whole classes, if class k is `order[k]`-th."""
+        places = order[classes]
+        start, stop = balanced_bounds(np.bincount(places), world.size)[world.rank :][:2]
+        own = np.flatnonzero((start <= places) & (places < stop))
+        own = own[np.lexsort((-counts[own], places[own]))]
+        spellings = map(text.words.__getitem__, own.tolist())
+        return zip(spellings, classes[own].tolist(), counts[own].tolist(), strict=True)
+
+    lines = {"classes.tsv": (f"{w}\t{k}\t{n}\n" for w, k, n in rows(np.arange(classes.max() + 1)))}
     if with_paths:
-        paths = _paths(model)
-        order = np.argsort(np.argsort(np.argsort(paths))[classes], stable=True)
-        tables["paths.tsv"] = _lines(paths[classes[order]], words[order], counts[order])
-    return tables
+        paths = world.on_root(lambda: _paths(model))
+        by_path = rows(np.argsort(np.argsort(paths)))
+        lines["paths.tsv"] = (f"{paths[k]}\t{w}\t{n}\n" for w, k, n in by_path)
+    return {name: "".join(table).encode() for name, table in lines.items()}
 
 
 def _paths(model: Arrays) -> np.ndarray:
@@ -48,8 +60,3 @@ def _paths(model: Arrays) -> np.ndarray:
     used, paths = np.flatnonzero(sizes), np.full(len(sizes), "", object)
     paths[used] = bit_strings(model["transitions"][np.ix_(used, used)] * sizes[used, None])
     return paths
-
-
-def _lines(*columns: np.ndarray) -> str:
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    return "".join([f"{first}\t{second}\t{third}\n" for first, second, third in rows])
