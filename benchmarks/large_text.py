@@ -28,12 +28,12 @@ from aiparse_hpc.parallel.rows import Shards
 from aiparse_hpc.parallel.world import World
 
 COPIES, RENAMED_SHARE = 12, 0.3
-FILES = 1000
+FILES, RANK_COUNTS = 1000, (32, 64)
 CLASSES, HELD_OUT_EVERY, BATCH_ITERATIONS = 45, 20, 20
 # Checkpoints go by the clock, which runs faster for ranks that share a core.
 TWO_ITERATIONS = ("model=hmm", "hmm.restarts=1", "hmm.iterations=2", "checkpoint.every=1d")
 SHORT_CHAIN = (
-    *("model=latent-crf", "start=hmm", "truecase=false", "checkpoint.every=1d"),
+    *("model=latent-crf", "start=hmm", "truecase=false"),
     *("hmm.restarts=1", "hmm.iterations=3"),
     *("crf.handover=tables", "crf.iterations=2", "crf.optimiser_iterations=1"),
 )
@@ -125,6 +125,12 @@ def whole_command(folder):
     return [{key: sum(part[key] for part in parts) for key in parts[0]} for parts in ranks]
 
 
+def train_timing_steps(folder, *arguments, ranks):
+    """Like `train`, but `timing` has the imports too, and each iteration apart."""
+    words = *arguments, "checkpoint.every=1d", f"output={folder}"
+    return measure(sys.executable, ROOT / "benchmarks/step_times.py", *words, ranks=ranks)
+
+
 def hmm(scratch):
     text = f"data.train={large_text(scratch)}"
     cost = train(scratch / "1", *TWO_ITERATIONS, text)
@@ -151,15 +157,23 @@ def ranks(scratch):
     text = scratch / "part.txt"
     with large_text(scratch).open("rb") as stream:
         text.write_bytes(b"".join(stream.readlines(PROJECTED_BYTES)))
-    command = sys.executable, ROOT / "benchmarks/step_times.py", *SHORT_CHAIN, f"data.train={text}"
-    for count in (1, 32, 64):
-        measure(*command, f"output={scratch / f'chain-{count}'}", ranks=count)
+    for count in (1, *RANK_COUNTS):
+        train_timing_steps(
+            scratch / f"chain-{count}", *SHORT_CHAIN, f"data.train={text}", ranks=count
+        )
     alone = full_length_seconds(scratch / "chain-1")
-    for count in (32, 64):
+    for count in RANK_COUNTS:
+        timings = [metrics(scratch / f"chain-{n}")["timing"] for n in (count, 1)]
         for model, seconds in full_length_seconds(scratch / f"chain-{count}").items():
             yield (
                 f"`{model}`: projected speed-up of the whole command on {count} cores",
                 f"{alone[model]:.0f} s against {seconds:.1f} s: {alone[model] / seconds:.1f}x",
+            )
+            # Many ranks lay out their shares only once, and so can do less work than one.
+            many, one = (sum(map(outside_mpi, timing[f"{model} 2"])) for timing in timings)
+            yield (
+                f"An iteration's CPU time on all {count}, and on one",
+                f"{many:.1f} s, {one:.1f} s",
             )
 
 
@@ -189,8 +203,8 @@ def learning_curve(text, held_out, settings):
         yield seconds, loss / held_out.tokens
 
 
-def passes(_):
-    text, held_out = split_text(data("raw/english.txt.gz"))
+def passes(path):
+    text, held_out = split_text(path)
     whole = HmmSettings(restarts=1, iterations=BATCH_ITERATIONS)
     stepwise = whole.model_copy(update={"batch_tokens": 20_000})
     next(learning_curve(held_out, held_out, stepwise))  # Loads the kernels.
@@ -224,7 +238,8 @@ if __name__ == "__main__":
         embed=embed,
         hmm=hmm,
         ranks=ranks,
-        passes=passes,
+        passes=lambda _: passes(data("raw/english.txt.gz")),
+        large_passes=lambda scratch: passes(large_text(scratch)),
         masc=masc,
         recipe=recipe,
     )

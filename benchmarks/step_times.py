@@ -7,15 +7,19 @@ import sys
 import time
 
 from aiparse_hpc.cli.main import aiparse
-from aiparse_hpc.parallel.current import current_world
-from aiparse_hpc.training import run
+from aiparse_hpc.parallel.launcher import cores
+from aiparse_hpc.training import loop, run, stopping
 
 IMPORT_SECONDS = time.process_time()
 
 
 class TimedLoop(run.Loop):
     def run(self):
-        current_world().meter._totals["compute_cpu_seconds"] += IMPORT_SECONDS
+        self.world.meter._totals["compute_cpu_seconds"] += IMPORT_SECONDS
+        # Chores go by the clock, which runs faster for ranks that share a core.
+        crowding = max(1, self.world.size / len(cores()))
+        stopping._WATCH_SECONDS *= crowding
+        loop._STATUS_SECONDS *= crowding
         super().run()
 
     def _step(self, name, stage, last):

@@ -13,9 +13,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from harness import JOBS, Cost, data, main, measure, metrics, train
-from large_text import large_text
-from scaling import outside_mpi, projected_seconds, train_watching_memory
+from harness import JOBS, Cost, data, main, measure, train
+from large_text import RANK_COUNTS, large_text, train_timing_steps, whole_command
+from scaling import outside_mpi, projected_seconds
 
 CLASSES, HELD_OUT_EVERY, DISCOUNT = 800, 20, 0.75
 COPIES, INFIXES = 4, 300
@@ -125,24 +125,18 @@ def vocabulary(scratch):
     )
 
 
-def whole_command(folder):
-    """Each rank's figures, added up over the start-up and the stages."""
-    by_rank = zip(*metrics(folder)["timing"].values(), strict=True)
-    return [{key: sum(part[key] for part in parts) for key in parts[0]} for parts in by_rank]
-
-
 def ranks(scratch):
     settings = (RECIPE, f"data.train={large_text(scratch)}")
     train(scratch / "warm", *settings, "data.limit=100", ranks=2)
-    train_watching_memory(scratch / "1", settings, 1)
+    train_timing_steps(scratch / "1", *settings, ranks=1)
     alone = outside_mpi(whole_command(scratch / "1")[0])
-    for n in (32, 64):
-        memory = train_watching_memory(scratch / str(n), settings, n)
+    for n in RANK_COUNTS:
+        train_timing_steps(scratch / str(n), *settings, ranks=n)
         assert len({(scratch / f"{m}/classes.tsv").read_bytes() for m in (1, n)}) == 1
         seconds = projected_seconds(whole_command(scratch / str(n)))
         yield (
             f"Projected speed-up of the whole command on {n} cores",
-            f"{alone:.0f} s against {seconds:.1f} s: {alone / seconds:.1f}x, in {memory:.0f} MB",
+            f"{alone:.0f} s against {seconds:.1f} s: {alone / seconds:.1f}x",
         )
 
 
