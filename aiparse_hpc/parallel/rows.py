@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from aiparse_hpc.compiled.aligned import aligned_zeros
-from aiparse_hpc.compiled.jit import inner, jit
+from aiparse_hpc.compiled.aligned import LINE, aligned_zeros
+from aiparse_hpc.compiled.jit import inlined, inner, jit
+from aiparse_hpc.compiled.windows import prefetch
+from aiparse_hpc.parallel.exact_rows import ExactRows
 from aiparse_hpc.parallel.sharding import FIXED_ONE, even_bounds
 from aiparse_hpc.parallel.world import World
 
@@ -28,6 +30,7 @@ class Shards:
         self.depth = -(-rows // STRIPES)
         stripe_bounds = even_bounds(STRIPES, world.size)
         self.stripe_counts = np.diff(stripe_bounds)
+        self.stripe_owners = np.repeat(np.arange(world.size, dtype=np.uint16), self.stripe_counts)
         self.stripes = int(self.stripe_counts[world.rank])
         self.bounds = stripe_bounds * self.depth
 
@@ -112,16 +115,17 @@ class Route:
         opened = _open_slots(used.ravel(), shards.open_slots, slots.ravel(), rows, uses)
         rows = rows[:opened]
         shards.open_slots[rows] = 0
-        # The slots are put in the order of their rows' places among the stripes.
-        places = rows % STRIPES * np.int32(shards.depth) + rows // STRIPES
-        order = np.argsort(places)
+        # The slots are grouped by owner, and otherwise stay in order of first use. Frequent rows
+        # then lie together and rare ones are read in turn, which suits the caches.
+        owners = shards.stripe_owners[rows % STRIPES]
+        order = np.argsort(owners, stable=True)
         numbers = np.full(opened + 1, opened, np.int32)
         numbers[1:][order] = np.arange(opened)
         _renumber(slots.ravel(), numbers)
-        places = places[order]
+        places = (rows % STRIPES * np.int32(shards.depth) + rows // STRIPES)[order]
 
         # This rank wants `_wanted[r]` rows of rank r, and serves it `_served[r]` of those `_asked`.
-        self._wanted = np.diff(np.searchsorted(places, shards.bounds))
+        self._wanted = np.bincount(owners, minlength=world.size)
         asked, self._served = world.deliver(places, self._wanted)
         self._asked = asked - np.int32(shards.bounds[world.rank])
 
@@ -133,7 +137,7 @@ class Route:
 
     @cached_property
     def _order(self) -> np.ndarray:
-        return np.argsort(self._asked, kind="stable")
+        return np.argsort(self._asked)
 
     @cached_property
     def _firsts(self) -> np.ndarray:
@@ -192,10 +196,17 @@ class Route:
             _add_rows(arrived, self._order, firsts, sums, np.empty(width, np.int64))
         return asked[firsts[:-1]], sums
 
-    def add_to(self, exact: np.ndarray) -> None:
-        """Add all ranks' `counts` to the owners' tables of int64, which stay in fixed point."""
+    def add_to(self, sums: ExactRows) -> None:
+        """Add all ranks' `counts` to the owners' sums, which stay in fixed point."""
         with self._counts_for_owner() as arrived:
-            _add_exactly(arrived, self._asked, exact)
+            sums.add(self._asked, arrived)
+
+
+@inlined
+def prefetch_row(table: np.ndarray, row: int) -> None:
+    """Start to fetch a row from memory. A rare word's is in no cache, and is long in coming."""
+    for column in range(0, table.shape[1], LINE):
+        prefetch(table[np.uintp(row)], column)
 
 
 @inner
@@ -225,15 +236,6 @@ def _renumber(slots: np.ndarray, numbers: np.ndarray) -> None:
     """Replace each slot by its new number."""
     for index in range(len(slots)):
         slots[index] = numbers[np.uintp(slots[index])]
-
-
-@inner
-def _add_exactly(counts: np.ndarray, rows: np.ndarray, exact: np.ndarray) -> None:
-    """Add `counts[i]` to `exact[rows[i]]`."""
-    for index in range(len(rows)):
-        row = np.uintp(rows[index])
-        for column in range(exact.shape[1]):
-            exact[row, column] += counts[index, column]
 
 
 @inner

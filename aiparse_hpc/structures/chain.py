@@ -19,10 +19,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns, padded
-from aiparse_hpc.compiled.casts import int64
-from aiparse_hpc.compiled.jit import inner
+from aiparse_hpc.compiled.casts import int64, uint64
+from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.simd import WIDTH, element, fma, load, splat, store, total
-from aiparse_hpc.parallel.rows import SlotTables
+from aiparse_hpc.parallel.rows import SlotTables, prefetch_row
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.structures.chunks import FIRST, INSIDE, PADDING, STREAMS, Chunk
 
@@ -35,6 +35,8 @@ LOG_Z, POSTERIORS, ALL_COUNTS = 0, 1, 2
 _LARGEST_PRODUCT = 1e150
 # Sums that start above zero never pass through the denormals, which are slow.
 _ABOVE_ZERO = 1e-25
+# A loop over a chunk's tokens prefetches what it will need so many rows later.
+_ROWS_AHEAD = 16
 
 
 class Transitions(NamedTuple):
@@ -168,12 +170,20 @@ def fixed(value: float) -> int:
     return int64(np.rint(value * FIXED_ONE))
 
 
+@inlined
+def token_ahead(tokens: np.ndarray, row: int) -> int:
+    """Return the token some rows on or, if there is none, any other."""
+    return uint64(max(tokens[uint64(min(row + _ROWS_AHEAD, len(tokens) - 1))], 0))
+
+
 @inner
 def add_posteriors(posteriors: np.ndarray, chunk: Chunk, target: SlotTables) -> None:
     """Add each token's row, in fixed point, to the counts of all its slots."""
     slots, counts, one = target.slots, target.counts, np.float32(FIXED_ONE)
     for row, token in enumerate(chunk.tokens):
+        later = token_ahead(chunk.tokens, row)
         for index in range(slots.shape[1] if token >= 0 else 0):
+            prefetch_row(counts, slots[later, index])
             slot = np.uintp(slots[token, index])
             for k in range(posteriors.shape[1]):
                 counts[slot, k] += np.int32(np.rint(posteriors[row, k] * one))

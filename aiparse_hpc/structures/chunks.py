@@ -87,7 +87,8 @@ def _fill_streams(
 ) -> None:
     """Put each sentence at the end of its chunk's shortest stream. Note its row, and the bounds.
 
-    The longest sentences go first, which leaves little padding.
+    The longest sentences go first, which leaves little padding. NumPy's reductions are avoided:
+    loading a kernel that has one imports SciPy, which takes longer than a small run's training.
     """
     streams, order = np.zeros(STREAMS, np.int64), np.empty(len(offsets), np.int64)
     lengths = offsets[1:] - offsets[:-1]
@@ -98,12 +99,15 @@ def _fill_streams(
                 order[place] = order[place - 1]
                 place -= 1
             order[place] = sentence
-        streams[:] = 0
+        streams[:] = steps = 0
         for sentence in order[cuts[chunk] : cuts[chunk + 1]]:
-            shortest = streams.argmin()
+            shortest = 0
+            for stream in range(1, STREAMS):
+                shortest = stream if streams[stream] < streams[shortest] else shortest
             first_rows[sentence] = bounds[chunk] + streams[shortest] * STREAMS + shortest
             streams[shortest] += lengths[sentence]
-        bounds[chunk + 1] = bounds[chunk] + streams.max() * STREAMS
+            steps = max(steps, streams[shortest])
+        bounds[chunk + 1] = bounds[chunk] + steps * STREAMS
 
 
 @inner

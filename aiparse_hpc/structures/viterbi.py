@@ -12,12 +12,15 @@ import numpy as np
 from aiparse_hpc.compiled.aligned import aligned_zeros, pad_columns
 from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.simd import WIDTH, element, largest, load, maximum, splat, store
+from aiparse_hpc.parallel.rows import prefetch_row
 
 # The score of a class in the padding. It is finite, so that differences of scores are numbers.
 NEVER = -1e30
 # This is below any product of two of `chain`'s floors, so no transition can buy a class that is
 # ruled out.
 _LEAST_PROBABILITY = np.float32(1e-37)
+# Emissions are prefetched so many tokens before they are needed.
+_TOKENS_AHEAD = 2
 
 
 class _ChainScores(NamedTuple):
@@ -79,6 +82,7 @@ def _decode(
         for i in range(length):
             word, top = words[start + i], splat(NEVER)
             if i and not stride:
+                prefetch_row(emissions, words[min(start + i + _TOKENS_AHEAD, len(words) - 1)])
                 _advance(transitions, best, i)
             for column in range(0, width, WIDTH):
                 if i and not stride:

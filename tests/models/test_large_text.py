@@ -28,6 +28,7 @@ from aiparse_hpc.models.induction.latent_crf.adagrad import AdaGrad
 from aiparse_hpc.models.induction.settings import FeatureHmmSettings, HmmSettings
 from aiparse_hpc.models.induction.text.sampling import sampled
 from aiparse_hpc.parallel import memory
+from aiparse_hpc.parallel.exact_rows import ExactRows
 from aiparse_hpc.parallel.rows import Route, Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.parallel.world import World
@@ -171,7 +172,9 @@ def test_the_sums_of_ten_billion_tokens_do_not_overflow(monkeypatch):
 
     def after_the_first_half():
         if sums.batches:  # As if that half had been far longer.
-            sums.totals, sums.counts = sums.totals * copies, sums.counts * copies
+            rows, counts = sums.counts.large()
+            sums.totals *= copies
+            sums.counts.set_large(rows, counts * copies)
 
     monkeypatch.setattr(em.batches, "_breathe", after_the_first_half)
     loss, edges = em.expect(transitions, table, emissions.table, sums)
@@ -184,17 +187,20 @@ def test_the_sums_of_ten_billion_tokens_do_not_overflow(monkeypatch):
 
 def test_saved_sums_keep_the_counts_that_need_64_bits():
     random = np.random.default_rng(0)
-    counts = random.integers(-(2**31), 2**31, (700, 3)) << random.choice([0, 0, 20], (700, 1))
+    parts = random.integers(-(2**31), 2**31, (9, 700, 3)) >> random.choice([0, 4, 4], (700, 1))
+    counts = parts.sum(axis=0)
 
     def save(world):
         shards = Shards(world, len(counts))
-        own = shards.scatter(counts, 16, np.int64)
+        own = ExactRows.of(shards.zeros(16, np.int32))
+        for part in parts:
+            own.add(np.arange(len(own.narrow), dtype=np.int32), shards.scatter(part, 16, np.int32))
         return batches.Sums(1, np.zeros(1), own).arrays(shards, 3)
 
     def restore(world):
         shards = Shards(world, len(counts))
-        sums = batches.Sums.restored(saved if world.is_root else {}, shards, 3)
-        return shards.gather(sums.counts[:, :3])
+        own = batches.Sums.restored(saved if world.is_root else {}, shards, 3).counts
+        return shards.gather(own.narrow + own.wide[own.places])[:, :3]
 
     saved = on_ranks(3, save)[0]
     assert sum(array.nbytes for array in saved.values()) < counts.nbytes

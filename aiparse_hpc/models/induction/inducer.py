@@ -111,13 +111,12 @@ class Inducer(Stage):
     def conclude(self, keeps_labels: bool, starts_another: bool) -> None:
         """Label the text, and add to the model what the labels say."""
         world, text, classes = self.world, self.task.text, self.task.classes
-        is_soft = world.broadcast("word_classes" not in self.model())
         self.labels = self.decode()
         sizes = count_values(Column(list(map(str, range(classes))), self.labels))
         found = {"class_counts": world.sum(sizes)}
         if keeps_labels:
             found["labels"] = world.gather_rows(self.labels).astype(np.int16)
-        elif is_soft and starts_another:
+        elif starts_another and world.broadcast("word_classes" not in self.model()):
             found |= tally(world, text, self.labels, classes)
         if self.task.vectors and (counted := tally(world, text, self.labels, classes)):
             counts = label_counts(counted)

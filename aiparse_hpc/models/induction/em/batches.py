@@ -15,6 +15,7 @@ from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.induction.handover import label_type
+from aiparse_hpc.parallel.exact_rows import ExactRows
 from aiparse_hpc.parallel.rows import Route, Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.parallel.world import World
@@ -35,24 +36,22 @@ class Sums:
     batches: int = 0
     # The transitions and the loss of all ranks, and this rank's rows of the counts.
     totals: np.ndarray | None = None
-    counts: np.ndarray | None = None
+    counts: ExactRows | None = None
 
     def arrays(self, shards: Shards, classes: int) -> Arrays:
         """On the root. There are none between two passes."""
         if self.totals is None or self.counts is None:
             return {}
         # Only the counts of frequent words need more than 32 bits, so their rows are saved apart.
-        world, counts = shards.world, self.counts[:, :classes]
-        narrow = counts.astype(np.int32)
-        is_large = (narrow != counts).any(axis=1)
-        rows = world.gather_rows(shards.own_rows[is_large])
+        world, (large, counts) = shards.world, self.counts.large()
+        rows = world.gather_rows(shards.own_rows[large])
         order = np.argsort(rows)
         return {
             "pass/batches": np.array(self.batches),
             "pass/totals": self.totals,
-            "pass/counts": shards.gather(narrow),
+            "pass/counts": shards.gather(self.counts.narrow[:, :classes]),
             "pass/large_rows": rows[order],
-            "pass/large_counts": world.gather_rows(counts[is_large])[order],
+            "pass/large_counts": world.gather_rows(counts[:, :classes])[order],
         }
 
     @classmethod
@@ -60,11 +59,11 @@ class Sums:
         world = shards.world
         if not (batches := int(world.broadcast(arrays.get("pass/batches", 0)))):
             return cls()
-        counts = shards.scatter(arrays.get("pass/counts"), padded(classes), np.int64)
+        counts = ExactRows.of(shards.scatter(arrays.get("pass/counts"), padded(classes), np.int32))
         rows, large = (world.broadcast(arrays.get(f"pass/large_{n}")) for n in ("rows", "counts"))
         if rows is not None:
-            is_large = np.isin(shards.own_rows, rows)
-            counts[is_large, :classes] = large[np.searchsorted(rows, shards.own_rows[is_large])]
+            own = np.flatnonzero(np.isin(shards.own_rows, rows))
+            counts.set_large(own, large[np.searchsorted(rows, shards.own_rows[own])])
         return cls(batches, world.broadcast(arrays.get("pass/totals")), counts)
 
 
@@ -125,12 +124,14 @@ class Batches(Generic[P]):
                 route.collect(counts)
             elif counts is not None:
                 if sums.counts is None:
-                    sums.counts = np.zeros(counts.shape, np.int64)
+                    sums.counts = ExactRows.of(np.zeros(counts.shape, np.int32))
                 route.add_to(sums.counts)
             sums.batches, sums.totals = numbers.stop, totals
             del route
         if counts is not None and sums.counts is not None:
-            counts[:] = sums.counts
+            large, large_counts = sums.counts.large()
+            counts[:] = sums.counts.narrow
+            counts[large] = large_counts
             counts *= np.float32(1 / FIXED_ONE)
         sums.batches, sums.totals, sums.counts = 0, None, None
         return totals / FIXED_ONE
@@ -142,4 +143,5 @@ class Batches(Generic[P]):
             batch, prepared = self.take(numbers, self.count)
             labels[batch.tokens] = decode(batch, prepared)
             del batch, prepared
+        self._kept.clear()
         return labels

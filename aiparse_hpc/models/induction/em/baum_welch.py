@@ -16,12 +16,13 @@ import numpy as np
 
 from aiparse_hpc.compiled.aligned import padded
 from aiparse_hpc.compiled.jit import inner, jit
+from aiparse_hpc.compiled.simd import WIDTH, load, store
 from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.models.induction.em.batches import Batches, Sums
 from aiparse_hpc.models.induction.em.emissions import COUNT_FLOOR, Emissions, normalised
 from aiparse_hpc.models.induction.em.stepwise import RunningCounts, Stepwise
 from aiparse_hpc.models.induction.settings import BatchSettings
-from aiparse_hpc.parallel.rows import Route, Shards, SlotTables
+from aiparse_hpc.parallel.rows import Route, Shards, SlotTables, prefetch_row
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.structures import chain
 from aiparse_hpc.structures.chain import ALL_COUNTS, LOG_Z, TRANSITION_FLOOR, Transitions, Trellis
@@ -153,6 +154,7 @@ def _expect(
 def _look_up(tokens: np.ndarray, items: SlotTables, potentials: np.ndarray) -> None:
     """Set each row's potentials to the emissions of its token's item. Padding may have any."""
     for row, token in enumerate(tokens):
-        slot = np.uintp(items.slots[max(token, 0), 0])
-        for k in range(potentials.shape[1]):
-            potentials[row, k] = items.table[slot, k]
+        prefetch_row(items.table, items.slots[chain.token_ahead(tokens, row), 0])
+        slot = items.slots[np.uintp(max(token, 0)), 0]
+        for column in range(0, potentials.shape[1], WIDTH):
+            store(potentials, row, column, load(items.table, slot, column))

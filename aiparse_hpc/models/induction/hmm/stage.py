@@ -58,8 +58,9 @@ class Hmm(ViterbiRestarts):
             )
 
     def state(self) -> Arrays:
-        in_model = {f"{self.best}/{name}" for name in _TABLES}
-        return {key: array for key, array in super().state().items() if key not in in_model}
+        others = {n: restart for n, restart in self.restarts.items() if n != self.best}
+        tables = {f"{n}/{name}": a for n, own in others.items() for name, a in own.model().items()}
+        return super().state() | self._gather(tables)
 
     def restore(self, model: Arrays, state: Arrays) -> None:
         best = np.argmin(model["restart_losses"]) if model else None
@@ -68,6 +69,8 @@ class Hmm(ViterbiRestarts):
 
 
 class _EmRestart(ViterbiRestart):
+    """Its `state` lacks the tables of its `model`, which the stage adds."""
+
     def __init__(self, em: BaumWelch, transitions: np.ndarray, emissions: Emissions) -> None:
         self._em, self._transitions, self._emissions = em, transitions, emissions
         self._sums = Sums()
@@ -91,7 +94,7 @@ class _EmRestart(ViterbiRestart):
         return self._sums.batches / self._em.batches.count
 
     def state(self) -> Arrays:
-        return self.model() | self._sums.arrays(self._em.shards, self._em.classes)
+        return self._sums.arrays(self._em.shards, self._em.classes)
 
     def restore(self, state: Arrays) -> None:
         transitions = np.vstack([state["transitions"], state["start"]]) if state else None
@@ -120,7 +123,7 @@ class _StepwiseRestart(_EmRestart):
         return self._steps.done / self._steps.count
 
     def state(self) -> Arrays:
-        return self.model() | self._steps.state()
+        return self._steps.state()
 
     def restore(self, state: Arrays) -> None:
         super().restore(state)
