@@ -23,6 +23,7 @@ def classes_of(model, *words):
     [
         "cat\t7\t30\ndog\t7\t20\nruns\t2\t10\n",
         "\ufeffword\tclass\tcount\r\ncat\t7\t30\r\n\r\nruns\t2\t10 \r\ndog\t7\t20",
+        '"cat"\t7\n"dog"\t"7"\n"runs"\t"2"\n',
         "cat N\ndog N\nruns V\n",
         "00000010\tcat\t30\n00000010\tdog\t20\n00000011\truns\t10\n",
     ],
@@ -34,8 +35,27 @@ def test_tables_of_classes(tmp_path, text):
     assert found.get("coarse_class") == (["0", "0", "0", "_"] if text[0] == "0" else None)
 
 
-def test_a_faulty_line_of_a_table_is_named(tmp_path):
-    (tmp_path / "table").write_text("cat\t7\ndog\nruns\t2\n")
+@pytest.mark.parametrize("title", ["", "Word classes\n\n", "Run 7\t\t\n\t\t\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "word\tclass\tcount\nword\t7\t30\nTotal\t2\t10\n",
+        "word\t7\t30\nTotal\t2\t10\nTotal\t9\t40\n",
+        "word\tcluster id\nword\t7\nTotal\t2\nTotal\n",
+        "Word\tClass\nword\tN\nTotal\tA\n",
+        "path\tword\tcount\n0\tword\t30\n1\tTotal\t10\nTotal\t\t40\n",
+    ],
+)
+def test_titles_headers_and_totals_are_no_words(tmp_path, title, text):
+    (tmp_path / "table").write_text(title + text)
+    assert PART.of_file(tmp_path / "table", "utf-8")["class/words"].tolist() == ["word", "Total"]
+
+
+@pytest.mark.parametrize(
+    "text", ["cat\t7\ndog\nruns\t2\n", "\n0\tthe\tN/A\n10\tcat\t3\n11\truns\t2\n"]
+)
+def test_a_faulty_line_of_a_table_is_named(tmp_path, text):
+    (tmp_path / "table").write_text(text)
     with pytest.raises(InputError, match="table:2: expected a word and its class"):
         PART.of_file(tmp_path / "table", "utf-8")
 
