@@ -87,10 +87,9 @@ class BaumWelch:
 
     def decode(self, transitions: np.ndarray, emissions: np.ndarray) -> np.ndarray:
         """The Viterbi class of every token of the share."""
-        own_scores = log_scores(emissions)
 
         def work(batch: Batch, prepared: HmmBatch) -> np.ndarray:
-            scores, slots = prepared.route.fetch(own_scores), prepared.route.local.slots
+            scores, slots = log_scores(prepared.route.fetch(emissions)), prepared.route.local.slots
             return viterbi(batch.offsets, log_scores(transitions), scores, slots)
 
         return self.batches.label(work)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
-from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.corpus.shares.share import TextShare
 
 
@@ -12,7 +11,7 @@ def sampled(text: TextShare, tokens: int | None) -> Corpus:
     if not tokens or text.tokens <= tokens:
         return text.corpus
     step = -(-text.tokens // tokens)
-    chosen = np.arange(-text.first_sentence % step, len(text.corpus), step)
-    places, lengths = spans(text.corpus.offsets, chosen)
-    forms = Column(text.words, text.corpus["form"].ids.take(places))
-    return Corpus(offsets_of(lengths), {"form": forms})
+    is_chosen, lengths = np.zeros(len(text.corpus), bool), text.corpus.lengths
+    is_chosen[-text.first_sentence % step :: step] = True
+    forms = Column(text.words, text.corpus["form"].ids[np.repeat(is_chosen, lengths)])
+    return Corpus(offsets_of(lengths[is_chosen]), {"form": forms})
