@@ -37,6 +37,22 @@ def test_a_chain_of_jobs_on_both_nodes_gives_the_model_of_one_rank(cluster):
     assert_as_on_one_rank(ODD, HURRIED)
 
 
+def test_the_script_for_a_large_text_runs_on_both_nodes(cluster):
+    overrides = ["data.train=sample/synthetic.eng", "data.limit=100", "classes=8"]
+    overrides += ["clusters.iterations=3", "feature_hmm.batch_tokens=600"]
+    # It is granted 32 cores on each node, and uses one.
+    variables = {"AIPARSE_RANKS": "2", "AIPARSE_LAUNCHER": "mpirun -ppn 1"}
+    variables["AIPARSE_ARGS"] = shlex.join(overrides)
+    if cluster.name == "pbs":
+        cluster.run("qsub", "-v", ",".join(variables), "pbs/pos-large.job", env=variables)
+    else:
+        cluster.run("sbatch", "slurm/pos-large.sbatch", env=variables)
+    cluster.drain()
+    assert "finished in" in log("runs/pos-large"), logs()
+    assert metrics("runs/pos-large")["hosts"] == {"head": 1, "far": 1}
+    assert_as_on_one_rank("runs/pos-large", overrides, "pos-large.yaml")
+
+
 def test_a_requeue_does_not_overwrite_again_and_cancel_checkpoints(cluster):
     cluster.run("aiparse-train", *QUICK, "classes=3", "output=run")
     submit(cluster, *ENDLESS, "output=run", "--overwrite")
