@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import sys
 from collections import Counter
 
 import numpy as np
@@ -33,6 +34,8 @@ from aiparse_hpc.parallel.rows import Route, Shards
 from aiparse_hpc.parallel.sharding import FIXED_ONE
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.training import loop
+from aiparse_hpc.training.runfile import load_settings
+from aiparse_hpc.training.table import recipe_for
 
 SHORT = [
     *("classes=8", "data.limit=400", "hmm.restarts=2", "hmm.iterations=2", "crf.iterations=2"),
@@ -313,6 +316,16 @@ def test_a_run_that_cannot_fit_says_so_and_its_advice_works(train, tmp_path, mon
     assert not (tmp_path / "run").exists()
     advice = re.search(r"min_count=\d+", str(caught.value))[0]
     assert len(train("run", *changes, advice)["words"]) < 1000
+
+
+def test_the_estimate_counts_the_words_that_were_pooled(tmp_path):
+    def estimate(words):
+        (tmp_path / "text").write_text("".join(f"w{n % words} .\n" for n in range(2000)))
+        changes = ["model=hmm", f"data.train={tmp_path / 'text'}", "max_words=1"]
+        trainer = recipe_for(load_settings(None, changes))
+        return trainer.memory_needed(1, trainer.read()).each
+
+    assert estimate(2000) - estimate(1000) >= 1000 * sys.getsizeof("w1000")
 
 
 def test_submit_asks_for_more_memory_for_a_larger_text(tmp_path):

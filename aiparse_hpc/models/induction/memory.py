@@ -19,6 +19,10 @@ from aiparse_hpc.parallel.sharding import count_teams
 
 # Python with its libraries; a word's strings and counts; a token's id, label and sentence bounds.
 _PROCESS_BYTES, _WORD_BYTES, _TOKEN_BYTES = 200e6, 200, 5.5
+# What truecasing takes for each spelling: on every rank, and again on the root as it saves.
+_CASE_BYTES = 150
+# The values of all templates of spelling together, as a share of the words.
+_SPELLING_ROWS = 0.2
 # What a clustering holds for each distinct bigram, and a Pitman-Yor chain for each token.
 _BIGRAM_BYTES, _PYP_TOKEN_BYTES = 32, 60
 # PyTorch with the low layers of a base-sized encoder, and its 768 numbers a token in float16.
@@ -48,6 +52,8 @@ _HEAPS_FACTOR, _HEAPS_POWER = 30, 0.55
 class TextSize(NamedTuple):
     tokens: float
     words: float
+    # The words as they were read, before truecasing and pooling.
+    spellings: float
     # The rows and the columns of the vectors, if they have been read.
     vectors: tuple[int, ...] | None = None
 
@@ -60,13 +66,16 @@ class TextSize(NamedTuple):
             tokens += size / (_CONLL_BYTES if ".conll" in file.name else _TEXT_BYTES)
         tokens = max(1, min(tokens, limit * _SENTENCE_TOKENS) if limit else tokens)
         words = _HEAPS_FACTOR * (tokens / run.min_count) ** _HEAPS_POWER
-        return cls(tokens, min(words, run.max_words or words))
+        spellings = _HEAPS_FACTOR * tokens**_HEAPS_POWER
+        return cls(tokens, min(words, run.max_words or words), spellings)
 
 
 def memory_needed(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
     """That of the stage which needs the most, and that of the text."""
     shares = 2 if run.data.gold else 1
-    text = _PROCESS_BYTES + _WORD_BYTES * size.words + _TOKEN_BYTES * shares * size.tokens / ranks
+    cases = _CASE_BYTES * size.spellings * bool(run.truecase)
+    text = _PROCESS_BYTES + _WORD_BYTES * size.spellings + cases
+    text += _TOKEN_BYTES * shares * size.tokens / ranks
     if run.needs_vectors:
         text += _GAUSSIAN_TOKEN_BYTES * size.tokens + _NUMBER_BYTES * prod(_vector_shape(run, size))
     needs = (_stage(run, stage, size, ranks) for stage in run.chain)
@@ -77,7 +86,7 @@ def memory_needed(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
         if run.needs_vectors:
             advice = "With Gaussian classes every rank holds all of it: read less with data.limit"
     about = f"The text has {size.tokens:,.0f} tokens of {size.words:,.0f} words"
-    return MemoryNeed(text + most.each, most.root, f"{about}. {advice}")
+    return MemoryNeed(text + most.each, most.root + cases, f"{about}. {advice}")
 
 
 def _stage(run: InductionRun, stage: str, size: TextSize, ranks: int) -> MemoryNeed:
@@ -106,7 +115,8 @@ def _table(run: InductionRun, rows: float) -> float:
 
 def _feature_rows(settings: FeatureSettings, size: TextSize) -> float:
     """Only the templates of whole words have about as many values as there are words."""
-    return size.words * sum(parse_term(f).atom in ("word", "lower") for f in settings.features)
+    whole = sum(parse_term(name).atom in ("word", "lower") for name in settings.features)
+    return size.words * (whole + _SPELLING_ROWS)
 
 
 def _pooling(run: InductionRun) -> str:
@@ -120,13 +130,13 @@ def _advice(run: InductionRun, *others: str) -> str:
 
 
 def _hmm(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
-    """Each restart has a table, and a pass its counts in int64."""
+    """Each restart has a table, and a pass another for its counts."""
     table, restarts = _table(run, size.words), run.hmm.restarts
     teams = count_teams(restarts, ranks) if size.tokens <= MOST_TEAM_TOKENS else 1
-    # A checkpoint in the middle of a pass has those counts too, in int32.
+    # A checkpoint in the middle of a pass has those counts too.
     saved = restarts + teams * (size.tokens > _ROUND_TOKENS)
     return MemoryNeed(
-        each=table * (restarts + 2 * teams) / ranks,
+        each=table * (restarts + teams) / ranks,
         root=table * saved * _SAVING_COPIES,
         advice=_advice(run, *["hmm.restarts"] * (restarts > 1)),
     )
@@ -155,11 +165,11 @@ def _latent_crf(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
 
 
 def _feature_hmm(run: InductionRun, size: TextSize, ranks: int) -> MemoryNeed:
-    """Every rank holds the words' three tables, and all sixteen of the optimiser."""
+    """Every rank holds five tables of the words, and all sixteen of the optimiser."""
     settings = run.feature_hmm
     table, weights = _table(run, size.words), _table(run, _feature_rows(settings, size))
     return MemoryNeed(
-        each=3 * table + (16 + settings.restarts / ranks) * weights,
+        each=5 * table + (16 + -(-settings.restarts // ranks)) * weights,
         root=(table + (settings.restarts + 1) * weights) * _SAVING_COPIES,
         advice=_advice(run)
         + ". Each rank holds all of feature-hmm, so fewer ranks a node help too",

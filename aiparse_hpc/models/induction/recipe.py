@@ -46,6 +46,7 @@ class InductionRecipe(Recipe[InductionRun]):
     _spelling: Arrays
     _lookup: Arrays
     _encoder: Arrays | None = None
+    _words_read: int
     # The name of the stage that was built last.
     _latest: str
 
@@ -64,6 +65,7 @@ class InductionRecipe(Recipe[InductionRun]):
         reader = TextReader(self, world, stop)
         data = reader.read(with_vectors=self.settings.needs_vectors)
         self._spelling, self._lookup = reader.spelling, reader.lookup
+        self._words_read = reader.words_read
         return data | ({"encoder": world.on_root(self._read_encoder)} if self.has_encoder else {})
 
     @property
@@ -99,7 +101,7 @@ class InductionRecipe(Recipe[InductionRun]):
         if data:
             text, found = data["data.train"], data.get("data.vectors")
             shape = found.vectors["data.train"].values.shape if found else None
-            size = TextSize(text.tokens, len(text.words), shape)
+            size = TextSize(text.tokens, len(text.words), self._words_read, shape)
         else:
             files = self.find_files("data.train", run.data.train, run.data.sections)
             size = TextSize.guessed(files, run)

@@ -36,6 +36,8 @@ class TextReader:
     # What `read` has found out that prediction needs, about spelling and about vectors.
     spelling: Arrays = field(default_factory=dict)
     lookup: Arrays = field(default_factory=dict)
+    # How many words the text had before any were truecased or pooled.
+    words_read: int = 0
 
     def read(self, with_vectors: bool) -> Data:
         world, run = self.world, self.recipe.settings
@@ -55,6 +57,7 @@ class TextReader:
             whole = train.whole(world)
             data["data.vectors"], self.lookup = world.on_root(lambda: self._vectors(whole))
         text = train.only(world, "form")
+        self.words_read = len(text.words)
         if run.data.focus:
             data["data.focus"] = self._share("data.focus", run.data.focus, ["form"], in_full=True)
         if run.truecase:
