@@ -14,12 +14,14 @@ HELD_OUT = "data.calibration"
 # One training sentence in so many is held out, up to so many words. A treebank of fewer sentences
 # has too few to spare.
 _EVERY, _MOST_HELD_OUT, FEWEST_TO_HOLD_OUT = 20, 4_000, 100
+# A sentence whose neighbours were trained on is easier than new text, so about so many go together.
+_RUN = 15
 # More words than these hardly improve three parameters, and longer sentences are slow to score.
 _MOST_WORDS, _LONGEST = 10_000, 200
 
 
 def hold_out(train: Source, at_end: bool, is_seen: np.ndarray | bool = False) -> dict[str, Source]:
-    """`data.train` and HELD_OUT, whose sentences are evenly spread or else the last ones.
+    """`data.train` and HELD_OUT, whose sentences lie in evenly spread runs, or at the end.
 
     A sentence that an earlier model has seen would make the parser seem too sure, so it stays.
     """
@@ -31,7 +33,7 @@ def hold_out(train: Source, at_end: bool, is_seen: np.ndarray | bool = False) ->
     if at_end:
         held = np.arange(len(corpus))[::-1] < count
     else:
-        held[held] = _spread(count, among)
+        held[held] = _in_runs(count, among)
     # No tag or relation may be lost to training.
     for column in (corpus[name] for name in ("upos", "xpos", "deprel")):
         is_lost = ~np.isin(column.ids, column.ids[np.repeat(~held, corpus.lengths)])
@@ -62,6 +64,12 @@ def to_score(corpus: Corpus, is_unseen: np.ndarray) -> np.ndarray:
         min(count, count * _MOST_WORDS // max(words, 1)), count
     )
     return chosen
+
+
+def _in_runs(count: int, among: int) -> np.ndarray:
+    runs, places = -(-count // _RUN), np.arange(count)
+    kept_before = (2 * (places * runs // count) + 1) * (among - count) // (2 * runs)
+    return np.isin(np.arange(among), places + kept_before)
 
 
 def _spread(count: int, among: int) -> np.ndarray:

@@ -242,6 +242,13 @@ def test_holding_out_loses_no_relation(sample, at_end):
     assert not at_end or parts[HELD_OUT].lines.min() > parts["data.train"].lines.max()
 
 
+def test_held_out_sentences_lie_in_runs_throughout_the_treebank(sample):
+    source = read_source([sample / "train.conllu"], ["form", "upos", "xpos", "head", "deprel"])
+    source = source.select(np.arange(len(source.corpus)) < 600)
+    held = np.flatnonzero(np.isin(source.lines, hold_out(source, False)[HELD_OUT].lines))
+    assert held.tolist() == [*range(142, 157), *range(442, 457)]
+
+
 def parsed_file(path, *lists):
     def row(number, prob):
         return [
