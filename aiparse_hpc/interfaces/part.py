@@ -1,7 +1,8 @@
 """Models that stand before or behind a parser. A recipe names them, and never imports them."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from pydantic import Field
@@ -39,6 +40,11 @@ class Treebanks:
     is_partial: bool = False
     # All of the training text, if `train` is only its first block.
     blocks: Blocks | None = None
+
+    def mapped(self, change: Callable[[int, Corpus], Corpus]) -> "Treebanks":
+        """With `change` applied to each block of the training text, which is given its number."""
+        blocks = self.blocks and self.blocks.mapped(change)
+        return replace(self, train=change(0, self.train), blocks=blocks)
 
 
 @dataclass(frozen=True)

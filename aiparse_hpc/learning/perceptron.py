@@ -15,8 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from aiparse_hpc.compiled.aligned import aligned_zeros
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.interfaces.blocks import Blocks
 from aiparse_hpc.interfaces.stage import Arrays, Record, Scores, Stage
-from aiparse_hpc.learning.epochs import epoch_length, epoch_order
+from aiparse_hpc.learning.epochs import epoch_length, epoch_order, weights_of
 from aiparse_hpc.learning.hashed_weights import SharedWeights
 from aiparse_hpc.learning.stored_tables import mean_of, pack, unpack
 from aiparse_hpc.parallel.sharding import Pace
@@ -43,6 +45,8 @@ class Schedule:
     prune: float = 0.0
     # How often an epoch visits each sentence; see `epochs.weights_of`. By default once.
     weights: np.ndarray | None = None
+    # All of the training text, if the stage was made from its first block alone.
+    blocks: Blocks | None = None
 
 
 def batch_for(sentences: int) -> int:
@@ -87,7 +91,11 @@ class PerceptronStage(Stage):
         self.best = aligned_zeros((size,), np.int16)
         self._pace = Pace(world)
         self._visits = np.ones(len(costs)) if schedule.weights is None else schedule.weights
-        self._batches = -(-epoch_length(self._visits) // schedule.batch)
+        self._batches = self._block_batches = -(-epoch_length(self._visits) // schedule.batch)
+        self._block = 0
+        if schedule.blocks:
+            self._batches *= len(schedule.blocks)
+            self._tokens = schedule.blocks.tokens
         self._steps = self._errors = 0
         self._best_scores: Scores = {}
 
@@ -99,6 +107,15 @@ class PerceptronStage(Stage):
         table = model if isinstance(model, np.ndarray) else unpack(model)
         self._weights.start_from(np.tile(table, self.folds), strength)
         self.best[:] = self.table
+
+    def read(self, train: Corpus) -> np.ndarray:
+        """Take a block's sentences in place of the present ones, and return their costs."""
+        raise NotImplementedError
+
+    def hold(self, block: int) -> None:
+        if self.schedule.blocks and block != self._block:
+            train = self.schedule.blocks.load(block)
+            self._block, self._costs, self._visits = block, self.read(train), weights_of(train)
 
     @abstractmethod
     def mistakes(
@@ -123,10 +140,11 @@ class PerceptronStage(Stage):
         return min(self._steps / (self.schedule.epochs * self._batches), 1.0)
 
     def step(self) -> Record | None:
-        epoch, done = divmod(self._steps, self._batches)
-        order = epoch_order(self._visits, self.schedule.seed, epoch)
+        turn, done = divmod(self._steps, self._block_batches)
+        self.hold(self._steps % self._batches // self._block_batches)
+        order = epoch_order(self._visits, self.schedule.seed, turn)
         size, errors = self.schedule.batch, 0
-        for number in range(done, min(done + _BATCHES_PER_STEP, self._batches)):
+        for number in range(done, min(done + _BATCHES_PER_STEP, self._block_batches)):
             batch = order[number * size : (number + 1) * size]
             with self._pace.share(self._costs[batch]) as mine:
                 updates, wrong = self._mistakes_by_fold(batch[mine])
@@ -173,6 +191,7 @@ class PerceptronStage(Stage):
         self.best = unpack(model)
         self._weights.restore(state)
         self._steps, self._errors = state["counters"].tolist()
+        self.hold((self._steps - 1) % self._batches // self._block_batches)
         self._best_scores = {
             name.removeprefix("best/"): float(score[0])
             for name, score in state.items()

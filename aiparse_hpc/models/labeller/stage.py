@@ -135,36 +135,50 @@ class LabellerStage(PerceptronStage):
     def __init__(self, world: World, treebanks: Treebanks, settings: LabellerSettings) -> None:
         train, dev, sources = treebanks.train, treebanks.dev, treebanks.sources
         earlier = treebanks.init.get("labeller", {})
-        relations, gold = _inventory(train, earlier.get("relations", ()), treebanks.is_partial)
+        relations, self._known = _inventory(
+            train, earlier.get("relations", ()), treebanks.is_partial
+        )
         bits = bits_of(earlier) if earlier else bits_for(train.tokens, at_200k=21)
-        batch, weights = batch_for(len(train)), weights_of(train)
-        schedule = Schedule(settings.epochs, treebanks.seed, batch, bits, prune=1, weights=weights)
+        schedule = Schedule(
+            settings.epochs,
+            treebanks.seed,
+            batch_for(len(train)),
+            bits,
+            prune=1,
+            weights=weights_of(train),
+            blocks=treebanks.blocks,
+        )
         overhang = whole_windows(len(relations))
         super().__init__(world, schedule, train.lengths, train.tokens, overhang)
         if earlier:
             table = unpack(earlier)
             self.start_from(np.pad(table, (0, len(self.table) - len(table))), _STRENGTH)
+        gold = train["deprel"].lookup(self._known)
         self._description = learn_rules(train, relations, gold, earlier) | {
             "sources": strings(sources),
             "columns": strings(sources.values()),
             "relations": strings(relations),
         }
-        if "guessed_head" in train.columns:
-            train = replace(train, heads=train["guessed_head"].ids)
-        self._trees = train
-        self._describe(usable(TEMPLATES.split(","), sources, earlier.get("templates", ())))
         # Row 0 is added to the scores of a root word, and row 1 to those of the others.
         self._barred = np.where(self._description["allowed"], 0, -np.inf).astype(np.float32)
-        self._rows = 1 * (self._train.heads != 0)
-        can_be_found = (self._train.heads >= 0) & (self._barred[self._rows, gold] == 0)
-        self._gold = np.where(can_be_found, gold, -1)
+        self._trees = train
+        self._describe(usable(TEMPLATES.split(","), sources, earlier.get("templates", ())))
         self._dev = dev and (self._labeller.read(dev), dev["deprel"].lookup(self._labeller.numbers))
 
     def _describe(self, templates: list[str]) -> None:
         self._description["templates"] = strings(templates)
         self._labeller = Labeller(self._description, self.table)
-        self._train = self._labeller.read(self._trees)
+        self.read(self._trees)
+
+    def read(self, train: Corpus) -> np.ndarray:
+        if "guessed_head" in train.columns:
+            train = replace(train, heads=train["guessed_head"].ids)
+        self._trees, self._train = train, self._labeller.read(train)
         self._space = self._labeller.space_for(self._train)
+        self._rows, gold = 1 * (self._train.heads != 0), train["deprel"].lookup(self._known)
+        can_be_found = (self._train.heads >= 0) & (self._barred[self._rows, gold] == 0)
+        self._gold = np.where(can_be_found, gold, -1)
+        return train.lengths
 
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
@@ -196,11 +210,11 @@ class LabellerStage(PerceptronStage):
 
 def _inventory(
     train: Corpus, earlier: Iterable[str], is_partial: bool
-) -> tuple[list[str], np.ndarray]:
-    """The relations, with an earlier model's first, and each word's number, or -1 if unknown."""
+) -> tuple[list[str], dict[str, int]]:
+    """The relations, with an earlier model's first, and the numbers of those in the treebank."""
     column = train["deprel"]
     known = [name for name in column.values if name != MISSING or not is_partial]
     relations = list(dict.fromkeys([*earlier, *known])) or [MISSING]
     if len(relations) == 1 and not column.is_missing and np.all(np.asarray(train.heads) <= 0):
         relations.append("dep")  # The treebank shows no relation below the root.
-    return relations, column.lookup({name: relations.index(name) for name in known})
+    return relations, {name: relations.index(name) for name in known}

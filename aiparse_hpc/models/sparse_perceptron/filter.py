@@ -82,14 +82,20 @@ class FilterStage(PerceptronStage):
         train, dev, sources = treebanks.train, treebanks.dev, treebanks.sources
         ours, earlier = settings.filter, treebanks.init.get("filter", {})
         templates = usable(FILTERS[settings.order], sources, earlier.get("templates", ()))
-        self._train = _gold_graph(train, sources)
+        self._sources, self._train = sources, _gold_graph(train, sources)
         self._dev = _gold_graph(dev, sources) if dev else None
         # Each fold's model sees only part of a batch, so batches are twice the usual size.
         batch, bits = 2 * batch_for(len(train)), bits_for(train.tokens, at_200k=20)
         start = mean_of(unpack(earlier), int(earlier["folds"])) if earlier else None
         bits = bits if start is None else len(start).bit_length() - 1
         schedule = Schedule(
-            ours.epochs, treebanks.seed, batch, bits, prune=0.5, weights=weights_of(train)
+            ours.epochs,
+            treebanks.seed,
+            batch,
+            bits,
+            prune=0.5,
+            weights=weights_of(train),
+            blocks=treebanks.blocks,
         )
         costs = self._train.costs(templates)
         super().__init__(world, schedule, costs, train.tokens, folds=ours.folds)
@@ -110,6 +116,10 @@ class FilterStage(PerceptronStage):
             "gap": np.array(round(self._settings.gap * self._margin)),
         }
         self._parser = LinearParser.of(self._description, mean_of(self.table, self.folds))
+
+    def read(self, train: Corpus) -> np.ndarray:
+        self._train = _gold_graph(train, self._sources)
+        return self._train.costs(list(self._description["templates"]))
 
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int

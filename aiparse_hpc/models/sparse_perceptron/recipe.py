@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import CLASS_COLUMNS, Treebanks
@@ -68,8 +69,12 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
         from aiparse_hpc.models.sparse_perceptron.filter import Filter
 
         treebanks = self.treebanks(world, data, trained)
-        train = Filter(world.broadcast(trained["filter"])).with_guesses(treebanks, world)
-        return self.part("labeller").stage(world, replace(treebanks, train=train))
+        arc_filter = Filter(world.broadcast(trained["filter"]))
+
+        def guessed(_: int, train: Corpus) -> Corpus:
+            return arc_filter.with_guesses(replace(treebanks, train=train), world)
+
+        return self.part("labeller").stage(world, treebanks.mapped(guessed))
 
     def _build_parser(self, world: World, data: Data, trained: Trained) -> Stage:
         from aiparse_hpc.models.sparse_perceptron.filter import Filter

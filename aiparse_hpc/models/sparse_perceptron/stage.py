@@ -51,16 +51,10 @@ class ParserStage(PerceptronStage):
     ) -> None:
         train, dev, sources = treebanks.train, treebanks.dev, treebanks.sources
         self._settings, self._labeller, self._treebanks = settings, labeller, treebanks
-
-        def graph_of(corpus: Corpus) -> ArcGraph:
-            text = encode(corpus, sources)
-            if not arc_filter:
-                return ArcGraph.complete(text)
-            return arc_filter.prune(text, world, is_training=corpus is train)
-
+        self.world, self._filter = world, arc_filter
         earlier = treebanks.init.get(settings.model, {})
-        self._train = graph_of(train).with_gold(trees_of(np.asarray(train.heads), -1))
-        self._dev = dev and (dev, graph_of(dev))
+        self._take(train)
+        self._dev = dev and (dev, self._graph_of(dev, is_training=False))
         self._decoder = choose_decoder(settings.decoder, train)
         if earlier and settings.decoder == "auto" and earlier["decoder"][0] == "mst":
             self._decoder = "mst"
@@ -77,15 +71,39 @@ class ParserStage(PerceptronStage):
         self._describe(templates)
         if earlier:
             self.start_from(earlier, _STRENGTH)
-        self._labels = self._add_labels(train["deprel"], treebanks.is_partial, bool(earlier))
-        self._supported = self._gold_slots() if settings.is_original else None
+        self._label_of, self._labels = self._choose_labels(
+            train["deprel"], treebanks.is_partial, bool(earlier)
+        )
+        self._inherited = np.flatnonzero(self.table) if settings.is_original else None
+        self._mark_gold()
+
+    def _graph_of(self, corpus: Corpus, is_training: bool) -> ArcGraph:
+        text = encode(corpus, self._treebanks.sources)
+        if not self._filter:
+            return ArcGraph.complete(text)
+        return self._filter.prune(text, self.world, is_training=is_training)
+
+    def _take(self, train: Corpus) -> None:
+        self._treebanks, gold = replace(self._treebanks, train=train), np.asarray(train.heads)
+        self._train = self._graph_of(train, is_training=True).with_gold(trees_of(gold, -1))
+
+    def _mark_gold(self) -> None:
+        self._train.gold[:, LABEL] = self._treebanks.train["deprel"].lookup(self._label_of)
+        self._supported = self._gold_slots() if self._settings.is_original else None
+
+    def read(self, train: Corpus) -> np.ndarray:
+        self._take(train)
+        self._mark_gold()
+        return self._train.costs(self._templates)
 
     def _describe(self, templates: list[str]) -> None:
         self._templates, self._description["templates"] = templates, strings(templates)
         self._parser = LinearParser.of(self._description, self.table)
 
-    def _add_labels(self, relations: Column, is_partial: bool, goes_on: bool) -> list[str]:
-        """Give the gold trees their labels, and return the labels' names.
+    def _choose_labels(
+        self, relations: Column, is_partial: bool, goes_on: bool
+    ) -> tuple[dict[str, int], list[str]]:
+        """Each relation's label, and the labels' names.
 
         The most frequent relations have a label each, and the others share the last. If the model
         goes on from another, a relation has the label which that one most often gives its arcs.
@@ -101,13 +119,14 @@ class ParserStage(PerceptronStage):
             labels = votes.argmax(1)
         if is_partial and MISSING in relations.values:
             labels[relations.values.index(MISSING)] = -1
-        self._train.gold[:, LABEL] = labels[relations.ids]
         names = {labels[k]: relations.values[k] for k in order[::-1]}
-        return [*(names.get(label, "other") for label in range(WINDOW - 1)), "other"]
+        listed = [*(names.get(label, "other") for label in range(WINDOW - 1)), "other"]
+        return dict(zip(relations.values, labels.tolist(), strict=True)), listed
 
     def _gold_slots(self) -> np.ndarray:
         """Which slots some gold arc uses. The original gives weights to these alone."""
-        parser, supported = self._parser, self.table != 0
+        parser, supported = self._parser, np.zeros(len(self.table), bool)
+        supported[self._inherited] = True
         pieces = 1 + self._treebanks.train.tokens // _TOKENS_AT_ONCE
         for sentences in np.array_split(np.arange(len(self._treebanks.train)), pieces):
             parts = parser.gold_parts(self._train, sentences)
@@ -173,4 +192,5 @@ def _schedule(settings: SparsePerceptronSettings, treebanks: Treebanks) -> Sched
         averaging=_AVERAGING[settings.averaging],
         prune=settings.prune,
         weights=weights_of(train),
+        blocks=treebanks.blocks,
     )

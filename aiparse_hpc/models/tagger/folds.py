@@ -1,6 +1,7 @@
 """A tagger for each fold of the training text, so that a parser can learn from honest tags."""
 
 from abc import abstractmethod
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,21 @@ class FoldedStage(PerceptronStage):
 
     def jackknifed(self) -> Arrays:
         """Each training token's row by the tagger that never saw it."""
+        if not self.schedule.blocks:
+            return {"jackknifed": self._held_out_rows()}
+        # That takes a pass over all blocks, and only a later stage has a use for it.
+        return self._jackknifed_blocks if self.finished else {}
+
+    @cached_property
+    def _jackknifed_blocks(self) -> Arrays:
+        found = []
+        for block in range(len(self.schedule.blocks or ())):
+            self.hold(block)
+            rows = self._held_out_rows()
+            found += [rows] * self.world.is_root
+        return {"jackknifed": np.concatenate(found)} if found else {}
+
+    def _held_out_rows(self) -> np.ndarray:
         mine, tables = my_sentences(self.world, self._costs), self.best.reshape(self.folds, -1)
         by_fold = [self.predictions(t, mine[mine % self.folds == k]) for k, t in enumerate(tables)]
         found = np.concatenate(by_fold)
@@ -26,7 +42,7 @@ class FoldedStage(PerceptronStage):
             found.copy()
         )
         found = join_shares(self.world, found)
-        return {"jackknifed": found.astype(np.min_scalar_type(found.max()))}
+        return found.astype(np.min_scalar_type(found.max()))
 
     def state(self) -> Arrays:
         return super().state() | {f"folds/{name}": array for name, array in pack(self.best).items()}

@@ -1,7 +1,7 @@
 """From a treebank to the tagger's tag set and lexicon, and to what training should teach."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,13 +33,35 @@ class Lessons:
     gold: Gold
 
 
-def lessons_of(treebanks: Treebanks) -> Lessons:
+def lessons_of(treebanks: Treebanks, whole: Arrays | None = None) -> Lessons:
+    """`whole` is the `lexicon_of_blocks`, if the training text is one of those."""
+    train = treebanks.train
+    model, entries, values, lemmas = _entered(treebanks, whole or treebanks.init.get("tagger", {}))
+    lexicons = _Lexicons(model, train, entries, is_counted=bool(whole))
+    analyser = Analyser(model | {"lexicon/counts": lexicons.counts()})
+    recased, text = analyser.read(train, lambda corpus: lexicons.describe(analyser, corpus))
+    return Lessons(analyser, text, Gold(values, *_lemmas_of(recased["form"], lemmas)))
+
+
+def lexicon_of_blocks(treebanks: Treebanks) -> Arrays | None:
+    """The tag set and the lexicon of the whole training text, if that comes in blocks."""
+    if not treebanks.blocks:
+        return None
+    model = treebanks.init.get("tagger", {})
+    for block in treebanks.blocks:
+        model, entries, *_ = _entered(replace(treebanks, train=block), model)
+        model["lexicon/counts"] = _Lexicons(model, block, entries).counts()
+    return model
+
+
+def _entered(treebanks: Treebanks, old: Arrays) -> tuple[Arrays, np.ndarray, np.ndarray, Column]:
+    """The `old` model with the text's tags and entries; and each token's entry, tags and lemma."""
     train, given = treebanks.train, treebanks.sources.values()
     classes = [name for name in CLASS_COLUMNS if name in given]
     model = templates_for(classes) | profile_of_words(train["form"].values)
     model["columns"] = strings(name for name in TAGS if name in given)
     model["class_columns"] = strings(classes)
-    model |= {k: v for k, v in treebanks.init.get("tagger", {}).items() if k.startswith(_INHERITED)}
+    model |= {k: v for k, v in old.items() if k.startswith(_INHERITED)}
 
     tags = _tags_of(treebanks, [*model["columns"]])
     distinct = [tuple(tag.split("\t")) for tag in tags.values]
@@ -51,11 +73,7 @@ def lessons_of(treebanks: Treebanks) -> Lessons:
     has_lemmas = "lemma" in given and "lemma" in model["columns"]
     lemmas = train["lemma"] if has_lemmas else Column.blank(train.tokens)
     model, entries = with_entries(model, train["form"], lemmas, known)
-    lexicons = _Lexicons(model, train, entries)
-    analyser = Analyser(model | {"lexicon/counts": lexicons.counts()})
-    recased, text = analyser.read(train, lambda corpus: lexicons.describe(analyser, corpus))
-    values = _numbered(distinct, model["tagset/tags"])[tags.ids]
-    return Lessons(analyser, text, Gold(values, *_lemmas_of(recased["form"], lemmas)))
+    return model, entries, _numbered(distinct, model["tagset/tags"])[tags.ids], lemmas
 
 
 def _tags_of(treebanks: Treebanks, learnt: list[str]) -> Column:
@@ -103,9 +121,14 @@ def _lemmas_of(forms: Column, lemmas: Column) -> tuple[np.ndarray, np.ndarray]:
 
 
 class _Lexicons:
-    """The lexicon of the whole training text, and those that lack a block of it."""
+    """The lexicon of the whole training text, and those that lack a block of it.
 
-    def __init__(self, model: Arrays, train: Corpus, entries: np.ndarray) -> None:
+    `is_counted` says that the model's counts include these tokens already.
+    """
+
+    def __init__(
+        self, model: Arrays, train: Corpus, entries: np.ndarray, is_counted: bool = False
+    ) -> None:
         self._entries = entries
         self._earlier = np.zeros((len(model["lexicon/tags"]), 2), np.int32)
         earlier = model.get("lexicon/counts", self._earlier)
@@ -114,6 +137,8 @@ class _Lexicons:
         self._is_inside = has_both_cases & (train.positions() > 0)
         run = min(max(len(train) // (4 * _BLOCKS), 1), _LONGEST_RUN)
         self._blocks = np.repeat(np.arange(len(train)) // run % _BLOCKS, train.lengths)
+        if is_counted:
+            self._earlier -= self.counts() - self._earlier
 
     def counts(self, without: int | None = None) -> np.ndarray:
         counts, is_kept = self._earlier.copy(), self._blocks != without

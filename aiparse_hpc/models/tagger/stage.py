@@ -1,9 +1,11 @@
 """Training the tagger: an averaged perceptron with a margin (Collins 2002), one for each fold."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from aiparse_hpc.compiled.windows import WINDOW
-from aiparse_hpc.corpus.corpus import MISSING
+from aiparse_hpc.corpus.corpus import MISSING, Corpus
 from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.interfaces.tagging import TaggerSettings
@@ -13,7 +15,7 @@ from aiparse_hpc.learning.perceptron import Schedule, batch_for, bits_for
 from aiparse_hpc.learning.stored_tables import bits_of, mean_of, pack, unpack
 from aiparse_hpc.models.tagger.decoding.workspace import Practice
 from aiparse_hpc.models.tagger.folds import FoldedStage
-from aiparse_hpc.models.tagger.lessons import lessons_of
+from aiparse_hpc.models.tagger.lessons import lessons_of, lexicon_of_blocks
 from aiparse_hpc.models.tagger.tagset import MOST_PARTS, TAG_COLUMNS, in_order
 from aiparse_hpc.parallel.sharding import join_shares, my_sentences
 from aiparse_hpc.parallel.world import World
@@ -38,7 +40,8 @@ _OVERHANG = MOST_PARTS + WINDOW
 class TaggerStage(FoldedStage):
     def __init__(self, world: World, treebanks: Treebanks, settings: TaggerSettings) -> None:
         train, dev, old = treebanks.train, treebanks.dev, treebanks.init.get("tagger")
-        self._lessons = lessons_of(treebanks)
+        self._treebanks, self._lexicon = treebanks, lexicon_of_blocks(treebanks)
+        self._lessons = lessons_of(treebanks, self._lexicon)
         self._analyser = self._lessons.analyser
         bits = max(_bits_for(train.tokens), bits_of(old) if old else 0)
         schedule = Schedule(
@@ -47,6 +50,7 @@ class TaggerStage(FoldedStage):
             batch=batch_for(len(train)),
             bits=bits,
             weights=weights_of(train),
+            blocks=treebanks.blocks,
         )
         super().__init__(world, schedule, train.lengths, train.tokens, _OVERHANG, settings.folds)
         if old:
@@ -55,6 +59,10 @@ class TaggerStage(FoldedStage):
         self._scored = [n for n in learnt if dev and n in dev.columns and not dev[n].is_missing]
         self.criterion = (self._scored or learnt)[0]
         self._dev = dev and (dev, *self._analyser.read(dev))
+
+    def read(self, train: Corpus) -> np.ndarray:
+        self._lessons = lessons_of(replace(self._treebanks, train=train), self._lexicon)
+        return train.lengths
 
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
