@@ -45,6 +45,13 @@ class StagePlan:
     limits: tuple[str, ...] = ()
     # Whether only later stages need its arrays, so that model.h5 leaves them out.
     is_scaffold: bool = False
+    # The same for some of its arrays.
+    scaffold_arrays: tuple[str, ...] = ()
+
+    def lasting(self, model: Arrays) -> Arrays:
+        """Those of the stage's arrays that model.h5 holds."""
+        left_out = model if self.is_scaffold else self.scaffold_arrays
+        return {name: array for name, array in model.items() if name not in left_out}
 
 
 class Models(Protocol):

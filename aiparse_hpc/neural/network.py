@@ -36,7 +36,7 @@ class Lesson(NamedTuple):
 
     # The arrays that a head is made from, and that the model stores.
     description: Arrays
-    # What its loss needs to know of the training sentences. Every rank holds these.
+    # What its loss needs to know of the training sentences. The root holds these.
     targets: Arrays
 
     def __or__(self, other: "Lesson") -> "Lesson":

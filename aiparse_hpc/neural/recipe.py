@@ -3,9 +3,10 @@
 import logging
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
+from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.corpus.profile import profile_of
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import Annotator
@@ -109,11 +110,12 @@ class NeuralRecipe(Recipe[N]):
         world: World,
         data: Data,
         treebanks: Treebanks,
-        teach: Callable[[Arrays], "Lesson"],
+        teach: Callable[[Treebanks, Arrays], "Lesson"],
         heads_of: Callable[[Arrays], Sequence["Head"]],
         criterion: str,
     ) -> Stage:
-        """`teach` runs on the root, and is given the model that `init` names, or no arrays.
+        """`teach` runs on the root, and is given the whole training text, and the model that
+        `init` names or no arrays.
 
         `heads_of` makes the heads from its lesson's description. A BiLSTM embeds the columns of
         `treebanks.sources` that `embedded` allows.
@@ -124,19 +126,25 @@ class NeuralRecipe(Recipe[N]):
         settings, old = self.settings, treebanks.init.get(self.settings.model, {})
         start, self._pretrained = self._pretrained or old, None
         vectors = data["data.vectors"].vectors if "data.vectors" in data else {}
+        targets = Arrays()
 
-        def describe() -> Lesson:
+        def describe(blocks: list[Corpus]) -> Arrays:
+            whole = replace(treebanks, train=Corpus.join(blocks or [treebanks.train]), blocks=None)
+            blocks.clear()
             arrays = {name: a for name, a in start.items() if name.startswith("encoder/")}
             if not settings.encoder.name:
                 from aiparse_hpc.neural.encoders.bilstm import describe_bilstm
 
                 columns, own = self.embedded(treebanks), vectors.get("data.train")
-                arrays = describe_bilstm(settings.network, treebanks.train, columns, own, old)
-            return Lesson(arrays, {}) | teach(old)
+                arrays = describe_bilstm(settings.network, whole.train, columns, own, old)
+            description, own_targets = Lesson(arrays, {}) | teach(whole, old)
+            targets.update(own_targets)
+            return description
 
-        lesson = world.on_root(describe)
-        network = Network(settings, lesson.description, heads_of(lesson.description))
-        lesson |= Lesson(self._lexicon or {}, {})
+        blocks = [block for block in treebanks.blocks or () if world.is_root]
+        description = world.on_root(lambda: describe(blocks))
+        network = Network(settings, description, heads_of(description))
+        lesson = Lesson(description | (self._lexicon or {}), targets)
         return NeuralStage(world, settings, network, lesson, treebanks, start, vectors, criterion)
 
     def embedded(self, treebanks: Treebanks) -> list[str]:
@@ -195,14 +203,13 @@ class NeuralParsingRecipe(NeuralRecipe[P], ParsingRecipe[P]):
         from aiparse_hpc.neural.network import Lesson
         from aiparse_hpc.neural.tags import tag_lesson
 
-        treebanks = self.treebanks(world, data, trained)
-
-        def teach(old: Arrays) -> Lesson:
+        def teach(treebanks: Treebanks, old: Arrays) -> Lesson:
             lesson = Lesson(profile_of(treebanks.train, treebanks.sources), {})
             if self.settings.tags == "joint":
                 lesson |= tag_lesson(treebanks.train, treebanks.is_partial, old)
             return lesson | self.tree_lesson(treebanks, old)
 
+        treebanks = self.treebanks(world, data, trained)
         return self.neural_stage(
             world, data, treebanks, teach, self._heads, self.settings.criterion
         )

@@ -42,6 +42,7 @@ _INITIAL_WEIGHTS, _NOISE, _ORDER, _MASKS = range(4)
 class NeuralStage(Stage):
     """`start` has the weights to begin with, pretrained or of an earlier run, on the root alone.
 
+    So it is with the lesson's targets, which must be by token if the text comes in blocks.
     `vectors` are by the key of their corpus. The dev score `criterion` chooses the best epoch.
     """
 
@@ -57,21 +58,35 @@ class NeuralStage(Stage):
         criterion: str,
     ) -> None:
         self._world, self._settings, self._criterion = world, settings, criterion
-        self._network, self._lesson, encoder = network, lesson, network.encoder
-        self._train = train = treebanks.train
-        self._text = encoder.read(train, vectors.get("data.train"))
-        self._lengths, self._costs = train.lengths, encoder.costs(train, self._text)
+        self._network, self._lesson = network, lesson
+        self._blocks, self._block_count = treebanks.blocks, len(treebanks.blocks or [0])
+        self._take(0, treebanks.train, vectors.get("data.train"))
+        tokens = (treebanks.blocks or treebanks.train).tokens
         self._dev = self._dev_parts(treebanks.dev, vectors.get("data.dev")) if treebanks.dev else []
         most = _MOST_PRETRAINED_BATCH if settings.encoder.name else _MOST_BATCH
-        suited = np.clip(train.tokens // _BATCHES_PER_EPOCH, _LEAST_BATCH, most)
+        suited = np.clip(tokens // _BATCHES_PER_EPOCH, _LEAST_BATCH, most)
         self._batch_tokens = settings.batch or int(suited)
-        suited = round(_FEWEST_EPOCHS * math.sqrt(_LARGE_TREEBANK / train.tokens))
+        suited = round(_FEWEST_EPOCHS * math.sqrt(_LARGE_TREEBANK / tokens))
         self._epochs = settings.epochs or int(np.clip(suited, _FEWEST_EPOCHS, _MOST_EPOCHS))
-        share = np.clip(train.tokens / _FULL_RATE_TOKENS, _LEAST_RATE_SHARE, 1)
+        share = np.clip(tokens / _FULL_RATE_TOKENS, _LEAST_RATE_SHARE, 1)
         self._set_up_weights(start, float(share) if treebanks.init else 1)
         self._epoch = self._position = self._updates = self._best_epoch = 0
         self._loss, self._batches = 0.0, self._shuffled()
+        # The batches and the tokens of the epoch's earlier blocks.
+        self._passed = np.zeros(2, np.int64)
         self._best, self._best_scores = Arrays(), Scores()
+
+    def _take(self, block: int, train: Corpus, vectors: TokenVectors | None = None) -> None:
+        encoder, targets = self._network.encoder, self._lesson.targets
+        self._block, self._train, self._text = block, train, encoder.read(train, vectors)
+        self._lengths, self._costs = train.lengths, encoder.costs(train, self._text)
+        own = self._blocks.rows(block, targets) if self._blocks else targets
+        self._targets = self._world.broadcast(own)
+
+    def _turn_to(self, block: int) -> None:
+        if self._blocks and block != self._block:
+            self._take(block, self._blocks.load(block))
+        self._batches = self._shuffled()
 
     def _set_up_weights(self, start: Arrays, rate_share: float) -> None:
         world, settings, network, initial = self._world, self._settings, self._network, Arrays()
@@ -128,14 +143,16 @@ class NeuralStage(Stage):
 
     @property
     def progress(self) -> float:
-        return min(1.0, (self._epoch + self._position / len(self._batches)) / self._epochs)
+        share = (self._block + self._position / len(self._batches)) / self._block_count
+        return min(1.0, (self._epoch + share) / self._epochs)
 
     def _random(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, *stream])
 
     def _shuffled(self) -> list[np.ndarray]:
-        visits = epoch_visits(weights_of(self._train), self._settings.seed, self._epoch)
-        random, by_length = self._random(_ORDER, self._epoch), self._network.encoder.pads
+        turn = self._epoch * self._block_count + self._block
+        visits = epoch_visits(weights_of(self._train), self._settings.seed, turn)
+        random, by_length = self._random(_ORDER, turn), self._network.encoder.pads
         batches = shuffled_batches(self._lengths[visits], self._batch_tokens, random, by_length)
         return [visits[batch] for batch in batches]
 
@@ -150,7 +167,18 @@ class NeuralStage(Stage):
             error = AiparseError(f"the loss is no longer finite; lower {rates}")
             error.on_all_ranks = True
             raise error
-        return self._end_epoch() if self._position == len(self._batches) else None
+        if self._position < len(self._batches):
+            return None
+        if self._block + 1 == self._block_count:
+            return self._end_epoch()
+        self._passed, self._position = self._seen(), 0
+        self._turn_to(self._block + 1)
+        return None
+
+    def _seen(self) -> np.ndarray:
+        """The epoch's batches and tokens, up to the end of the present block."""
+        tokens = sum(self._lengths[batch].sum() for batch in self._batches)
+        return self._passed + np.array([len(self._batches), tokens])
 
     def _learn(self, sentences: np.ndarray) -> float:
         """One update. Returns this rank's share of the batch's loss."""
@@ -158,7 +186,7 @@ class NeuralStage(Stage):
         network, total = self._network, 0.0
         costs, offsets = self._costs[sentences], offsets_of(self._lengths[sentences])
         mine = np.flatnonzero(deal(costs, self._world.size) == self._world.rank)
-        weights, targets = self._frozen | self._optimiser.leaves, self._lesson.targets
+        weights, targets = self._frozen | self._optimiser.leaves, self._targets
         divisor = offsets[-1] if self._settings.optimiser.type == "adam" else len(sentences)
         for start, stop in pairwise(batch_bounds(costs[mine], network.encoder.training_pass)):
             dropout = Dropout(
@@ -179,10 +207,11 @@ class NeuralStage(Stage):
 
     def _end_epoch(self) -> Record:
         scores, criterion = self._evaluate(), self._criterion
-        tokens = sum(self._lengths[batch].sum() for batch in self._batches)
-        record = Record(self._loss / tokens, self._position, scores)
+        batches, tokens = self._seen().tolist()
+        record = Record(self._loss / tokens, batches, scores)
         self._epoch, self._position, self._loss = self._epoch + 1, 0, 0.0
-        self._batches = self._shuffled()
+        self._passed = np.zeros_like(self._passed)
+        self._turn_to(0)
         if not self._best_scores or scores[criterion] > self._best_scores[criterion]:
             self._best = {WEIGHTS + name: a for name, a in self._optimiser.average().items()}
             self._best_scores, self._best_epoch = scores, self._epoch
@@ -215,6 +244,7 @@ class NeuralStage(Stage):
         optimiser = {} if is_over else self._optimiser.state()
         return {f"optimiser/{name}": rows for name, rows in optimiser.items()} | {
             "counters": np.array([self._epoch, self._position, self._updates]),
+            "block": np.array([self._block, *self._passed]),
             "loss": np.array(self._loss),
             "best_scores": np.array(list(self._best_scores.values()), float),
         }
@@ -225,7 +255,9 @@ class NeuralStage(Stage):
         self._epoch, self._position, self._updates = small["counters"].tolist()
         if not (self.finished and self._settings.optimiser.schedule == "linear"):
             self._optimiser.restore({k.removeprefix("optimiser/"): a for k, a in state.items()})
-        self._loss, self._batches = float(small["loss"]), self._shuffled()
+        block, *passed = small.get("block", (0, 0, 0))
+        self._loss, self._passed = float(small["loss"]), np.array(passed)
+        self._turn_to(int(block))
         names = (name for head in reversed(self._network.heads) for name in head.score_names)
         self._best_scores = dict(zip(names, small["best_scores"].tolist(), strict=False))
         learnt = model.keys() - self._frozen_arrays.keys()

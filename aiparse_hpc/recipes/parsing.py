@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, Self, TypeVar, cast
 
 from pydantic import Field, field_validator, model_validator
 
-from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
 from aiparse_hpc.corpus.held_out import hold_out
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.profile import InputCheck, profile_of, profile_of_words, require_words
@@ -18,14 +18,15 @@ from aiparse_hpc.corpus.reading import Reading, Source, read_source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.features.atoms import sources_for
 from aiparse_hpc.interfaces.annotator import TAGS, Annotator, ArcScorer
+from aiparse_hpc.interfaces.blocks import Blocks
 from aiparse_hpc.interfaces.part import LabellerSettings, Treebanks
 from aiparse_hpc.interfaces.recipe import Data, StagePlan, Trained
 from aiparse_hpc.interfaces.settings import Paths
-from aiparse_hpc.interfaces.stage import Arrays, Stage
+from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
 from aiparse_hpc.interfaces.tagging import TaggerSettings
 from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.parallel.world import World
-from aiparse_hpc.recipes.teaching import Teacher, TeachingStage, with_parsed_text
+from aiparse_hpc.recipes.teaching import HeldByRoot, TeachingStage, taught_blocks
 from aiparse_hpc.recipes.treebanks import (
     AnnotatedData,
     AnnotatingSettings,
@@ -41,6 +42,8 @@ log = logging.getLogger(__name__)
 TREEBANK_COLUMNS = ("form", *TAGS, "head", "deprel")
 # A longer line of raw text is seldom one sentence, and costs a student more than it teaches.
 _LONGEST_TAUGHT = 150
+# The tagger's array of each training token's tags, as a tagger that never saw it gave them.
+_JACKKNIFED = "jackknifed"
 _BY_TAGS_ALONE = ", or add columns=[upos,xpos,feats] for a parser that reads tags alone"
 
 
@@ -82,6 +85,9 @@ class ParsingSettings(AnnotatingSettings):
     """A trained parser of words alone. It parses `data.raw`, from which this one learns too."""
     treebank_weight: float = Field(2, ge=1, le=1000)
     """With a `teacher`, how many times an epoch visits each sentence of `data.train`."""
+    block_tokens: int = Field(500_000, ge=100)
+    """With a `teacher`, the training text is learnt in blocks of up to about so many tokens. A rank
+    holds one at a time, and the perceptrons' tables are sized for one."""
 
     @model_validator(mode="before")
     @classmethod
@@ -118,6 +124,8 @@ class ParsingRecipe(TreebankRecipe[P]):
     remedy: ClassVar[str | None] = None
     # The array of the model's words, by which a model of format 1 can still check its input.
     vocabulary: ClassVar[str] = ""
+    # On the root: the text that a teacher is to parse.
+    _raw: Corpus | None = None
 
     @abstractmethod
     def columns(self) -> Sequence[str]:
@@ -133,10 +141,12 @@ class ParsingRecipe(TreebankRecipe[P]):
             treebanks = self._for_part(name, self.treebanks(world, data, trained))
             return self.part(name).stage(world, treebanks)
 
-        teaching = [StagePlan("teacher", self._teach, is_scaffold=True)] * bool(
-            self.settings.teacher
-        )
-        parts = [StagePlan(name, partial(build, name)) for name in self.parts()]
+        is_student = bool(self.settings.teacher)
+        teaching = [StagePlan("teacher", self._teach, is_scaffold=True)] * is_student
+        parts = [
+            StagePlan(name, partial(build, name), scaffold_arrays=(_JACKKNIFED,) * is_student)
+            for name in self.parts()
+        ]
         return [*teaching, *super().part_stages(), *parts]
 
     def _open_teacher(self) -> TrainedModel:
@@ -144,7 +154,7 @@ class ParsingRecipe(TreebankRecipe[P]):
 
     def _teach(self, world: World, data: Data, trained: Trained) -> Stage:
         teacher = world.on_root(self._open_teacher).pipeline
-        return TeachingStage(world, teacher.unchecked(), data["data.raw"])
+        return TeachingStage(world, teacher.unchecked(), self._raw)
 
     def read_besides(self, data: Data) -> Data:
         if not self.settings.teacher:
@@ -164,15 +174,32 @@ class ParsingRecipe(TreebankRecipe[P]):
         self.note_skipped("data.raw", raw.skipped)
         self.note_read("data.raw", files, None, len(raw.corpus), raw.corpus.tokens)
         raw.check(replace(teacher.check, enabled=self.settings.check_input).verify)
-        words = canonical(raw.corpus) if settings.normalise else raw.corpus
-        given = {"teacher": Teacher(hash_of(model.stages)), "data.raw": words}
-        return super().read_besides(data) | given
+        tokens = data["data.train"].tokens + raw.corpus.tokens
+        is_chain = "tagger" in self.parts() and self.settings.tagger.method == "chain"
+        if is_chain and tokens > self.settings.block_tokens:
+            raise InputError(
+                f"tagger.method=chain must hold all the training text; set block_tokens={tokens}"
+            )
+        self._raw = canonical(raw.corpus) if settings.normalise else raw.corpus
+        return super().read_besides(data) | {
+            "teacher": HeldByRoot(f"a model with hash {hash_of(model.stages)}"),
+            "data.raw": HeldByRoot(self._raw.fingerprint()),
+        }
 
-    def training_corpus(self, world: World, data: Data, trained: Trained) -> Corpus:
+    def _training_text(self, world: World, data: Data, trained: Trained) -> Blocks:
+        train, ours = data["data.train"], self.settings
         if "teacher" not in trained:
-            return data["data.train"]
-        parsed, weight = world.broadcast(trained["teacher"]), self.settings.treebank_weight
-        return with_parsed_text(data["data.train"], data["data.raw"], parsed, weight)
+            return Blocks(offsets_of([train.tokens]), lambda _: train)
+        sizes = ours.treebank_weight, ours.block_tokens
+        return taught_blocks(world, train, self._raw, trained["teacher"], *sizes)
+
+    def test_scores(self, world: World, data: Data, trained: Trained) -> Scores:
+        """The ranks are sent the model, but none of what grows with the training text."""
+        model = {
+            name: {} if name == "teacher" else _without_jackknifed(arrays)
+            for name, arrays in trained.items()
+        }
+        return super().test_scores(world, data, model)
 
     def around(self, main: Annotator, trained: Trained) -> list[Annotator]:
         parts = [self.part(name).annotator(trained[name]) for name in self.parts()]
@@ -263,12 +290,20 @@ class ParsingRecipe(TreebankRecipe[P]):
 
     def treebanks(self, world: World, data: Data, trained: Trained) -> Treebanks:
         """The sentences as a stage should see them: after a tagger, with its tags alone."""
-        train, dev = self.corpora(world, data, trained)
+        text, dev = self._training_text(world, data, trained), data.get("data.dev")
+        with_classes = self.class_adder(world, trained)
+        blocks, dev = text.mapped(lambda _, block: with_classes(block)), dev and with_classes(dev)
         if "tagger" in trained:
-            tagger, model = self.part("tagger"), world.broadcast(trained["tagger"])
-            train = tagger.as_if_unseen(model, _untagged(train))
-            dev = dev and tagger.annotator(model)(_untagged(dev))
-        return self._as_treebanks(train, dev)
+            tagger, arrays = self.part("tagger"), trained["tagger"]
+            model = world.broadcast(_without_jackknifed(arrays))
+
+            def tagged(number: int, block: Corpus) -> Corpus:
+                rows = world.on_root(lambda: text.rows(number, {_JACKKNIFED: arrays[_JACKKNIFED]}))
+                return tagger.as_if_unseen(model | rows, _untagged(block))
+
+            blocks, dev = blocks.mapped(tagged), dev and tagger.annotator(model)(_untagged(dev))
+        treebanks = self._as_treebanks(blocks.load(0), dev)
+        return replace(treebanks, blocks=blocks) if len(blocks) > 1 else treebanks
 
     def _for_part(self, name: str, treebanks: Treebanks) -> Treebanks:
         """The tagger learns every column, also those that the parser does not read."""
@@ -276,10 +311,14 @@ class ParsingRecipe(TreebankRecipe[P]):
             return treebanks
         train = treebanks.train
         sources = sources_for(train, TAGS, self.tag_column(train))
-        return self.as_treebanks(train, treebanks.dev, sources)
+        return replace(self.as_treebanks(train, treebanks.dev, sources), blocks=treebanks.blocks)
 
     def _as_treebanks(self, train: Corpus, dev: Corpus | None) -> Treebanks:
         return self.as_treebanks(train, dev, self.sources(train))
+
+
+def _without_jackknifed(model: Arrays) -> Arrays:
+    return {name: array for name, array in model.items() if name != _JACKKNIFED}
 
 
 def _untagged(corpus: Corpus) -> Corpus:

@@ -153,16 +153,16 @@ class TreebankRecipe(SupervisedRecipe[S]):
         has_classes = "classes" in trained
         return [self.part("classes").annotator(trained["classes"]), main] if has_classes else [main]
 
-    def training_corpus(self, world: World, data: Data, trained: Trained) -> Corpus:
-        return data["data.train"]
+    def class_adder(self, world: World, trained: Trained) -> Callable[[Corpus], Corpus]:
+        """What gives a corpus its word classes, if the run has any."""
+        if "classes" not in trained:
+            return lambda corpus: corpus
+        return self.part("classes").annotator(world.broadcast(trained["classes"]))
 
     def corpora(self, world: World, data: Data, trained: Trained) -> tuple[Corpus, Corpus | None]:
         """Those of training and dev, with their word classes."""
-        train, dev = self.training_corpus(world, data, trained), data.get("data.dev")
-        if "classes" not in trained:
-            return train, dev
-        look_up = self.part("classes").annotator(world.broadcast(trained["classes"]))
-        return look_up(train), dev and look_up(dev)
+        with_classes, dev = self.class_adder(world, trained), data.get("data.dev")
+        return with_classes(data["data.train"]), dev and with_classes(dev)
 
     def read_splits(self, columns: Sequence[str], longest: int | None = None) -> dict[str, Source]:
         """`data.train` and, if there is one, `data.dev`."""

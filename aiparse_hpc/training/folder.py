@@ -173,14 +173,13 @@ class RunFolder:
         (self.path / SNAPSHOTS).mkdir(exist_ok=True)
         checkpoint.write(self.path / SNAPSHOTS / f"{row['stage']}-{row['step']:03}.h5", saved)
 
-    def write_results(self, saved: Saved, scaffolds: list[str]) -> None:
-        """The model file has no arrays of the stages in `scaffolds`."""
+    def write_results(self, saved: Saved, lasting: dict[str, Arrays]) -> None:
+        """The model file has only the `lasting` arrays of each stage."""
         self.lease.check()
         model = self.path / MODEL
-        if scaffolds:
+        if any(len(lasting[name]) < len(arrays) for name, arrays in saved.trained.items()):
             self.write_checkpoint(saved)
-            trained = saved.trained | {name: Arrays() for name in scaffolds}
-            checkpoint.write(model, replace(saved, trained=trained, state={}))
+            checkpoint.write(model, replace(saved, trained=lasting, state={}))
         else:
             checkpoint.write_both(model, self.path / CHECKPOINT, saved, self.path / PREVIOUS)
 

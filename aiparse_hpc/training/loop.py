@@ -203,8 +203,8 @@ class Loop:
         if scores := self.recipe.test_scores(world, self.data, trained):
             saved.scores[TEST] = scores
             self.display.say(f"test: {format_scores(scores)}")
-        scaffolds = [plan.name for plan in self.recipe.stages() if plan.is_scaffold]
-        self._write(lambda folder: folder.write_results(saved, scaffolds))
+        lasting = {plan.name: plan.lasting(trained[plan.name]) for plan in self.recipe.stages()}
+        self._write(lambda folder: folder.write_results(saved, lasting))
 
     def _write_extra_files(self, stage: Stage) -> None:
         def vouch(crc: int) -> None:

@@ -68,7 +68,7 @@ class SpanRecipe(NeuralRecipe[SpanSettings], BracketRecipe[SpanSettings]):
         dev = dev and replace(_words_of(dev), sentences={"tree": strings(dev.lines())})
         init = data["init"].trained if "init" in data else {}
 
-        def teach(old: Arrays) -> "Lesson":
+        def teach(_: Treebanks, old: Arrays) -> "Lesson":
             profile = Lesson(merged_profile(profile_of_words(train["form"].values), old), {})
             return (
                 profile | tag_lesson(train, False, old) | span_lesson(phrases_of(trees), top, old)
