@@ -247,7 +247,7 @@ class ParsingRecipe(TreebankRecipe[P]):
         if data.calibrate and "data.dev" not in sources and not data.fold:
             # A file of token-based vectors must match the training words in one run.
             at_end = isinstance(data, VectorTreebankSettings) and bool(data.vectors)
-            sources |= hold_out(sources["data.train"], at_end)
+            sources |= hold_out(sources["data.train"], at_end, self.seen_by_init.has(train.corpus))
         return sources
 
     def check_treebanks(self, sources: dict[str, Source], wordless: bool, by_tags: bool) -> None:

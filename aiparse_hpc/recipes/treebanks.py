@@ -44,8 +44,6 @@ class AnnotatedData(HeldOutSettings):
 
 class AnnotatingSettings(SupervisedSettings):
     data: AnnotatedData
-    init: Path | None = None
-    """A trained run to go on from, which stays as it is. Its settings are this run's defaults."""
     classes: ClassSettings = Field(default_factory=ClassSettings)
 
     @property
@@ -167,8 +165,8 @@ class TreebankRecipe(SupervisedRecipe[S]):
     def read_splits(self, columns: Sequence[str], longest: int | None = None) -> dict[str, Source]:
         """`data.train` and, if there is one, `data.dev`."""
         data = self.settings.data
-        if self.settings.init:
-            self.start = self.besides["init"] = self._read_start(self.settings.init)
+        if model := self.earlier:
+            self.start = self.besides["init"] = Given(model.stages, model.predictor.requires)
         if self.settings.classes.use:
             self.besides["data.classes"] = self._read_classes()
         named = {"data.train": (data.train, data.sections)} | data.held_out
@@ -188,10 +186,6 @@ class TreebankRecipe(SupervisedRecipe[S]):
         self.test_source = sources.pop("data.test", None)
         self.besides |= {"data.test": self.test_source.corpus} if self.test_source else {}
         return sources
-
-    def _read_start(self, path: Path) -> Given:
-        model = TrainedModel(*self.models.open(path, "init"))
-        return Given(model.stages, model.predictor.requires)
 
     def _read(
         self,
@@ -256,7 +250,8 @@ class TreebankRecipe(SupervisedRecipe[S]):
         )
 
     def conclude(self, world: World, data: Data, trained: Trained) -> Arrays:
-        return self.with_earlier_input(trained[self.settings.model]) if world.is_root else {}
+        profile = self.with_earlier_input(trained[self.settings.model]) if world.is_root else {}
+        return super().conclude(world, data, trained) | profile
 
     def score(self, gold: Corpus, predicted: Corpus) -> Scores:
         scores = {}

@@ -9,11 +9,13 @@ import pytest
 import aiparse_hpc
 from aiparse_hpc import InputError
 from aiparse_hpc.corpus.corpus import NO_HEAD
+from aiparse_hpc.corpus.held_out import HELD_OUT
 from aiparse_hpc.corpus.reading import read_source
 from aiparse_hpc.learning.epochs import epoch_length, epoch_order
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.report import evaluate
 from aiparse_hpc.scoring.attachment import attachment_scores
+from aiparse_hpc.training import checkpoint
 from aiparse_hpc.training.runfile import load_settings
 from aiparse_hpc.training.table import recipe_for
 
@@ -121,6 +123,36 @@ def test_init_gives_its_settings_and_stays_as_it_was(sample, tmp_path):
         load_settings(None, run | {"output": tmp_path / "first"})
     with pytest.raises(InputError, match="init is a sparse-perceptron model"):
         load_settings(None, run | {"model": "tagger"})
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_what_init_was_trained_on_is_neither_scored_nor_held_out(tmp_path, is_recorded):
+    """Without its record, as after an earlier release, a model's files are read again."""
+    path, other = treebank(tmp_path / "all.conllu", [300]), tmp_path / "other.conllu"
+    other.write_text(sentence("x") + sentence("y"))
+    first = PARSER | {"data.train": path, "data.fold": [1, 2], "output": tmp_path / "first"}
+    init = aiparse_hpc.train(None, first, quiet=True).path / "model.h5"
+    if is_recorded:
+        path = path.rename(tmp_path / "moved.conllu")
+        second = {"init": init, "data.train": other, "output": tmp_path / "second"}
+        init = aiparse_hpc.train(None, second, quiet=True).path
+    else:
+        saved = checkpoint.read(init)
+        del saved.trained[PARSER["model"]]["trained_on"]
+        checkpoint.write(init, saved)
+
+    def read_on(train, **data):
+        return recipe_for(load_settings({"init": init, "data": {"train": train, **data}})).read()
+
+    refusals = {"fold": (path, [2, 2]), "test": (other, path), "dev": (other, path)}
+    for key, (train, value) in refusals.items():
+        with pytest.raises(InputError, match=rf"data\.{key} lie in .* the training data of init"):
+            read_on(train, **{key: value})
+        read_on(train, overlap=True, **{key: value})
+    read_on(path, fold=[1, 2])
+    held_out = read_on(path)[HELD_OUT]["form"].tokens()[::2]
+    assert len(held_out) == 150 // 20
+    assert {*held_out} < {*read_source([path]).corpus["form"].tokens()[:300]}
 
 
 def test_a_fold_of_bracketed_trees_scores_as_eval_does(sample, tmp_path):

@@ -47,7 +47,7 @@ class SpanRecipe(NeuralRecipe[SpanSettings], BracketRecipe[SpanSettings]):
 
     def read(self) -> Data:
         self.require_extra()
-        old = self.models.open(self.settings.init, "init")[1] if self.settings.init else {}
+        old = self.earlier.stages if self.earlier else {}
         train, weights, dev = self.read_trees()
         data: Data = {"data.train": train} | ({"data.dev": dev} if dev else {})
         data |= {"init": Given(old)} if old else {}

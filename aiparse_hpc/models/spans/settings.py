@@ -1,7 +1,5 @@
 """Settings of the span parser."""
 
-from pathlib import Path
-
 from pydantic import Field
 
 from aiparse_hpc.interfaces.settings import HeldOutSettings
@@ -18,6 +16,4 @@ class SpanNetwork(NetworkSettings):
 
 class SpanSettings(NeuralSettings, SupervisedSettings):
     data: HeldOutSettings
-    init: Path | None = None
-    """A trained run to go on from, which stays as it is. Its settings are this run's defaults."""
     network: SpanNetwork = Field(default_factory=SpanNetwork)
