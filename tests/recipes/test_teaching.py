@@ -8,6 +8,7 @@ from support import assert_same_model, model_arrays, run
 
 import aiparse_hpc
 from aiparse_hpc.corpus.reading import Reading, read_source
+from aiparse_hpc.features.word_lists import words_in
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.recipes.teaching import TeachingStage, taught_blocks
 
@@ -74,7 +75,9 @@ def test_the_blocks_hold_every_tree_once(school, sample):
 def test_students_know_the_words_of_all_blocks_but_keep_no_text(school, sample):
     words = Counter(word for text in texts(school, sample) for word in text["form"].tokens())
     arrays, counted = aiparse_hpc.load(school / "sparse").stages["tagger"], Counter()
-    for form, count in zip(arrays["lexicon/forms"], arrays["lexicon/counts"][:, 0], strict=True):
+    for form, count in zip(
+        words_in(arrays["lexicon/forms"]), arrays["lexicon/counts"][:, 0], strict=True
+    ):
         counted[form] += count
     assert counted == words
     known = aiparse_hpc.load(school / "neural")["vocabulary/form"][1:]
