@@ -26,6 +26,8 @@ from aiparse_hpc.parallel.world import World
 log = logging.getLogger(__name__)
 
 _FAULTS_LOGGED = 10
+# An encoder is known by the revision in its fingerprint, wherever it lies.
+_ENCODER_KEYS = ("encoder.name", "encoder.revision")
 
 S = TypeVar("S", bound=RunSettings)
 T = TypeVar("T")
@@ -148,7 +150,7 @@ class Recipe(ABC, Generic[S]):
     def is_free(self, key: str) -> bool:
         """Whether a setting cannot change the trained arrays, so that it may differ on resuming."""
         is_unused = key.partition(".")[0] in self.unused_sections()
-        return is_unused or key in (*FREE_KEYS, *self.machine_keys)
+        return is_unused or key in (*FREE_KEYS, *_ENCODER_KEYS, *self.machine_keys)
 
     def find_files(
         self, key: str, paths: Sequence[Path], sections: Sequence[int] | None = None

@@ -3,7 +3,7 @@
 import logging
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from aiparse_hpc.corpus.corpus import Corpus
@@ -14,6 +14,7 @@ from aiparse_hpc.interfaces.part import CLASS_COLUMNS, Treebanks
 from aiparse_hpc.interfaces.recipe import Data, Recipe, StagePlan, Trained
 from aiparse_hpc.interfaces.stage import Arrays, Stage
 from aiparse_hpc.neural.encoders.hub import require_extra
+from aiparse_hpc.neural.encoders.origin import EncoderOrigin
 from aiparse_hpc.neural.settings import NeuralParserSettings, NeuralSettings
 from aiparse_hpc.parallel.memory import MemoryNeed
 from aiparse_hpc.parallel.world import World
@@ -35,17 +36,6 @@ _ON_EACH, _DIVIDED, _ON_ROOT = 16, 8, 32
 _PROCESS_BYTES = 1 << 30
 
 
-@dataclass(frozen=True)
-class EncoderOrigin:
-    """What every rank knows of the pretrained encoder, whose arrays the root alone reads."""
-
-    revision: str
-    weights: int
-
-    def fingerprint(self) -> str:
-        return f"revision {self.revision}"
-
-
 class NeuralRecipe(Recipe[N]):
     """`read` must call `read_encoder`, and the last stage must be `neural_stage`."""
 
@@ -56,10 +46,6 @@ class NeuralRecipe(Recipe[N]):
     @property
     def limits(self) -> tuple[str, ...]:
         return ("epochs",) if self.settings.optimiser.schedule == "inverse" else ()
-
-    def is_free(self, key: str) -> bool:
-        """An encoder is known by its revision, wherever it lies."""
-        return super().is_free(key) or key in ("encoder.name", "encoder.revision")
 
     def require_extra(self) -> None:
         require_extra(self.settings.model, pretrained=False)
@@ -85,10 +71,10 @@ class NeuralRecipe(Recipe[N]):
         arrays = read_encoder(
             name, settings.encoder.revision, share_of_layers(settings.encoder.kept)
         )
-        self._pretrained, revision = arrays, arrays["encoder/revision"][0]
-        weights = sum(array.size for key, array in arrays.items() if key.startswith("weights/"))
-        log.info(f"encoder: {name} at revision {revision}, {weights:,} weights in the layers kept")
-        return {"encoder": EncoderOrigin(revision, weights)}
+        self._pretrained, origin = arrays, EncoderOrigin.of(arrays)
+        size = f"{origin.weights:,} weights in the layers kept"
+        log.info(f"encoder: {name} at {origin.fingerprint()}, {size}")
+        return {"encoder": origin}
 
     def memory_needed(self, ranks: int, data: Data | None = None) -> MemoryNeed:
         if not self.settings.encoder.name or self.settings.device != "cpu":

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from aiparse_hpc.interfaces.settings import RunSettings
+from aiparse_hpc.neural.encoders.origin import EncoderChoice
 from aiparse_hpc.recipes.parsing import ParsingSettings, VectorTreebankSettings
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
@@ -21,12 +22,7 @@ _FINE_TUNING: dict[str, Any] = {
 }
 
 
-class EncoderSettings(Section):
-    name: str | None = Field(None, min_length=1)
-    """A pretrained encoder, by its name on the Hugging Face hub or by its folder. It takes the
-    place of the BiLSTM, reads the words alone, and [changes some defaults](encoders.md)."""
-    revision: str | None = None
-    """The branch, tag or commit on the hub. By default the cache's copy, or else the latest."""
+class EncoderSettings(EncoderChoice):
     kept: float = Field(1, gt=0, le=1)
     """The share of its layers that is used, from the bottom. The others are dropped."""
     frozen: float = Field(0, ge=0, le=1)
