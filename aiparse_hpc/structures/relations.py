@@ -129,15 +129,26 @@ def _assign(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
     A word has its best relation that may repeat, unless it wins a group and gains by that.
     """
-    # This import takes a third of a second, and most short texts never come here.
-    from scipy.optimize import linear_sum_assignment
-
     by_group = np.where(groups == np.arange(-1, groups.max() + 1)[:, None, None], scores, -np.inf)
     best, relation = by_group.max(2), by_group.argmax(2)
     is_stuck = best[0] == -np.inf
     chosen = np.where(is_stuck, scores.argmax(1), relation[0])
     gains = np.maximum(best[1:] - np.where(is_stuck, scores.max(1) - _BREACH, best[0]), 0)
-    for group, word in zip(*linear_sum_assignment(gains, maximize=True), strict=True):
+    for group, word in zip(*_best_matching(gains), strict=True):
         if gains[group, word] > 0:
             chosen[word] = relation[group + 1, word]
     return chosen
+
+
+def _best_matching(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and the columns of the entries with the largest sum, of which no two share either.
+
+    Mostly each row can have its best column. A short text is then spared SciPy's slow import.
+    """
+    rows = np.flatnonzero(gains.max(1) > 0)
+    columns = gains[rows].argmax(1)
+    if len(set(columns.tolist())) == len(rows):
+        return rows, columns
+    from scipy.optimize import linear_sum_assignment
+
+    return linear_sum_assignment(gains, maximize=True)

@@ -28,9 +28,10 @@ class SegmenterPart(SegmentingPart):
     def segmenter(self, model: Arrays) -> Segmenter:
         from aiparse_hpc.learning.stored_tables import unpack
         from aiparse_hpc.models.segmenter.knowledge import Knowledge
-        from aiparse_hpc.models.segmenter.predictor import LearntSegmenter
+        from aiparse_hpc.models.segmenter.predictor import DOUBT, LearntSegmenter
 
-        return LearntSegmenter(unpack(model), Knowledge(model), self.settings)
+        doubt = int(model.get("doubt", DOUBT))
+        return LearntSegmenter(unpack(model), Knowledge(model), self.settings, doubt)
 
 
 PART = SegmenterPart

@@ -45,13 +45,15 @@ PASSAGE_CHARACTERS = 1 << 15
 # characters, and not within the margin at either side of them.
 _PROBE, _MARGIN = 2000, 200
 # A sentence ends even at a score so far below 0: ends are rare, so the classifier misses more than
-# it invents, and a parser loses more by a missed one.
-_DOUBT = 8 * UNIT
+# it invents, and a parser loses more by a missed one. Training may set a lower threshold.
+DOUBT = 8 * UNIT
 
 
 class LearntSegmenter(Segmenter):
-    def __init__(self, table: np.ndarray, known: Knowledge, settings: SegmenterSettings) -> None:
-        self.table, self.known, self.settings = table, known, settings
+    def __init__(
+        self, table: np.ndarray, known: Knowledge, settings: SegmenterSettings, doubt: int
+    ) -> None:
+        self.table, self.known, self.settings, self._doubt = table, known, settings, doubt
 
     def __call__(self, passages: Sequence[Passage], longest: int | None = None) -> Segmentation:
         symbols, known = Symbols(joined(passages).text), self.known
@@ -112,7 +114,7 @@ class LearntSegmenter(Segmenter):
         candidates = sentence_candidates(tokens, chosen)
         scores[chosen] = candidates.scores(self.known.templates["sentences"], self.table)
         if self.settings.input == "text":
-            is_first[:-1] |= scores > -_DOUBT
+            is_first[:-1] |= scores > -self._doubt
             longest = min(longest or self.known.longest, self.known.longest)
         if longest:
             sizes = np.ones(len(tokens), np.int64)

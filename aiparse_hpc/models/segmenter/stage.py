@@ -11,33 +11,37 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import offsets_of, strings
 from aiparse_hpc.corpus.formats.raw import Passage
-from aiparse_hpc.corpus.ragged import spans
 from aiparse_hpc.features.word_lists import words_in
 from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.segmenting import SegmenterSettings
 from aiparse_hpc.interfaces.stage import Arrays, Scores
 from aiparse_hpc.learning.epochs import weights_of
-from aiparse_hpc.learning.hashed_weights import UNIT
 from aiparse_hpc.learning.perceptron import PerceptronStage, Schedule, batch_for, bits_for
 from aiparse_hpc.learning.stored_tables import bits_of
 from aiparse_hpc.models.segmenter import sentences, tokens, words
-from aiparse_hpc.models.segmenter.choices import Candidates, winners
+from aiparse_hpc.models.segmenter.choices import Candidates
+from aiparse_hpc.models.segmenter.examples import Examples, list_updates
 from aiparse_hpc.models.segmenter.knowledge import CLASSIFIERS, Knowledge
 from aiparse_hpc.models.segmenter.lexicon import Lexicon
-from aiparse_hpc.models.segmenter.predictor import LearntSegmenter
+from aiparse_hpc.models.segmenter.predictor import DOUBT, LearntSegmenter
+from aiparse_hpc.models.segmenter.sentences import Tokens
 from aiparse_hpc.models.segmenter.symbols import PARAGRAPH, Symbols, folded
 from aiparse_hpc.models.segmenter.treebank import Inventory, Text, Treebank
+from aiparse_hpc.parallel.sharding import join_shares, my_sentences
 from aiparse_hpc.parallel.world import World
 
 _FOLDS = 10
-# In training, each right decision must win by so much.
-_MARGIN = 30 * UNIT
 # The share of the templates that a batch leaves out, so that no one of them is relied on.
 _DROPOUT = 0.2
 # This share of the text is learnt once more in capitals, and as much in small letters.
 _RECASED = 0.05
 # This share of the paragraph breaks is left out, so that a heading is known without one.
 _RUN_ON = 0.3
+# Dev is segmented in pieces of so many sentences, which the ranks share.
+_DEV_SENTENCES = 500
+# Where ends are hard to see, as without punctuation, the classifier would find hardly any. The
+# threshold then falls until it finds at least this share of as many ends as dev has.
+_LEAST_ENDS = 2 / 3
 
 # The spans of the tokens, the words and the sentences of a text.
 _Segments = dict[str, set[tuple[int | str, ...]]]
@@ -56,14 +60,17 @@ class Gold(NamedTuple):
         bounds = np.append(np.searchsorted(symbols.starts, text.layout.starts), len(symbols))
         return cls(symbols, bounds, bounds[text.sentences])
 
+    def found(self, lexicon: Lexicon) -> tuple[Tokens, np.ndarray]:
+        """The tokens that have symbols, as one of marks alone does not; and which those are."""
+        kept = np.diff(self.tokens, append=len(self.symbols) + 1) > 0
+        return Tokens(self.symbols, self.tokens[kept], lexicon), kept[:-1]
 
-class Examples(NamedTuple):
-    """One classifier's candidates, each with its sentence and a number for its decision."""
 
-    sentences: np.ndarray
-    places: np.ndarray
-    slots: np.ndarray
-    is_gold: np.ndarray
+class _Dev(NamedTuple):
+    """This rank's pieces of dev: their texts and segments, and where their sentences may end."""
+
+    pieces: list[tuple[str, _Segments]]
+    ends: list[Examples]
 
 
 class SegmenterStage(PerceptronStage):
@@ -93,84 +100,107 @@ class SegmenterStage(PerceptronStage):
         if old:
             self.start_from(old)
 
-        parts, done = [], 0
-        for own in texts:
+        parts = []
+        for fold in my_sentences(world, np.array([len(own[0][1].tokens) for own in texts])):
             in_fold = np.zeros(len(treebank.after), bool)
-            in_fold[own[0][1].tokens] = True
+            in_fold[texts[fold][0][1].tokens] = True
             lexicon = self._known.lexicon_without(inventory.counts(in_fold))
-            for chosen, text in own:
-                parts.append(list(self._examples_in(text, inventory, lexicon, done)))
-                done += len(chosen)
-        self._examples = [
-            Examples(*map(np.concatenate, zip(*own, strict=True)))
-            for own in zip(*parts, strict=True)
-        ]
-        self._offsets = [np.searchsorted(e.sentences, np.arange(done + 1)) for e in self._examples]
-        self._dev = _held_out(Treebank(treebanks.dev, treebanks.seed)) if treebanks.dev else None
+            parts += [self._examples_in(text, inventory, lexicon) for _, text in texts[fold]]
+        self._examples = [self._joined(name, [p[name] for p in parts]) for name in CLASSIFIERS]
+        self._offsets = [offsets_of(examples.counts) for examples in self._examples]
+        self._doubt = int(old.get("doubt", DOUBT))
+        self._dev = treebanks.dev and self._held_out(Treebank(treebanks.dev, treebanks.seed))
 
     def _examples_in(
-        self, text: Text, inventory: Inventory, lexicon: Lexicon, first: int
-    ) -> Iterator[Examples]:
-        """For each classifier in turn. `first` is the number of the text's first sentence."""
+        self, text: Text, inventory: Inventory, lexicon: Lexicon
+    ) -> dict[str, Examples]:
         known, gold = self._known, Gold.of(text)
-
-        def examples(name: str, candidates: Candidates, is_gold: np.ndarray) -> Examples:
-            slots = np.empty((len(is_gold), len(known.templates[name])), np.int32)
-            for column, own in enumerate(candidates.slots(known.templates[name], self.table)):
-                slots[:, column] = own
-            owners = first + np.searchsorted(gold.sentences, candidates.places, "right") - 1
-            return Examples(owners, candidates.places + (first << 32), slots, is_gold)
-
         actions = known.token_actions(gold.symbols)
         cuts = tokens.token_candidates(gold.symbols, actions, lexicon)
-        yield examples("tokens", cuts, np.isin(cuts.places, gold.tokens))
-
-        # A token of marks or control characters alone has no symbol of its own.
-        kept = np.diff(gold.tokens, append=len(gold.symbols) + 1) > 0
-        found = sentences.Tokens(gold.symbols, gold.tokens[kept], lexicon)
+        found, has_symbols = gold.found(lexicon)
         splits = known.rules.fitting(found)
-        fronts, backs = inventory.rules[:, text.tokens[kept[:-1]][splits.tokens]]
+        fronts, backs = inventory.rules[:, text.tokens[has_symbols][splits.tokens]]
         is_gold = (splits.fronts == fronts) & (splits.backs == backs)
-        yield examples("words", known.rules.candidates(found, splits, lexicon), is_gold)
+        ways = known.rules.candidates(found, splits, lexicon)
+        return {
+            "tokens": self._examples_of("tokens", gold, cuts, np.isin(cuts.places, gold.tokens)),
+            "words": self._examples_of("words", gold, ways, is_gold),
+            "sentences": self._sentence_examples(gold, found),
+        }
 
-        starts = sentences.sentence_candidates(found, known.possible_starts(found))
-        yield examples("sentences", starts, np.isin(starts.places, gold.sentences))
+    def _sentence_examples(self, gold: Gold, found: Tokens) -> Examples:
+        starts = sentences.sentence_candidates(found, self._known.possible_starts(found))
+        return self._examples_of("sentences", gold, starts, np.isin(starts.places, gold.sentences))
+
+    def _examples_of(
+        self, name: str, gold: Gold, candidates: Candidates, is_gold: np.ndarray
+    ) -> Examples:
+        templates = self._known.templates[name]
+        slots = np.empty((len(is_gold), len(templates)), np.int32)
+        for column, own in enumerate(candidates.slots(templates, self.table)):
+            slots[:, column] = own
+        counts = np.diff(np.searchsorted(candidates.places, gold.sentences))
+        return Examples(counts, candidates.places, slots, is_gold)
+
+    def _joined(self, name: str, mine: list[Examples]) -> Examples:
+        """Those of all ranks, of which some may have none."""
+        numbers = np.zeros(0, np.int64)
+        slots = np.zeros((0, len(self._known.templates[name])), np.int32)
+        fields = zip(Examples(numbers, numbers, slots, np.zeros(0, bool)), *mine, strict=True)
+        return Examples(*(join_shares(self.world, np.concatenate(field)) for field in fields))
+
+    def _held_out(self, dev: Treebank) -> _Dev:
+        everything, pieces, ends = np.arange(len(dev.surface.corpus)), [], []
+        chunks = np.array_split(everything, -(-len(everything) // _DEV_SENTENCES))
+        splits = {token: list(split[1:]) for token, split in dev.splits().items()}
+        for text in map(dev.text, chunks[self.world.rank :: self.world.size]):
+            own = {k: splits[t] for k, t in enumerate(text.tokens.tolist()) if t in splits}
+            written, starts, stops = text.layout
+            pieces.append((written, _segments(starts, stops, own, text.sentences)))
+            gold = Gold.of(text)
+            ends.append(self._sentence_examples(gold, gold.found(self._known.lexicon)[0]))
+        return _Dev(pieces, ends)
 
     def mistakes(
         self, table: np.ndarray, sentences: np.ndarray, step: int
     ) -> tuple[np.ndarray, int]:
-        random, updates, wrong = np.random.default_rng([self.schedule.seed, step, 1]), [], 0
+        random, found, wrong = np.random.default_rng([self.schedule.seed, step, 1]), [], 0
         for examples, offsets in zip(self._examples, self._offsets, strict=True):
-            rows, counts = spans(offsets, sentences)
-            is_used = random.random(examples.slots.shape[1]) >= _DROPOUT
-            slots, is_gold = np.compress(is_used, examples.slots[rows], 1), examples.is_gold[rows]
-            # A sentence may come twice in a batch, so its decisions are numbered afresh.
-            is_first = np.diff(examples.places[rows], prepend=-1) != 0
-            is_first[offsets_of(counts)[:-1][counts > 0]] = True
-            places = np.cumsum(is_first)
-            # To take no candidate scores 0, so that choice's lead is taken from all the others.
-            has_gold = np.bincount(places, is_gold)[places] > 0
-            scores = table.take(slots).sum(1) + _MARGIN * (1 - is_gold - has_gold)
-            is_found = np.zeros(len(rows), bool)
-            is_found[winners(places, scores)] = True
-            raised, lowered = slots[is_gold & ~is_found], slots[is_found & ~is_gold]
-            updates += [2 * raised.ravel(), 2 * lowered.ravel() + 1]
-            wrong += len(np.unique(places[is_found != is_gold]))
-        return np.concatenate(updates), wrong
+            _, places, slots, is_gold = examples
+            templates = np.flatnonzero(random.random(slots.shape[1]) >= _DROPOUT)
+            spans = offsets[sentences[:, None] + [0, 1]]
+            updates = np.empty(examples.counts[sentences].sum() * len(templates), np.int32)
+            used, errors = list_updates(table, slots, is_gold, places, spans, templates, updates)
+            found.append(updates[:used])
+            wrong += errors
+        return np.concatenate(found), wrong
+
+    def _doubt_for(self, table: np.ndarray) -> int:
+        """How far below 0 a score may be at which a sentence ends."""
+        if not self._dev:
+            return self._doubt
+        ends = sum(int(examples.is_gold.sum()) for examples in self._dev.ends)
+        wanted = int(_LEAST_ENDS * self.world.sum(np.array([ends]))[0])
+        mine = [table.take(examples.slots).sum(1) for examples in self._dev.ends]
+        scores = np.sort(join_shares(self.world, np.concatenate([np.zeros(0, np.int64), *mine])))
+        return max(DOUBT, -int(scores[-wanted - 1])) if wanted else self._doubt
 
     def evaluate(self, table: np.ndarray) -> Scores:
         """F1 by exact spans. A word is right if its token's words are, whatever their case."""
         if not self._dev:
             return {}
-        text, gold = self._dev
-        found = LearntSegmenter(table, self._known, SegmenterSettings())([Passage(text)])
-        ours = _segments(found.starts, found.stops, found.splits, found.sentences)
-        counts = {n: np.array([len(gold[n] & ours[n]), len(gold[n]) + len(ours[n])]) for n in gold}
+        segment = LearntSegmenter(table, self._known, SegmenterSettings(), self._doubt_for(table))
+        tallies = np.zeros((len(CLASSIFIERS), 2), np.int64)
+        for text, gold in self._dev.pieces:
+            found = segment([Passage(text)])
+            ours = _segments(found.starts, found.stops, found.splits, found.sentences)
+            tallies += [[len(gold[n] & ours[n]), len(gold[n]) + len(ours[n])] for n in CLASSIFIERS]
+        counts = dict(zip(CLASSIFIERS, self.world.sum(tallies), strict=True))
         counts["segments"] = counts["words"] + counts["sentences"]
         return {name: float(200 * right / total) for name, (right, total) in counts.items()}
 
     def model(self) -> Arrays:
-        return super().model() | self._description
+        return super().model() | self._description | {"doubt": np.array(self._doubt_for(self.best))}
 
 
 def _texts(treebank: Treebank, fold: np.ndarray) -> Iterator[tuple[np.ndarray, Text]]:
@@ -208,12 +238,6 @@ def _describe(treebank: Treebank, inventory: Inventory, texts: list[Text], old: 
         **{name: old.get(name, array) for name, array in templates.items()},
         "longest": np.array(longest),
     }
-
-
-def _held_out(dev: Treebank) -> tuple[str, _Segments]:
-    (text, starts, stops), _, offsets = dev.text(np.arange(len(dev.surface.corpus)))
-    splits = {token: list(split[1:]) for token, split in dev.splits().items()}
-    return text, _segments(starts, stops, splits, offsets)
 
 
 def _segments(

@@ -1,5 +1,6 @@
 """A treebank as the segmenter learns from it: running text, and counts of what is in it."""
 
+import functools
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
@@ -99,7 +100,7 @@ class Inventory:
                 hosts.append((token, self._row(host, tag, 0, 0)))
         self._hosts = np.array(hosts, np.int64).reshape(-1, 2).T
         forms = treebank.forms.mapped(_lowered).tokens()
-        rows = map(self._row, forms, tags, *self.rules.tolist())
+        rows = map(functools.cache(self._row), forms, tags, *self.rules.tolist())
         self._token_rows = np.fromiter(rows, np.int64)
 
         self._marks = np.zeros((COUNTS, len(tags)), bool)
