@@ -10,6 +10,6 @@ epochs: 9
 margin: 600
 damping: 0.03
 dropout: 0.3
-prune: 4
+prune: 3
 spare_bits: 2
 filter: {epochs: 3, candidates: 12, gap: 1.7}

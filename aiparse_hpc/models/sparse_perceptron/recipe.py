@@ -16,6 +16,8 @@ from aiparse_hpc.recipes.parsing import ParsingRecipe
 
 class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
     schema = SparsePerceptronSettings
+    # What the tagger made of the text, which the three stages after it share.
+    _tagged: Treebanks | None = None
 
     def columns(self) -> Sequence[str]:
         ours = self.settings
@@ -37,7 +39,8 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
     def treebanks(self, world: World, data: Data, trained: Trained) -> Treebanks:
         """With the tagger's second choices. Where there are no tags, word classes take their place,
         unless the model that `init` names learnt to do without."""
-        treebanks = super().treebanks(world, data, trained)
+        treebanks = self._tagged or super().treebanks(world, data, trained)
+        self._tagged = treebanks if "tagger" in trained else None
         sources, (fine, coarse, of_vectors) = treebanks.sources, CLASS_COLUMNS
         if "rival" in treebanks.train.columns:
             sources = sources | {"rival": "rival"}
@@ -80,7 +83,7 @@ class SparsePerceptronRecipe(ParsingRecipe[SparsePerceptronSettings]):
         from aiparse_hpc.models.sparse_perceptron.filter import Filter
         from aiparse_hpc.models.sparse_perceptron.stage import ParserStage
 
-        treebanks = self.treebanks(world, data, trained)
+        treebanks, self._tagged = self.treebanks(world, data, trained), None
         labeller = self.part("labeller").annotator(world.broadcast(trained["labeller"]))
         arc_filter = Filter(world.broadcast(trained["filter"])) if "filter" in trained else None
         return ParserStage(world, self.settings, treebanks, labeller, arc_filter)

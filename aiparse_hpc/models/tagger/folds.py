@@ -20,15 +20,15 @@ class FoldedStage(PerceptronStage):
 
     def jackknifed(self) -> Arrays:
         """Each training token's row by the tagger that never saw it."""
-        if not self.schedule.blocks:
-            return {"jackknifed": self._held_out_rows()}
-        # That takes a pass over all blocks, and only a later stage has a use for it.
-        return self._jackknifed_blocks if self.finished else {}
+        if self.finished:
+            return self._final_rows
+        # With blocks that takes a pass over all of them, and only a later stage has a use for it.
+        return {} if self.schedule.blocks else {"jackknifed": self._held_out_rows()}
 
     @cached_property
-    def _jackknifed_blocks(self) -> Arrays:
+    def _final_rows(self) -> Arrays:
         found = []
-        for block in range(len(self.schedule.blocks or ())):
+        for block in range(len(self.schedule.blocks) if self.schedule.blocks else 1):
             self.hold(block)
             rows = self._held_out_rows()
             found += [rows] * self.world.is_root

@@ -18,6 +18,7 @@ from aiparse_hpc.models.tagger.lexicon import Lexicon, Words, with_entries
 from aiparse_hpc.models.tagger.predictor import Analyser
 from aiparse_hpc.models.tagger.tagset import TAG_COLUMNS, UNKNOWN, in_order, with_tags_added
 from aiparse_hpc.models.tagger.templates import templates_for
+from aiparse_hpc.parallel.world import World
 
 # A training word must look as a new one will, so it is described by a lexicon that lacks its own
 # block of the text. Blocks take turns in long runs of sentences, as a document repeats its words.
@@ -33,13 +34,13 @@ class Lessons:
     gold: Gold
 
 
-def lessons_of(treebanks: Treebanks, whole: Arrays | None = None) -> Lessons:
+def lessons_of(world: World, treebanks: Treebanks, whole: Arrays | None = None) -> Lessons:
     """`whole` is the `lexicon_of_blocks`, if the training text is one of those."""
     train = treebanks.train
     model, entries, values, lemmas = _entered(treebanks, whole or treebanks.init.get("tagger", {}))
     lexicons = _Lexicons(model, train, entries, is_counted=bool(whole))
     analyser = Analyser(model | {"lexicon/counts": lexicons.counts()})
-    recased, text = analyser.read(train, lambda corpus: lexicons.describe(analyser, corpus))
+    recased, text = analyser.read(train, lambda corpus: lexicons.describe(world, analyser, corpus))
     return Lessons(analyser, text, Gold(values, *_lemmas_of(recased["form"], lemmas)))
 
 
@@ -146,11 +147,15 @@ class _Lexicons:
             counts[:, column] += np.bincount(self._entries[tokens], minlength=len(counts))
         return counts
 
-    def describe(self, analyser: Analyser, train: Corpus) -> tuple[np.ndarray, Words]:
-        forms, types, parts = train["form"], np.empty(train.tokens, np.int32), list[Words]()
-        for block in np.unique(self._blocks):
+    def describe(self, world: World, analyser: Analyser, train: Corpus) -> tuple[np.ndarray, Words]:
+        """The ranks share the blocks."""
+        forms, types, mine, done = train["form"], np.empty(train.tokens, np.int32), [], 0
+        blocks = np.unique(self._blocks)
+        for block in blocks:
             words, rows = np.unique(forms.ids[self._blocks == block], return_inverse=True)
-            types[self._blocks == block] = rows + sum(len(part.atoms) for part in parts)
-            lexicon = Lexicon(analyser.entries, self.counts(without=block))
-            parts.append(lexicon.describe([forms.values[word] for word in words]))
+            types[self._blocks == block], done = rows + done, done + len(words)
+            if block in np.array_split(blocks, world.size)[world.rank]:
+                lexicon = Lexicon(analyser.entries, self.counts(without=block))
+                mine.append(lexicon.describe([forms.values[word] for word in words]))
+        parts = [part for own in world.gather_everywhere(mine) for part in own]
         return types, Words.join(parts)

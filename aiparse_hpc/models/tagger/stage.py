@@ -41,7 +41,7 @@ class TaggerStage(FoldedStage):
     def __init__(self, world: World, treebanks: Treebanks, settings: TaggerSettings) -> None:
         train, dev, old = treebanks.train, treebanks.dev, treebanks.init.get("tagger")
         self._treebanks, self._lexicon = treebanks, lexicon_of_blocks(treebanks)
-        self._lessons = lessons_of(treebanks, self._lexicon)
+        self._lessons = lessons_of(world, treebanks, self._lexicon)
         self._analyser = self._lessons.analyser
         bits = max(_bits_for(train.tokens), bits_of(old) if old else 0)
         schedule = Schedule(
@@ -61,7 +61,8 @@ class TaggerStage(FoldedStage):
         self._dev = dev and (dev, *self._analyser.read(dev))
 
     def read(self, train: Corpus) -> np.ndarray:
-        self._lessons = lessons_of(replace(self._treebanks, train=train), self._lexicon)
+        block = replace(self._treebanks, train=train)
+        self._lessons = lessons_of(self.world, block, self._lexicon)
         return train.lengths
 
     def mistakes(
