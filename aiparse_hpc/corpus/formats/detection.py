@@ -132,8 +132,10 @@ def _first_lines(blocks: list[Block]) -> list[str]:
     """Enough to hold `_ROWS` rows, even with comments between them."""
     size = 4 * _CHARACTERS
     text = "".join(block.text[:size] for block in blocks)[:size]
-    untrimmed = "".join((block.untrimmed or block.text)[: 2 * size] for block in blocks)
-    text = join_lines((text.split("\n")[:-1] or [text])[: 20 * _ROWS])
+    untrimmed = ""
+    if any(block.untrimmed for block in blocks):
+        untrimmed = "".join((block.untrimmed or block.text)[: 2 * size] for block in blocks)
+    text = join_lines(text.split("\n", 20 * _ROWS)[:-1] or [text])
     lines = with_empty_cells(Block("", 1, text, untrimmed=untrimmed)).lines
     rows = (index for index, line in enumerate(lines) if line[:1] not in "#")
     return lines[: next(islice(rows, _ROWS, None), None)]

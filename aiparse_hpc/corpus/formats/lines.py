@@ -100,12 +100,12 @@ def decoded_blocks(
         while text := stream.read(characters) + stream.readline(overrun):
             text, untrimmed = text if text[-1] == "\n" else text + "\n", ""
             data = _decoded_bytes(text, source, first_line, encoding)
-            ends = np.flatnonzero(data == ord("\n"))
-            if "\ufeff" in text or np.isin(data[ends - 1], list(b" \t")).any():
+            is_end, is_blank = data == ord("\n"), (data == ord(" ")) | (data == ord("\t"))
+            if "\ufeff" in text or (is_blank[:-1] & is_end[1:]).any():
                 untrimmed, lines = text, text.split("\n")
                 text = "\n".join([line.lstrip("\ufeff").rstrip(" \t") for line in lines])
             yield Block(source, first_line, text, untrimmed=untrimmed)
-            first_line += len(ends)
+            first_line += int(np.count_nonzero(is_end))
 
 
 def name_of(path: Path) -> str:
