@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shutil
 import stat
 import string
 import sys
@@ -55,7 +54,7 @@ def replacing(path: Path, previous: Path | None = None) -> Iterator[BinaryIO]:
     try:
         with aside.open("wb") as stream:
             if path.exists():
-                shutil.copymode(path, aside)
+                aside.chmod(stat.S_IMODE(path.stat().st_mode))
             yield stream
             stream.flush()
             os.fsync(stream.fileno())

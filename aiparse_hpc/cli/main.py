@@ -20,6 +20,7 @@ COMMANDS = (
     *("fetch", "convert", "embed", "enrich", "encode", "decode"),
 )
 _SECONDS_TO_SPEAK = 3
+_RECYCLED_BYTES = 1 << 23
 
 
 def _command(name: str) -> click.Command:
@@ -40,10 +41,19 @@ def _aiparse() -> None:
     """Train, apply and inspect parsers and tag inducers."""
 
 
-def _run(command: click.Command, name: str) -> NoReturn:
-    default_to_one_thread()
+def _start_quickly() -> None:
+    """Spare a short command some costs that only a long program repays."""
     # Imports and readers make millions of objects that stay; collecting early only costs time.
     gc.set_threshold(1_000_000)
+    # glibc hands arrays back to the system, and faults them in anew, until it has freed a larger.
+    bytes(_RECYCLED_BYTES)
+    # Pydantic would search every installed package for plug-ins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+
+
+def _run(command: click.Command, name: str) -> NoReturn:
+    default_to_one_thread()
+    _start_quickly()
     status, speaks, together = 0, is_first_copy(), False
     try:
         with explaining_system_errors():

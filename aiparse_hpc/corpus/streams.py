@@ -1,13 +1,8 @@
 """A corpus as a stream of stretches of whole sentences, so that memory does not grow with it."""
 
-import contextlib
-import os
-import pickle
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -15,12 +10,7 @@ from aiparse_hpc.corpus.corpus import Corpus, OtherLines, column_of
 from aiparse_hpc.corpus.formats.detection import File, open_file
 from aiparse_hpc.corpus.formats.lines import Whole, name_of
 from aiparse_hpc.corpus.reading import DEFAULT, Reading, Source, read_parts, refuse_unusable
-from aiparse_hpc.errors import AiparseError, InputError, refuse
-
-T = TypeVar("T")
-
-# A spool of up to this size stays in memory.
-_SPOOL_BYTES = 1 << 22
+from aiparse_hpc.errors import InputError, refuse
 
 
 def stream_source(
@@ -102,35 +92,3 @@ class DeferredCheck:
 
     def refuse(self) -> None:
         refuse(self.problems)
-
-
-class Spool(contextlib.AbstractContextManager["Spool[T]"], Generic[T]):
-    """A list in a nameless temporary file, for a second pass over input that may be a pipe."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
-        self._count = 0
-
-    def __exit__(self, *exception: object) -> None:
-        with contextlib.suppress(OSError):  # What a full disk left in the buffer is not needed.
-            self._file.close()
-
-    def append(self, item: T) -> None:
-        try:
-            self._file.seek(0, os.SEEK_END)
-            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
-            self._file.flush()
-        except OSError as error:
-            raise AiparseError(
-                f"cannot write a temporary file in {tempfile.gettempdir()}: {error.strerror}; "
-                "name another folder in $TMPDIR"
-            ) from None
-        self._count += 1
-
-    def __iter__(self) -> Iterator[T]:
-        position = 0
-        for _ in range(self._count):
-            self._file.seek(position)
-            item = pickle.load(self._file)
-            position = self._file.tell()
-            yield item

@@ -1,7 +1,6 @@
 """A titled table, as text, HTML, JSON, Markdown, LaTeX and CSV."""
 
 import csv
-import html
 import io
 import math
 import re
@@ -161,6 +160,8 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
 
 def escape(text: str) -> str:
     """Jupyter would typeset what stands between two dollar signs, unless a tag parts them."""
+    import html
+
     return html.escape(text).replace("$", "<span>$</span>")
 
 

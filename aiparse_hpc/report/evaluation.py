@@ -1,5 +1,6 @@
 """Scoring predicted files or documents against gold ones."""
 
+import contextlib
 import io
 import os
 import string
@@ -22,7 +23,7 @@ from aiparse_hpc.corpus.formats.tables import fit_layout
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.paths import find_files
 from aiparse_hpc.corpus.reading import Reading, Source
-from aiparse_hpc.corpus.streams import Spool, stream_source
+from aiparse_hpc.corpus.streams import stream_source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.files import expanded
 from aiparse_hpc.report.score_tables import Evaluation, Request, evaluation_of
@@ -168,8 +169,11 @@ def _score(
         ]
     truth: Iterable[Source] = gold.stretches()
     findings = [WordFindings(tags, by, by_sentence=len(outputs) > 1) for _ in outputs]
-    with Spool[Source]() as spool:
+    with contextlib.ExitStack() as stack:
         if len(outputs) > 1:  # The gold file may be a pipe.
+            from aiparse_hpc.corpus.spool import Spool
+
+            spool = stack.enter_context(Spool[Source]())
             for stretch in truth:
                 spool.append(stretch)
             truth = spool

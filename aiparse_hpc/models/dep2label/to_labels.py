@@ -8,7 +8,8 @@ import numpy as np
 
 from aiparse_hpc.corpus.corpus import MISSING, Corpus, strings
 from aiparse_hpc.corpus.reading import Reading
-from aiparse_hpc.corpus.streams import Spool, stream_source
+from aiparse_hpc.corpus.spool import Spool
+from aiparse_hpc.corpus.streams import stream_source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.models.dep2label.encodings.decoding import unrepresented
 from aiparse_hpc.models.dep2label.encodings.encoders import encode

@@ -18,7 +18,8 @@ from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, string
 from aiparse_hpc.corpus.formats.writing import write
 from aiparse_hpc.corpus.heads import tree_faults
 from aiparse_hpc.corpus.reading import Reading
-from aiparse_hpc.corpus.streams import DeferredCheck, Spool, stream_source
+from aiparse_hpc.corpus.spool import Spool
+from aiparse_hpc.corpus.streams import DeferredCheck, stream_source
 from aiparse_hpc.errors import InputError, refuse
 from aiparse_hpc.interfaces.annotator import DEPENDENCIES
 from aiparse_hpc.models.dep2label.encodings.decoding import Candidates, LabelDecoder, spelt_heads
