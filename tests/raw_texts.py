@@ -72,9 +72,10 @@ def as_corpus(conllu):
     return ConllBlock("toy", 1, conllu).parse(["form"], whole=True).corpus
 
 
-def learnt(conllu, init=None):
+def learnt(conllu, init=None, dev=None):
     """A segmenter's arrays."""
-    treebanks = Treebanks(as_corpus(conllu), None, {}, 1, {"segmenter": init} if init else {})
+    earlier = {"segmenter": init} if init else {}
+    treebanks = Treebanks(as_corpus(conllu), dev and as_corpus(dev), {}, 1, earlier)
     part = PART(SegmenterSettings(epochs=4))
     part.check(treebanks)
     stage = part.stage(World(), treebanks)

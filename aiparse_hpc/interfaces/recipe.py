@@ -13,7 +13,6 @@ from aiparse_hpc.corpus.profile import InputCheck
 from aiparse_hpc.corpus.reading import Reading, Source, read_source
 from aiparse_hpc.corpus.shares.writing import Output
 from aiparse_hpc.corpus.splits import corpus_files
-from aiparse_hpc.corpus.vectors.files import read_vectors
 from aiparse_hpc.errors import InputError, attempt_all
 from aiparse_hpc.interfaces.annotator import Annotator
 from aiparse_hpc.interfaces.part import Part
@@ -208,6 +207,8 @@ class Recipe(ABC, Generic[S]):
         data = self.settings.data
         try:
             if paths := getattr(data, "vectors", None):
+                from aiparse_hpc.corpus.vectors.files import read_vectors
+
                 read_vectors(self.find_files("data.vectors", paths), data.encoding)
         except InputError as error:
             problems += error.problems

@@ -16,7 +16,6 @@ from aiparse_hpc.corpus.formats.conll import SOME_HEADS
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.profile import Profile, merged_profile
 from aiparse_hpc.corpus.reading import Reading, Source, read_source
-from aiparse_hpc.corpus.vectors.files import read_vectors
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.interfaces.annotator import TAGS, Annotator
 from aiparse_hpc.interfaces.classes import ClassPart, ClassSettings
@@ -27,7 +26,6 @@ from aiparse_hpc.interfaces.stage import Arrays, Scores, Stage
 from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.recipes.supervised import Segmented, SupervisedRecipe, SupervisedSettings
-from aiparse_hpc.scoring.attachment import attachment_scores
 
 
 class AnnotatedData(HeldOutSettings):
@@ -122,6 +120,8 @@ class TreebankRecipe(SupervisedRecipe[S]):
         elif data.classes:
             arrays |= part.of_file(data.classes, data.encoding)
         if data.vectors and data.vectors_give_classes:
+            from aiparse_hpc.corpus.vectors.files import read_vectors
+
             vectors = read_vectors(self.find_files("data.vectors", data.vectors), data.encoding)
             arrays |= part.of_vectors(vectors, self.settings.seed)
         if self.settings.induces_classes:
@@ -264,6 +264,8 @@ class TreebankRecipe(SupervisedRecipe[S]):
             scores[name] = 100 * float(is_right.mean())
         if predicted.heads is None:
             return scores
+        from aiparse_hpc.scoring.attachment import attachment_scores
+
         unlabelled = predicted.with_columns(deprel=predicted.columns.get("deprel", gold["deprel"]))
         names = ("uas", "las") if "deprel" in predicted.columns else ("uas",)
         attachment = attachment_scores(gold, unlabelled)

@@ -73,6 +73,15 @@ def test_unseen_multiword_tokens_abbreviations_and_words_with_spaces(spaced):
     assert sentences(segmented(spaced, "".join(NEW_TEXTS))) == sentences(NEW_GOLD)
 
 
+def test_ends_that_nothing_marks_are_found_at_about_their_rate():
+    def unmarked(chance, vocabulary):
+        return [(word, [word], " ") for word in chance.choices(vocabulary, k=chance.randint(8, 16))]
+
+    train, dev, new = (treebank(unmarked, SEEN, 150, seed) for seed in (1, 2, 3))
+    model = learnt(train[0], dev=dev[0])
+    assert 60 < len(sentences(segmented(model, "".join(new[1])))) < 150
+
+
 def test_curly_apostrophes_are_read_as_straight_ones():
     model = learnt(treebank(spaced_sentence, SEEN, 100)[0].replace("que", "'s"))
     text = "".join(NEW_TEXTS[:5]).replace("que", "\u2019s")

@@ -23,7 +23,7 @@ class Knowledge:
     def __init__(self, model: Arrays) -> None:
         self.templates = {name: model[f"templates/{name}"].tolist() for name in CLASSIFIERS}
         self.rules = Rules(model["rules/fronts"], model["rules/backs"])
-        keys = hashes_of(words_in(model["lexicon/forms"]))[0]
+        keys = model["lexicon/hashes"] if "lexicon/hashes" in model else hashed_forms(model)
         tags, fronts, backs = model["lexicon/analyses"].T
         self._entries = Entries(keys, tags, fronts, backs, model["lexicon/counts"])
         self._is_verb = np.array([tag.endswith(FINITE) for tag in model["lexicon/tags"]])
@@ -44,6 +44,11 @@ class Knowledge:
         """The tokens within paragraphs at which a sentence may start."""
         inside = np.flatnonzero(tokens.gaps != PARAGRAPH)
         return inside[self._may_start[junction_kinds(tokens.symbols)[tokens.starts[inside]]]]
+
+
+def hashed_forms(model: Arrays) -> np.ndarray:
+    """A model stores these, since hashing would hold up every prediction."""
+    return hashes_of(words_in(model["lexicon/forms"]))[0]
 
 
 def has_spaces(counts: np.ndarray) -> bool:

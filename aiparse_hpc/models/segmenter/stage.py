@@ -21,7 +21,7 @@ from aiparse_hpc.learning.stored_tables import bits_of
 from aiparse_hpc.models.segmenter import sentences, tokens, words
 from aiparse_hpc.models.segmenter.choices import Candidates
 from aiparse_hpc.models.segmenter.examples import Examples, list_updates
-from aiparse_hpc.models.segmenter.knowledge import CLASSIFIERS, Knowledge
+from aiparse_hpc.models.segmenter.knowledge import CLASSIFIERS, Knowledge, hashed_forms
 from aiparse_hpc.models.segmenter.lexicon import Lexicon
 from aiparse_hpc.models.segmenter.predictor import DOUBT, LearntSegmenter
 from aiparse_hpc.models.segmenter.sentences import Tokens
@@ -233,6 +233,7 @@ def _describe(treebank: Treebank, inventory: Inventory, texts: list[Text], old: 
     longest = np.maximum(treebank.surface.corpus.lengths.max(), old.get("longest", 0))
     return {
         **(arrays := inventory.arrays()),
+        "lexicon/hashes": hashed_forms(arrays),
         "junctions/bound": tokens.bound_signs(Symbols(" ".join(words_in(arrays["lexicon/forms"])))),
         **{name: array + old.get(name, 0) for name, array in counts.items()},
         **{name: old.get(name, array) for name, array in templates.items()},

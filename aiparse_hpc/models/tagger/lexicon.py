@@ -74,13 +74,33 @@ def with_entries(
     for form, lemma, _ in [*numbers][len(applied) :]:
         edit = Edit() if lemma == MISSING else edit_between(lowered(form), lowered(lemma))
         applied.append(edits.setdefault(edit, len(edits)))
-    return old | {
+    model = old | {
         "lexicon/forms": as_lines(form for form, _, _ in numbers),
         "lexicon/lemmas": as_lines(lemma for _, lemma, _ in numbers),
         "lexicon/tags": np.array([tag for _, _, tag in numbers], np.int32),
         "lexicon/edits": np.array(applied, np.int32),
         "edits": strings(piece for edit in edits for piece in edit).reshape(len(edits), -1),
-    }, found
+    }
+    return model | {"lexicon/hashes": _hashes_of(model)}, found
+
+
+def _hashes_of(model: Arrays) -> np.ndarray:
+    """Rows of all entries' forms, forms in small letters, lemmas, endings and cases.
+
+    A model stores them, since hashing would hold up every prediction. A missing lemma has 0.
+    """
+    forms = words_in(model["lexicon/forms"])
+    lower, lemmas = (words_in(map(lowered, model[f"lexicon/{n}"])) for n in ("forms", "lemmas"))
+    small, removed = Texts(lower), Texts(model["edits"][:, Edit._fields.index("old_end")]).lengths
+    context = np.maximum(removed[model["lexicon/edits"]], _CONTEXT)
+    rows = (
+        Texts(forms).hashes,
+        small.hashes,
+        Texts(lemmas).hashes * (strings(lemmas) != MISSING),
+        small.ending(np.minimum(context, small.lengths)),
+        _cases_of(forms).astype(np.uint64),
+    )
+    return np.stack(rows)
 
 
 def _cases_of(forms: list[str]) -> np.ndarray:
@@ -102,16 +122,11 @@ class Entries:
     """A model's entries, hashed. `pos` gives each tag's part of speech as a number."""
 
     def __init__(self, model: Arrays, pos: np.ndarray) -> None:
-        stored_forms, stored_lemmas = model["lexicon/forms"], model["lexicon/lemmas"]
-        forms, lemmas = words_in(stored_forms), words_in(map(lowered, stored_lemmas))
-        lower = Texts(words_in(map(lowered, stored_forms)))
-        self.forms, self.lower = Texts(forms).hashes, lower.hashes
-        self.lemmas, self.has_lemma = Texts(lemmas).hashes, strings(lemmas) != MISSING
+        hashes = model["lexicon/hashes"] if "lexicon/hashes" in model else _hashes_of(model)
+        self.forms, self.lower, self.lemmas, self.endings, cases = hashes
         self.tags, self.edits = model["lexicon/tags"], model["lexicon/edits"]
-        self.pos, self.cases = pos[self.tags], _cases_of(forms)
+        self.pos, self.cases, self.has_lemma = pos[self.tags], cases.view(np.int64), self.lemmas > 0
         self.old_start, self.new_start, self.old_end, self.new_end = map(Texts, model["edits"].T)
-        context = np.maximum(self.old_end.lengths[self.edits], _CONTEXT)
-        self.endings = lower.ending(np.minimum(context, lower.lengths))
 
 
 class Lexicon:
