@@ -143,7 +143,9 @@ def read(path: Path) -> Saved:
         trained={stage: group(f"model/{stage}/") for stage in json.loads(texts["stages"])},
         state=group("state/"),
         settings=_migrated(json.loads(texts["settings"]), version),
-        **{name: json.loads(texts[name]) for name in ("data", "scores", "progress")},
+        # The kernel perceptron once had a word of its own before an encoder's fingerprint.
+        data={k: v.removeprefix("encoder ") for k, v in json.loads(texts["data"]).items()},
+        **{name: json.loads(texts[name]) for name in ("scores", "progress")},
     )
 
 

@@ -6,7 +6,6 @@ imported only when an encoder is read or run.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,17 +31,6 @@ _GROUPS = ("encoder/", "weights/encoder/")
 _CHUNK_TOKENS = 1024
 # The principal components are those of so many chunks, evenly spread over the training text.
 _SAMPLE_CHUNKS = 24
-
-
-@dataclass(frozen=True)
-class EncoderOrigin:
-    """What all ranks know of the encoder, whose arrays the root alone reads."""
-
-    revision: str
-    dimensions: int
-
-    def fingerprint(self) -> str:
-        return f"encoder revision {self.revision}"
 
 
 def read_frozen(name: str, settings: FrozenEncoderSettings) -> Arrays:

@@ -17,6 +17,7 @@ from aiparse_hpc.interfaces.trained import TrainedModel
 from aiparse_hpc.models.kernel_perceptron import contextual
 from aiparse_hpc.models.kernel_perceptron.settings import REMEDY, KernelPerceptronSettings
 from aiparse_hpc.neural.encoders.hub import require_extra
+from aiparse_hpc.neural.encoders.origin import EncoderOrigin
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.recipes.parsing import ParsingRecipe
 from aiparse_hpc.recipes.vectors import extend_vectors, find_vectors
@@ -43,10 +44,6 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
     def parts(self) -> list[str]:
         return [name for name in super().parts() if name != "labeller" or self.settings.labels]
 
-    def is_free(self, key: str) -> bool:
-        """An encoder is known by its revision, wherever it lies."""
-        return super().is_free(key) or key in ("encoder.name", "encoder.revision")
-
     def read(self) -> Data:
         data, name, sources = self.settings.data, self.settings.encoder.name, self.read_treebanks()
         has_column = not (data.vectors or sources["data.train"].corpus["vector"].is_missing)
@@ -57,7 +54,7 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
         if name:
             origin = self._read_encoder(name)
             # The vectors are not there yet, but their usual length is 1.
-            unit = np.eye(1, origin.dimensions, dtype=np.float32)
+            unit = np.eye(1, self._dimensions(), dtype=np.float32)
             stand_ins = {k: TokenVectors(np.zeros(c.tokens, int), unit) for k, c in corpora.items()}
             self._refuse_excess(corpora, stand_ins)
             return corpora | {"data.vectors": origin}
@@ -69,19 +66,23 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
         self._refuse_excess(corpora, embedded.vectors)
         return corpora | {"data.vectors": embedded}
 
-    def _read_encoder(self, name: str) -> contextual.EncoderOrigin:
+    def _read_encoder(self, name: str) -> EncoderOrigin:
         stored = contextual.encoder_in(self._earlier)
         require_extra("encoder.name", pretrained=True)
         self._lookup = arrays = stored or contextual.read_frozen(name, self.settings.encoder)
-        width, revision = int(arrays["encoder/width"]), arrays["encoder/revision"][0]
-        dimensions = self.settings.vectors.dimensions or min(contextual.DIMENSIONS, width)
-        if dimensions > width:
+        origin, dimensions = EncoderOrigin.of(arrays), self._dimensions()
+        if dimensions > (width := arrays["encoder/width"]):
             raise InputError(
                 f"vectors.dimensions is {dimensions}, but {name} gives {width} numbers"
             )
-        layer = f"layer {arrays['encoder/layer']} of {name} at revision {revision}"
+        layer = f"layer {arrays['encoder/layer']} of {name} at {origin.fingerprint()}"
         log.info(f"vectors: {dimensions} numbers a token, from {layer}")
-        return contextual.EncoderOrigin(revision, dimensions)
+        return origin
+
+    def _dimensions(self) -> int:
+        """The length of an encoder's vectors. Only the root knows it."""
+        width = int(self._lookup["encoder/width"])
+        return self.settings.vectors.dimensions or min(contextual.DIMENSIONS, width)
 
     @property
     def _earlier(self) -> Arrays:
@@ -114,7 +115,7 @@ class KernelPerceptronRecipe(ParsingRecipe[KernelPerceptronSettings]):
         return [*encoding, parsing] if self.settings.encoder.name else [parsing]
 
     def _encode(self, world: World, data: Data, trained: Trained) -> Stage:
-        dimensions = data["data.vectors"].dimensions
+        dimensions = world.on_root(self._dimensions)
         return contextual.EncodingStage(world, self._lookup, _to_encode(data), dimensions)
 
     def _build(self, world: World, data: Data, trained: Trained) -> Stage:

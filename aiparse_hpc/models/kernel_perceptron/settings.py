@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from aiparse_hpc.models.kernel_perceptron.arcs.pattern import check_pattern
+from aiparse_hpc.neural.encoders.origin import EncoderChoice
 from aiparse_hpc.recipes.parsing import LabelledSettings, VectorTreebankSettings
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
@@ -44,12 +45,7 @@ class WordVectorSettings(Section):
     """Columns appended to each word vector, one entry per tag, if the treebank fills them."""
 
 
-class FrozenEncoderSettings(Section):
-    name: str | None = Field(default=None, min_length=1)
-    """A pretrained encoder, by its name on the Hugging Face hub or by its folder. It gives each
-    token's vector, and is not trained."""
-    revision: str | None = None
-    """The branch, tag or commit on the hub. By default the cache's copy, or else the latest."""
+class FrozenEncoderSettings(EncoderChoice):
     kept: float = Field(default=0.6, gt=0, le=1)
     """The share of its layers that is used, from the bottom. The top one gives the vectors."""
 
