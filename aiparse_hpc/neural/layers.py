@@ -60,10 +60,10 @@ class InitialWeights:
         )
         self.add_uniform(f"{name}/bias", 0, outputs, rows=rows)
 
-    def add_bilstm(self, name: str, inputs: int, outputs: int) -> None:
+    def add_bilstm(self, name: str, inputs: int, outputs: int, spread: float = 1) -> None:
         """Each direction has half of the outputs, and four gates for each."""
         units = outputs // 2
-        self.add_uniform(f"{name}/input", math.sqrt(3 / inputs), 2, 4 * units, inputs)
+        self.add_uniform(f"{name}/input", spread * math.sqrt(3 / inputs), 2, 4 * units, inputs)
         self.add_uniform(f"{name}/recurrent", math.sqrt(1 / units), 2, 4 * units, units)
         self.add_uniform(f"{name}/bias", 0, 2, 4 * units)
 

@@ -48,6 +48,9 @@ class NetworkSettings(Section):
     """The layers of the BiLSTM over the sentence."""
     hidden: int = Field(384, ge=2, le=8192, multiple_of=2)
     """The units of each layer, both directions together."""
+    spread: float = Field(1, gt=0, le=10)
+    """Multiplies the layers' initial input weights. With 3, words alone get through the layers from
+    the start, and a small treebank is learnt sooner."""
 
 
 class DropoutSettings(Section):

@@ -1,8 +1,11 @@
 """Brackets first and labels second, as in Zhang, Zhou and Li (2020), but with a local loss.
 
     l, l', r, r' = gelu(W x + b)             (a word as a span's first, and as its last)
-    score(i, j)  = r_j . (U l_i + u)         (the log odds that words i to j are a phrase)
+    score(i, j)  = r_j . (U l_i + u) + p_ij  (the log odds that words i to j are a phrase)
     labels(i, j) = V gelu(R [l'_i, r'_j, l'_i r'_j] + c) + e
+
+The prior p is the log odds in the treebank, for a span of that length with each end at the
+sentence's edge or not. Two word vectors could tell that only by learning to count.
 
 Each span is a yes or no of its own in training, which spares the inside algorithm and is about as
 accurate (Gaddy, Stern and Klein 2018). Prediction finds the best brackets that do not cross.
@@ -31,17 +34,40 @@ from aiparse_hpc.neural.network import Head, Lesson
 from aiparse_hpc.recipes.brackets import bracket_counts, bracket_percentages
 from aiparse_hpc.structures.bracketing import best_brackets
 
-# Few spans are phrases. Scores start from these log odds, so that no step is spent on that.
-_PRIOR = -2.5
+# Longer spans share the prior of this length.
+_LONGEST_COUNTED = 40
+# The prior of every span in a model that stores none.
+_FLAT_PRIOR = -2.5
 
 
-def span_lesson(phrases: Phrases, top: str | None, old: Arrays) -> Lesson:
+def _kinds(first: np.ndarray, last: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Each span's place among the priors. `lengths` are those of the spans' sentences."""
+    return (
+        4 * (last - first).clip(0, _LONGEST_COUNTED - 1) + 2 * (first == 0) + (last == lengths - 1)
+    )
+
+
+def _priors(phrases: Phrases, lengths: np.ndarray) -> np.ndarray:
+    size, (first, last) = 4 * _LONGEST_COUNTED, phrases.spans.T
+    found = np.bincount(
+        _kinds(first, last, np.repeat(lengths, np.diff(phrases.offsets))), None, size
+    )
+    spans = sum(
+        count * np.bincount(_kinds(*np.triu_indices(length), length), None, size)
+        for length, count in zip(*np.unique(lengths, return_counts=True), strict=True)
+    )
+    return np.log((found + 0.5) / (spans - found + 1)).astype(np.float32)
+
+
+def span_lesson(phrases: Phrases, lengths: np.ndarray, top: str | None, old: Arrays) -> Lesson:
     chains = list(dict.fromkeys([*old.get("chains", ()), *phrases.chains.values])) or ["X"]
     numbers = phrases.chains.lookup({chain: number for number, chain in enumerate(chains)})
     description = {
         "chains": strings(chains),
         "top": old.get("top", strings([] if top is None else [top])),
     }
+    if not old or "priors" in old:
+        description["priors"] = old["priors"] if old else _priors(phrases, lengths)
     targets = {"phrase_offsets": phrases.offsets, "spans": phrases.spans, "chains": numbers}
     return Lesson(description, targets)
 
@@ -54,6 +80,7 @@ class SpanHead(Head):
     def __init__(self, settings: SpanNetwork, model: Arrays) -> None:
         self._sizes = [settings.span_size, settings.label_size]
         self._chains, self._top = model["chains"], next(iter(model["top"]), None)
+        self._priors = model.get("priors", np.full(4 * _LONGEST_COUNTED, _FLAT_PRIOR, np.float32))
 
     def add_weights(self, weights: InitialWeights, width: int) -> None:
         span, label = self._sizes
@@ -78,7 +105,9 @@ class SpanHead(Head):
                 take_rows(rows, group.items.ravel()).view(*group.items.shape, -1)
                 for rows in ends[:2]
             )
-            yield group, first @ last.mT + _PRIOR
+            words = np.arange(group.items.shape[1])
+            kinds = _kinds(words[:, None], words, lengths[group.sequences, None, None])
+            yield group, first @ last.mT + on_device_of(first, self._priors[kinds])
 
     def _labels(self, weights: Weights, ends: list[Tensor], spans: np.ndarray) -> Tensor:
         """[span, chain], for spans whose words are counted through the batch."""

@@ -71,7 +71,9 @@ class SpanRecipe(NeuralRecipe[SpanSettings], BracketRecipe[SpanSettings]):
         def teach(_: Treebanks, old: Arrays) -> "Lesson":
             profile = Lesson(merged_profile(profile_of_words(train["form"].values), old), {})
             return (
-                profile | tag_lesson(train, False, old) | span_lesson(phrases_of(trees), top, old)
+                profile
+                | tag_lesson(train, False, old)
+                | span_lesson(phrases_of(trees), train.lengths, top, old)
             )
 
         treebanks = Treebanks(train, dev, {"form": "form"}, self.settings.seed, init)

@@ -8,6 +8,7 @@ from aiparse_hpc.recipes.supervised import SupervisedSettings
 
 
 class SpanNetwork(NetworkSettings):
+    spread: float = Field(3, gt=0, le=10)
     span_size: int = Field(256, ge=1, le=4096)
     """The length of a word's vector as a span's first word, and as its last."""
     label_size: int = Field(128, ge=1, le=4096)

@@ -82,9 +82,11 @@ class BiLstm(Encoder[NumberedCorpus]):
             weights.add_embeddings(f"embeddings/{name}", bound, len(vocabulary), size)
             width += size * (name != "characters")
         if settings.char_hidden:
-            weights.add_bilstm("spelling", settings.char_size, settings.char_hidden)
+            weights.add_bilstm(
+                "spelling", settings.char_size, settings.char_hidden, settings.spread
+            )
         for layer in range(settings.layers):
-            weights.add_bilstm(f"layer{layer + 1}", width, settings.hidden)
+            weights.add_bilstm(f"layer{layer + 1}", width, settings.hidden, settings.spread)
             width = settings.hidden
 
     def __call__(
