@@ -7,4 +7,10 @@ data:
   train: ../data/UD_English-EWT
   dev: null
 tags: predicted
-epochs: 6
+# An epoch goes through all the text, and four times through the treebank.
+treebank_weight: 4
+epochs: 3
+tagger: {epochs: 3}
+labeller: {epochs: 2}
+filter: {epochs: 1}
+spare_bits: 1
