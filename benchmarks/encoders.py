@@ -1,13 +1,17 @@
-"""Parsers on pretrained encoders, beside a plain Hugging Face loop. All parts take a few CPU-hours.
+"""Models on pretrained encoders, and their students. All parts take about ten CPU-hours.
 
 AIPARSE_DEVICE=cuda runs `loop` on a GPU.
 """
 
 import functools
+import gzip
 import os
+import subprocess
 import time
+from pathlib import Path
 
-from harness import JOBS, history, main, measure, metrics, train
+from harness import JOBS, data, history, main, measure, metrics, train
+from induction import ON_EWT, accuracy
 from scaling import projected_seconds
 from treebanks import ENGLISH, official_scores, split, tokens_in, unpacked
 
@@ -18,6 +22,9 @@ from transformers import AutoModel, AutoTokenizer
 
 from aiparse_hpc.corpus.reading import Reading, read_source
 from aiparse_hpc.neural.devices import choose_placement
+from aiparse_hpc.parallel.world import World
+from aiparse_hpc.training.runfile import load_settings
+from aiparse_hpc.training.table import recipe_for
 
 JOB, ROBERTA = JOBS / "parser-encoder.yaml", "FacebookAI/roberta-base"
 XLM = "FacebookAI/xlm-roberta-base"
@@ -26,6 +33,10 @@ DEVICE = os.environ.get("AIPARSE_DEVICE", "cpu")
 # The training sentences of a run that only measures speed.
 SENTENCES = 200 if DEVICE == "cpu" else 4000
 WHOLE = ("encoder.kept=1", "encoder.frozen=0")
+# The updates that a projection times, after one that it does not.
+UPDATES = 2
+# `memory` takes every so-manyth line of the raw text, in blocks of this size.
+STRIDES, BLOCK_TOKENS = (40, 4), 100_000
 
 
 def files(treebank):
@@ -40,11 +51,20 @@ def trained(scratch, name, *settings, treebank=ENGLISH, job=JOB):
     return f"{official_scores(gold, scratch / 'parsed')} in {cost.cpu_seconds / 60:.1f} CPU-minutes"
 
 
+def parsing_speed(scratch, name, copies):
+    source = unpacked(scratch, ENGLISH, "dev", copies)
+    cost = measure("aiparse", "predict", scratch / name, source, "-o", scratch / "parsed")
+    return f"{tokens_in(source) / cost.seconds:,.0f} words/s"
+
+
+@functools.cache
+def english_parser(scratch):
+    return trained(scratch, "english", "tokens=predicted")
+
+
 def english(scratch):
-    yield "EWT dev from the words, UAS / LAS", trained(scratch, "english", "tokens=predicted")
-    source = unpacked(scratch, ENGLISH, "dev", copies=4)
-    cost = measure("aiparse", "predict", scratch / "english", source, "-o", scratch / "parsed")
-    yield "Its parsing, file to file", f"{tokens_in(source) / cost.seconds:,.0f} words/s"
+    yield "EWT dev from the words, UAS / LAS", english_parser(scratch)
+    yield "Its parsing, file to file", parsing_speed(scratch, "english", copies=4)
     gold = unpacked(scratch, ENGLISH, "dev")
     lines = gold.read_text().splitlines()
     text = " ".join(
@@ -69,24 +89,132 @@ def turkish(scratch):
     yield "Turkish dev, `jobs/pipeline.yaml`", run(job=JOBS / "pipeline.yaml")
 
 
-def short_run(scratch, *settings, sentences=SENTENCES, ranks=None):
+def spans(scratch):
+    """The odd trees of GUM dev choose the epoch, and the even ones are scored."""
+    trees = gzip.decompress(data("brackets/gum/dev.mrg.gz").read_bytes()).splitlines(keepends=True)
+    settings = [f"data.train={data('brackets/gum/train.mrg.gz')}"]
+    for first, name in enumerate(("dev", "test")):
+        (scratch / f"{name}.mrg").write_bytes(b"".join(trees[first::2]))
+        settings.append(f"data.{name}={scratch / name}.mrg")
+    for name, run in (
+        ("`jobs/constituency-encoder.yaml`", JOBS / "constituency-encoder.yaml"),
+        ("the span parser's BiLSTM", "model=spans"),
+        ("the Charniak parser", "model=charniak"),
+    ):
+        minutes = train(scratch / "spans", run, *settings, ranks=2).cpu_seconds / 60
+        f1 = metrics(scratch / "spans")["test"]["f1"]
+        yield f"GUM bracket F1, {name}", f"{f1:.2f} in {minutes:.1f} CPU-minutes"
+
+
+def tags(scratch):
+    cost = train(scratch / "tags", JOBS / "pos-encoder.yaml", *ON_EWT, ranks=2)
+    scores = accuracy(metrics(scratch / "tags")["scores"])
+    yield "`jobs/pos-encoder.yaml` on EWT train", f"{scores} in {cost.seconds / 60:.1f} minutes"
+
+
+def students(scratch):
+    """The teacher is the model of `english`. Each student's time includes the teacher's parsing."""
+    english_parser(scratch)
+    taught = f"teacher={scratch / 'english'}", f"data.raw={data('raw/english.txt.gz')}"
+    for job in ("parser-distilled.yaml", "parser-distilled-neural.yaml"):
+        scores = trained(scratch, "student", *taught, job=JOBS / job)
+        yield f"`jobs/{job}`, UAS / LAS", scores
+        yield "Its parsing, file to file", parsing_speed(scratch, "student", copies=24)
+
+
+def private_megabytes(pid):
+    """What each process of a family holds that is not a mapped file, by its id."""
+    try:
+        process = Path("/proc", str(pid))
+        found = {pid: int((process / "status").read_text().split("RssAnon:")[1].split()[0]) >> 10}
+        children = (process / f"task/{pid}/children").read_text().split()
+    except (OSError, IndexError):
+        return {}
+    return functools.reduce(dict.__or__, (private_megabytes(int(c)) for c in children), found)
+
+
+def rank_peaks(ranks, *settings):
+    """Each rank's private megabytes at their highest. The launcher's processes are smaller."""
+    command, peaks = ["mpirun", "-np", ranks, "aiparse-train", *settings, "--overwrite"], {}
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            for pid, size in private_megabytes(process.pid).items():
+                peaks[pid] = max(size, peaks.get(pid, 0))
+            time.sleep(0.2)
+    assert process.returncode == 0
+    return sorted(peaks.values(), reverse=True)[:ranks]
+
+
+def memory(scratch):
+    """A quick first-order teacher and student, with a tagger and a labeller."""
+    quick = ["model=sparse-perceptron", "tags=predicted", "tagger.folds=2", files(ENGLISH)[0]]
+    quick += ["data.limit=500", "epochs=1"]
+    quick += [f"{part}.epochs=1" for part in ("tagger", "labeller", "filter")]
+    train(scratch / "quick", *quick)
+    quick += [f"teacher={scratch / 'quick'}", f"block_tokens={BLOCK_TOKENS}"]
+    lines = gzip.decompress(data("raw/english.txt.gz").read_bytes()).splitlines(keepends=True)
+    for stride in STRIDES:
+        (raw := scratch / "raw.txt").write_bytes(text := b"".join(lines[::stride]))
+        for count in (1, 2):
+            peaks = rank_peaks(count, *quick, f"data.raw={raw}", f"output={scratch / 'student'}")
+            figure = f"A sparse student of {len(text.split()):,} words: MB on each rank of {count}"
+            yield figure, ", ".join(map(str, peaks))
+
+
+def short_run(scratch, *settings, ranks=None):
     """Words a second in the second of two epochs."""
-    data = (files(ENGLISH)[0], f"data.limit={sentences}", "data.calibrate=false")
-    train(scratch / "short", JOB, *data, "epochs=2", *settings, ranks=ranks)
+    limited = (files(ENGLISH)[0], f"data.limit={SENTENCES}", "data.calibrate=false")
+    train(scratch / "short", JOB, *limited, "epochs=2", *settings, ranks=ranks)
     words = metrics(scratch / "short")["sizes"]["data.train"]["tokens"]
     return words / float(history(scratch / "short")[-1]["seconds"])
 
 
 def ranks(scratch):
-    """The projection takes each rank's CPU time, bytes and messages. 32 ranks need about 48 GB."""
     one, two = (short_run(scratch, "batch=800", ranks=count) for count in (None, 2))
     yield "2 ranks against 1", f"{two:,.0f} against {one:,.0f} words/s: {two / one:.2f}x"
-    for batch in (800, 4000):
-        seconds = []
-        for count in (None, 32):
-            short_run(scratch, f"batch={batch}", sentences=2000, ranks=count)
-            seconds.append(projected_seconds(metrics(scratch / "short")["timing"]["biaffine"]))
-        yield f"Projected on 32 cores, batches of {batch}", f"{seconds[0] / seconds[1]:.1f}x"
+
+
+class FirstOfMany(World):
+    """The first of `size` ranks, which is dealt the longest sentence of each batch.
+
+    The others do not exist, so its messages are only counted, and its model is of no use.
+    """
+
+    def __init__(self, size):
+        super().__init__()
+        self.size, self.bytes_sent, self.messages = size, 0, 0
+
+    def fill_in(self, rows):
+        self.bytes_sent += rows.nbytes - rows.nbytes // self.size
+        self.messages += self.size - 1
+
+    def exchange(self, rows, counts, into, expected):
+        self.fill_in(rows)
+        into[...] = rows
+        return into
+
+
+def projected_speed(size, batch):
+    """Words a second from one rank's CPU time and messages, with the network of `scaling`."""
+    recipe = recipe_for(load_settings(JOB, [files(ENGLISH)[0], f"batch={batch}"]))
+    world, read = FirstOfMany(size), recipe.read()
+    stage = recipe.stages()[-1].build(world, read, {})
+    stage.step()
+    world.bytes_sent, world.messages, start = 0, 0, time.process_time()
+    for _ in range(UPDATES):
+        stage.step()
+    rank = {"compute_cpu_seconds": time.process_time() - start} | vars(world)
+    rank |= {"serial_cpu_seconds": 0, "checkpoint_cpu_seconds": 0}
+    return UPDATES * batch / projected_seconds([rank] * size)
+
+
+def projection(scratch):
+    """32 real ranks would need about 48 GB. One rank has the run file's batches of 800 tokens."""
+    alone = projected_speed(1, 800)
+    for size, batch in ((8, 800), (32, 800), (32, 4000)):
+        speed = projected_speed(size, batch)
+        figures = f"{speed:,.0f} against {alone:,.0f} words/s: {speed / alone:.1f}x"
+        yield f"Projected on {size} cores, in batches of {batch}", figures
 
 
 def encoders(scratch):
@@ -167,7 +295,12 @@ if __name__ == "__main__":
         english=english,
         variants=variants,
         turkish=turkish,
+        spans=spans,
+        tags=tags,
+        students=students,
+        memory=memory,
         ranks=ranks,
+        projection=projection,
         encoders=encoders,
         loop=loop,
     )
