@@ -174,6 +174,11 @@ class NeuralParsingRecipe(NeuralRecipe[P], ParsingRecipe[P]):
                 "a pretrained encoder reads the words alone, and has no use for word vectors or "
                 "word classes; clear data.vectors, data.classes and data.raw"
             )
+        lacks_classes = self.start and "classes" not in self.start.trained
+        if lacks_classes and settings.classes.use and settings.tags != "predicted":
+            raise InputError(
+                "init's network has no input for word classes; clear data.classes and data.raw"
+            )
         self.check_treebanks(sources, "form" not in self.columns(), not self.reads_words_alone)
         data: Data = {key: source.corpus.without(["vector"]) for key, source in sources.items()}
         has_vectors = settings.data.vectors or not sources["data.train"].corpus["vector"].is_missing
