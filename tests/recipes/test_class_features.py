@@ -1,5 +1,7 @@
 """Word classes as features: from tables, from raw text and from vectors."""
 
+import random
+
 import pytest
 
 import aiparse_hpc
@@ -76,3 +78,20 @@ def test_classes_from_raw_text_and_vectors_stay_in_the_model(sample, tmp_path):
     more = {"init": tmp_path / "a", "data.train": sample / "dev.conllu", "output": tmp_path / "b"}
     tuned = aiparse_hpc.train(None, more | {"data.limit": 10}, quiet=True)
     assert classes_of(tuned.stages["classes"], *words) == found
+
+
+def test_a_tagger_that_goes_on_learns_from_classes_that_it_lacked(tmp_path):
+    def treebank(name, words):
+        path = tmp_path / f"{name}.conllu"
+        path.write_text("".join(f"1\t{w}\t_\t{tags[w]}" + "\t_" * 6 + "\n\n" for w in words))
+        return {"data.train": path, "output": tmp_path / name, "check_input": False}
+
+    # Nothing in a word's spelling tells its tag.
+    words = [f"w{number}" for number in range(100, 400)]
+    tags = dict(zip(words, random.Random(0).choices("NV", k=len(words)), strict=True))
+    (tmp_path / "table").write_text("".join(f"{word}\t{tag}\n" for word, tag in tags.items()))
+    first = aiparse_hpc.train({"model": "tagger"}, treebank("a", words[:20]), quiet=True)
+    more = {"init": first.path, "data.classes": tmp_path / "table"}
+    tuned = aiparse_hpc.train(None, more | treebank("b", words[20:250]), quiet=True)
+    found = tuned.predict([[word] for word in words[250:]])
+    assert sum(row == [tags[w]] for row, w in zip(found, words[250:], strict=True)) > 45

@@ -63,6 +63,11 @@ def _entered(treebanks: Treebanks, old: Arrays) -> tuple[Arrays, np.ndarray, np.
     model["columns"] = strings(name for name in TAGS if name in given)
     model["class_columns"] = strings(classes)
     model |= {k: v for k, v in old.items() if k.startswith(_INHERITED)}
+    if classes and not len(model["class_columns"]):
+        # Features are hashed by their template's name, so the old weights hold beside new ones.
+        model["class_columns"] = strings(classes)
+        for name, templates in templates_for(classes).items():
+            model[name] = strings(dict.fromkeys([*model[name], *templates]))
 
     tags = _tags_of(treebanks, [*model["columns"]])
     distinct = [tuple(tag.split("\t")) for tag in tags.values]
