@@ -8,6 +8,7 @@ Each rank decodes its part of a batch and lists the table slots to raise and to 
 of these updates does not matter, so neither does the way in which the batch is divided.
 """
 
+import functools
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -64,6 +65,18 @@ def shift_for(table: np.ndarray) -> int:
     return 33 - len(table).bit_length()
 
 
+@functools.cache
+def _dealt(sentences: int, ranks: int) -> np.ndarray:
+    """An order for sentences of rising cost, in which the ranks' shares meet among cheap ones.
+
+    Ranks wait for each other after every batch, and a cut beside a costly sentence is seldom even.
+    """
+    turns = np.arange(sentences)[::-1]
+    owners = np.where(turns // ranks % 2, turns % ranks, ranks - 1 - turns % ranks)
+    piles = [np.flatnonzero(owners == rank) for rank in range(ranks)]
+    return np.concatenate([half for pile in piles for half in (pile[::2], pile[1::2][::-1])])
+
+
 class PerceptronStage(Stage):
     """The objective is the share of an epoch's tokens that were decoded wrongly.
 
@@ -73,6 +86,8 @@ class PerceptronStage(Stage):
 
     # The dev score by which the best epoch is chosen.
     criterion: str
+    # Whether a finished stage may be given more epochs, as only the last of a run may.
+    may_go_on = True
 
     def __init__(
         self,
@@ -146,6 +161,8 @@ class PerceptronStage(Stage):
         size, errors = self.schedule.batch, 0
         for number in range(done, min(done + _BATCHES_PER_STEP, self._block_batches)):
             batch = order[number * size : (number + 1) * size]
+            if self.world.size > 1:
+                batch = batch[np.argsort(self._costs[batch])[_dealt(len(batch), self.world.size)]]
             with self._pace.share(self._costs[batch]) as mine:
                 updates, wrong = self._mistakes_by_fold(batch[mine])
             age = self._steps**self.schedule.averaging
@@ -184,12 +201,14 @@ class PerceptronStage(Stage):
 
     def state(self) -> Arrays:
         best = {f"best/{name}": np.array([score]) for name, score in self._best_scores.items()}
-        return self._weights.state() | {"counters": np.array([self._steps, self._errors])} | best
+        sums = self._weights.state() if self.may_go_on or not self.finished else {}
+        return sums | {"counters": np.array([self._steps, self._errors])} | best
 
     def restore(self, model: Arrays, state: Arrays) -> None:
         model, state = self.world.broadcast((model, state))
         self.best = unpack(model)
-        self._weights.restore(state)
+        if "sums" in state:
+            self._weights.restore(state)
         self._steps, self._errors = state["counters"].tolist()
         self.hold((self._steps - 1) % self._batches // self._block_batches)
         self._best_scores = {

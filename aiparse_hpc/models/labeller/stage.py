@@ -130,7 +130,7 @@ class LabellerStage(PerceptronStage):
     Features need whole trees. Where heads are unknown, a column "guessed_head" may complete them.
     """
 
-    criterion = "label_accuracy"
+    criterion, may_go_on = "label_accuracy", False
 
     def __init__(self, world: World, treebanks: Treebanks, settings: LabellerSettings) -> None:
         train, dev, sources = treebanks.train, treebanks.dev, treebanks.sources

@@ -74,7 +74,7 @@ class _Dev(NamedTuple):
 
 
 class SegmenterStage(PerceptronStage):
-    criterion = "segments"
+    criterion, may_go_on = "segments", False
 
     def __init__(self, world: World, treebanks: Treebanks, settings: SegmenterSettings) -> None:
         train, old = treebanks.train, treebanks.init.get("segmenter", {})

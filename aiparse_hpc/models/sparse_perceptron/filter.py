@@ -74,7 +74,7 @@ def _prune(model: Arrays, parsers: list[LinearParser], graph: ArcGraph, world: W
 
 
 class FilterStage(PerceptronStage):
-    criterion = "heads_kept"
+    criterion, may_go_on = "heads_kept", False
 
     def __init__(
         self, world: World, settings: SparsePerceptronSettings, treebanks: Treebanks

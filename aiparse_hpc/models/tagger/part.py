@@ -21,14 +21,14 @@ class TaggerPart(Part[TaggerSettings]):
 
             chain.check(treebanks)
 
-    def stage(self, world: World, treebanks: Treebanks) -> Stage:
+    def stage(self, world: World, treebanks: Treebanks, is_last: bool = False) -> Stage:
         if self.settings.method == "chain":
             from aiparse_hpc.models.tagger.chain import ChainStage
 
             return ChainStage(world, treebanks, self.settings)
         from aiparse_hpc.models.tagger.stage import TaggerStage
 
-        return TaggerStage(world, treebanks, self.settings)
+        return TaggerStage(world, treebanks, self.settings, is_last)
 
     def annotator(self, model: Arrays) -> Annotator:
         if "classes" in model:

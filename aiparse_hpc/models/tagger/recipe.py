@@ -54,7 +54,7 @@ class TaggerRecipe(TreebankRecipe[TaggerRun]):
 
     def _build(self, world: World, data: Data, trained: Trained) -> Stage:
         treebanks = self._treebanks(*self.corpora(world, data, trained))
-        return TaggerPart(self.settings.tagger).stage(world, treebanks)
+        return TaggerPart(self.settings.tagger).stage(world, treebanks, is_last=True)
 
     def annotator(self, trained: Trained) -> Annotator:
         return TaggerPart(self.settings.tagger).annotator(trained["tagger"])

@@ -38,7 +38,10 @@ _OVERHANG = MOST_PARTS + WINDOW
 
 
 class TaggerStage(FoldedStage):
-    def __init__(self, world: World, treebanks: Treebanks, settings: TaggerSettings) -> None:
+    def __init__(
+        self, world: World, treebanks: Treebanks, settings: TaggerSettings, is_last: bool
+    ) -> None:
+        self.may_go_on = is_last
         train, dev, old = treebanks.train, treebanks.dev, treebanks.init.get("tagger")
         self._treebanks, self._lexicon = treebanks, lexicon_of_blocks(treebanks)
         self._lessons = lessons_of(world, treebanks, self._lexicon)
