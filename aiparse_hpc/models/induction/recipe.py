@@ -17,6 +17,7 @@ from aiparse_hpc.models.induction.clusters import word_classes
 from aiparse_hpc.models.induction.handover import pair_counts, with_tally
 from aiparse_hpc.models.induction.inducer import Inducer, InductionTask
 from aiparse_hpc.models.induction.run_settings import ONE_CLASS_PER_WORD, SECTIONS, InductionRun
+from aiparse_hpc.neural.encoders.origin import EncoderOrigin
 from aiparse_hpc.parallel.memory import MemoryNeed
 from aiparse_hpc.parallel.world import World
 from aiparse_hpc.scoring.clustering import confusion_scores, induction_scores
@@ -72,21 +73,16 @@ class InductionRecipe(Recipe[InductionRun]):
     def has_encoder(self) -> bool:
         return bool(self.settings.encoder.name)
 
-    def _read_encoder(self) -> object:
+    def _read_encoder(self) -> EncoderOrigin:
         """The root alone keeps the arrays. The result is what every rank knows of them."""
         from aiparse_hpc.neural.encoders.hub import require_extra
 
         require_extra("an encoder", pretrained=True)
         from aiparse_hpc.neural.encoders.vectors import read_for_vectors
-        from aiparse_hpc.neural.recipe import EncoderOrigin
 
         encoder = self.settings.encoder
         self._encoder = read_for_vectors(str(encoder.name), encoder.layers, encoder.revision)
-        return EncoderOrigin(self._encoder["encoder/revision"][0], 0)
-
-    def is_free(self, key: str) -> bool:
-        """An encoder is known by its revision, wherever it lies."""
-        return super().is_free(key) or key in ("encoder.name", "encoder.revision")
+        return EncoderOrigin.of(self._encoder)
 
     def read_again(self) -> Data:
         """The text and its gold tags, without the vectors."""

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from aiparse_hpc.features.settings import FeatureSettings, OneWordTemplateNames
+from aiparse_hpc.neural.encoders.origin import EncoderChoice
 from aiparse_hpc.settings import AnyCase, OneOrMore, Section
 
 
@@ -55,12 +56,7 @@ class PypSettings(RestartSettings):
     """Sweeps of the sampler."""
 
 
-class InducingEncoder(Section):
-    name: str | None = Field(default=None, min_length=1)
-    """For `latent-crf`: a pretrained encoder, by its name on the Hugging Face hub or by its folder,
-    whose vectors are the features. Of the `crf` settings, only `iterations` then applies."""
-    revision: str | None = None
-    """The branch, tag or commit on the hub. By default the cache's copy, or else the latest."""
+class InducingEncoder(EncoderChoice):
     layers: OneOrMore[int] = Field(default=[1, 3])
     """The layers whose mean is a word's vector. Low ones tell most about parts of speech."""
     dimensions: int = Field(default=400, ge=1)
