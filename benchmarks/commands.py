@@ -1,7 +1,8 @@
 """Every command and its Python call, on a small and a large input, with cold and warm kernels.
 
 Nothing was tuned on these inputs: 100 sentences and all of the Chinese GSD treebank, and the
-Kinyarwanda text. Brackets come from GUM, the only such treebank at hand.
+Kinyarwanda text. Brackets come from GUM, the only such treebank at hand, and the pipeline learns
+from Turkish, since this release of GSD lacks the running text.
 """
 
 import functools
@@ -10,7 +11,7 @@ import os
 import shutil
 from pathlib import Path
 
-from harness import data, main, measure, timed
+from harness import JOBS, data, main, measure, timed
 from treebanks import ENGLISH, split, tokens_in, unpacked
 
 import aiparse_hpc
@@ -31,11 +32,16 @@ RUNS = dict.fromkeys(MODELS, ("trees.conllu", "trees.conllu", "epochs=1")) | {
     "tagger": ("trees.conllu", "trees.conllu", "tagger.epochs=1"),
     "charniak": ("trees.mrg", "words.eng", "seed=1"),
     "spans": ("trees.mrg", "words.eng", "epochs=1"),
+    "pipeline": ("spaced.conllu", "prose.txt", "epochs=1 tagger.epochs=1 segmenter.epochs=1"),
+    "word-classes": ("text.eng", "text.eng", "classes=200"),
 }
 TOOLS = {
     "check": "check trees.conllu",
     "eval": "eval trees.conllu trees.conllu",
     "eval, two outputs": "eval trees.conllu parsed.conllu trees.conllu",
+    "eval --by": "eval trees.conllu parsed.conllu --by relation,distance,length,tag",
+    "train, init": "train init=sparse-perceptron data.train=trees.conllu output=on --overwrite",
+    "predict --keep": "predict sparse-perceptron trees.conllu --keep head -o out",
     "predict, confidence": "predict sparse-perceptron trees.conllu confidence=true -o out",
     "predict, 10 best": "predict sparse-perceptron trees.conllu nbest=10 -o out",
     "uncertain": "uncertain parsed.conllu",
@@ -48,6 +54,8 @@ TOOLS = {
     "inspect": "inspect sparse-perceptron",
     "plot": "plot sparse-perceptron -o out.png",
     "sweep": "sweep model=clusters data.train=text.eng --seeds 2 --jobs 1 --overwrite",
+    "sweep --folds": "sweep model=sparse-perceptron data.train=trees.conllu epochs=1 --folds 2"
+    " --jobs 1 -o folds --overwrite",
     "submit": "submit model=hmm data.train=text.eng --scheduler slurm --ranks 32 --dry-run",
     "init": "init starter",
     "doctor": "doctor --no-compile",
@@ -66,6 +74,7 @@ def inputs(scratch, size):
     folder.mkdir()
     for name, source, end in (
         ("trees.conllu", "ud/zh_gsd_v1/train.conllu.gz", b"\n\n"),
+        ("spaced.conllu", "ud/tr_imst/train.conllu.gz", b"\n\n"),
         ("text.eng", "kinyarwanda/raw.txt.gz", b"\n"),
         ("trees.mrg", "brackets/gum/train.mrg.gz", b"\n"),
     ):
@@ -74,6 +83,7 @@ def inputs(scratch, size):
             end.join([*sentences[: SMALL if size == "small" else None], b""])
         )
     measure("aiparse", "convert", folder / "trees.mrg", "-o", folder / "words.eng")
+    (folder / "prose.txt").write_text(aiparse_hpc.read(folder / "spaced.conllu").text)
     return folder
 
 
@@ -97,29 +107,33 @@ def compare(scratch, name, words, call=None):
 
 def training(model):
     source, _, schedule = RUNS[model]
-    return [f"model={model}", f"data.train={source}", schedule, f"output={model}"]
+    overrides = [f"data.train={source}", *schedule.split(), f"output={model}"]
+    if model in MODELS:
+        return None, [f"model={model}", *overrides]
+    return JOBS / f"{model}.yaml", overrides
 
 
-def models(scratch):
-    for model, (_, text, _) in RUNS.items():
-        learn = functools.partial(
-            aiparse_hpc.train, None, training(model), overwrite=True, quiet=True
-        )
-        yield compare(
-            scratch, f"`train`, {model}", ["train", *training(model), "--overwrite"], learn
-        )
-        yield compare(
-            scratch,
-            f"`predict`, {model}",
-            ["predict", model, text, "-o", "out"],
-            lambda model=model, text=text: aiparse_hpc.load(model).predict_file(text, "out"),
-        )
+def training_command(model):
+    run_file, overrides = training(model)
+    return ["train", *filter(None, [run_file]), *overrides, "--overwrite"]
 
 
-def trained(scratch, model, size="large"):
+def train_and_predict(model, scratch):
+    learn = functools.partial(aiparse_hpc.train, *training(model), overwrite=True, quiet=True)
+    yield compare(scratch, f"`train`, {model}", training_command(model), learn)
+    text = RUNS[model][1]
+    yield compare(
+        scratch,
+        f"`predict`, {model}",
+        ["predict", model, text, "-o", "out"],
+        lambda: aiparse_hpc.load(model).predict_file(text, "out"),
+    )
+
+
+def traineddef trained(scratch, model, size="large"):
     os.chdir(inputs(scratch, size))
     if not Path(model).exists():
-        measure("aiparse-train", *training(model))
+        measure("aiparse", *training_command(model))
     return model
 
 
@@ -136,7 +150,7 @@ def tools(scratch):
 def one_sentence(scratch):
     for model, (_, text, _) in RUNS.items():
         trained(scratch, model)
-        end = "\n\n" if text.endswith("conllu") else "\n"
+        end = {"trees.conllu": "\n\n", "prose.txt": ". "}.get(text, "\n")
         Path("one").write_text(Path(text).read_text().split(end)[0] + end)
         seconds = min(measure("aiparse", "predict", model, "one").seconds for _ in range(3))
         yield f"`predict` on one sentence, {model}", f"{seconds:.2f} s"
@@ -144,8 +158,9 @@ def one_sentence(scratch):
 
 def long_sentence(scratch):
     """Sentences are joined into one of 1,200 tokens, which stands between two short ones."""
-    for model, (_, text, _) in RUNS.items():
+    for model in MODELS:
         trained(scratch, model)
+        text = RUNS[model][1]
         corpus = read_source([Path(text)]).corpus
         rows = [line.split("\t")[1:6] for line in Path(text).read_text().splitlines() if line]
         lines = [" ".join(corpus["form"].tokens()[:size]) for size in (10, 1200, 5)]
@@ -229,5 +244,6 @@ def demo(scratch):
 
 
 if __name__ == "__main__":
-    parts = (reading, demo, models, tools, one_sentence, long_sentence, ten_million, flat_memory)
-    main(**{part.__name__: part for part in parts})
+    parts = (reading, demo, tools, one_sentence, long_sentence, ten_million, flat_memory)
+    models = {model: functools.partial(train_and_predict, model) for model in RUNS}
+    main(**models, **{part.__name__: part for part in parts})
