@@ -91,7 +91,8 @@ def _hashes_of(model: Arrays) -> np.ndarray:
     """
     forms = words_in(model["lexicon/forms"])
     lower, lemmas = (words_in(map(lowered, model[f"lexicon/{n}"])) for n in ("forms", "lemmas"))
-    small, removed = Texts(lower), Texts(model["edits"][:, Edit._fields.index("old_end")]).lengths
+    small = Texts(lower)
+    removed = np.array([len(Edit(*edit).old_end) for edit in model["edits"].tolist()])
     context = np.maximum(removed[model["lexicon/edits"]], _CONTEXT)
     rows = (
         Texts(forms).hashes,
