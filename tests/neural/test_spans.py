@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import aiparse_hpc
+from aiparse_hpc.corpus.corpus import Column
 from aiparse_hpc.corpus.formats.brackets import parse_brackets
 from aiparse_hpc.corpus.formats.lines import Block
 from aiparse_hpc.corpus.rooting import rooted
-from aiparse_hpc.models.spans.phrases import bracketed, phrases_of
+from aiparse_hpc.models.spans.head import span_lesson
+from aiparse_hpc.models.spans.phrases import Phrases, bracketed, phrases_of
 from aiparse_hpc.report import evaluate
 from aiparse_hpc.structures.bracketing import best_brackets
 
@@ -57,3 +59,14 @@ def test_it_learns_scores_as_eval_does_and_goes_on(sample, tmp_path):
     assert " -LRB-)" in model.predict([["The", "(", "farmer"]])[0]
     more = {"init": tmp_path / "a", "data": data | {"limit": 5}, "output": tmp_path / "b"}
     assert aiparse_hpc.train(more | {"epochs": 1}, quiet=True).scores["spans"]["f1"] > f1 - 10
+
+
+def test_priors_are_the_smoothed_odds_of_each_kind_of_span():
+    # Three sentences of three words. Each is a phrase, and so are the first two words of one.
+    spans = np.array([[0, 2], [0, 1], [0, 2], [0, 2]])
+    phrases = Phrases(np.array([0, 2, 3, 4]), spans, Column.of(["S", "NP", "S", "S"]))
+    priors = span_lesson(phrases, np.array([3, 3, 3]), None, {}).description["priors"]
+    odds = np.exp(priors).reshape(-1, 2, 2)  # By length, at the start, and at the end.
+    assert odds[2, 1, 1] == pytest.approx(3.5 / 1)
+    assert odds[1, 1, 0] == pytest.approx(1.5 / 3)
+    assert odds[1, 0, 1] == pytest.approx(0.5 / 4)

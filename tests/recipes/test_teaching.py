@@ -17,7 +17,7 @@ QUICK = {part: {"epochs": 1} for part in ("labeller", "filter")} | {
     "model": "sparse-perceptron",
     "tags": "predicted",
     "tagger": {"epochs": 1, "folds": 2},
-    "epochs": 2,
+    "epochs": 1,
 }
 NETWORK = {"hidden": 16, "layers": 1, "word_size": 8, "char_hidden": 0, "min_count": 1}
 STUDENTS = {

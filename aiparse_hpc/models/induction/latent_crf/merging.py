@@ -49,7 +49,7 @@ def merged_classes(
         """The part of all pairs' rises that comes from their bigrams with class c."""
         return _joined_pairs(between[:, c]) + _joined_pairs(between[c])
 
-    rises = np.array([rises_with(a) for a in groups])
+    rises = np.array([rises_with(a) for a in range(len(groups))])
     for _ in range(len(groups) - wanted):
         gains = rises - _joined_pairs(between.sum(1)) - _joined_pairs(bigrams.sum(0))
         # The four bigrams within a pair become one, of which `rises` has counted two halves twice.
