@@ -130,7 +130,7 @@ def train_and_predict(model, scratch):
     )
 
 
-def traineddef trained(scratch, model, size="large"):
+def trained(scratch, model, size="large"):
     os.chdir(inputs(scratch, size))
     if not Path(model).exists():
         measure("aiparse", *training_command(model))
