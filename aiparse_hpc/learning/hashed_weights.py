@@ -11,8 +11,10 @@ The average of the weights over T steps is then weight - aged / age(T), with no 
 before that (Daumé 2006). With age(t) = t all steps count alike; a higher power favours the last.
 
 A slot's owner receives its updates, applies them and sends the result, so all hold the same table,
-however many they are.
+however many they are. A table may hold several models, which teams of ranks then learn apart.
 """
+
+import math
 
 import numpy as np
 
@@ -21,7 +23,7 @@ from aiparse_hpc.compiled.casts import float32, uint64
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.windows import prefetch
 from aiparse_hpc.interfaces.stage import Arrays
-from aiparse_hpc.parallel.sharding import join_shares
+from aiparse_hpc.parallel.sharding import even_bounds, join_shares
 from aiparse_hpc.parallel.world import World
 
 # Scoring reads weights as int16 multiples of 1 / UNIT: the table is small and its sums are exact.
@@ -34,32 +36,41 @@ _AHEAD = 48
 
 
 class SharedWeights:
-    def __init__(self, world: World, size: int) -> None:
-        self._world, self.table = world, aligned_zeros((size,), np.int16)
-        self._share = -(-size // world.size)
-        self._own = slice(world.rank * self._share, (world.rank + 1) * self._share)
+    """Of the `models` that lie end to end in `table`, a rank keeps only its team's up to date.
+
+    Teams exchange nothing between two averages, and each has less of the table in its caches.
+    """
+
+    def __init__(self, world: World, models: int, model_size: int) -> None:
+        self._world, self.table = world, aligned_zeros((models * model_size,), np.int16)
+        teams = math.gcd(models, world.size)
+        self.team = world.split(teams, adjacent=True)
+        first = world.rank // self.team.size * (models // teams)
+        self.team_models = range(first, first + models // teams)
+        # Where the slots of each of the team's ranks begin.
+        bounds = first * model_size + even_bounds(len(self.table) // teams, self.team.size)
+        self._own = slice(*bounds[self.team.rank : self.team.rank + 2].tolist())
+        self._first_updates = (2 * bounds).astype(np.int32)
         self._sums = aligned_zeros((len(self.table[self._own]), 4))
 
     def update(self, updates: np.ndarray, age: float, damping: float) -> None:
-        """One step, from all ranks' updates: 2 * slot to raise, 2 * slot + 1 to lower, as int32."""
-        world = self._world
-        if world.size > 1:
+        """One step, from the team's updates: 2 * slot to raise, 2 * slot + 1 to lower, as int32."""
+        team = self.team
+        if team.size > 1:
             ordered = np.sort(updates)
-            firsts = 2 * self._share * np.arange(world.size + 1, dtype=np.int32)
-            updates = world.deliver(ordered, np.diff(np.searchsorted(ordered, firsts)))[0]
+            counts = np.diff(np.searchsorted(ordered, self._first_updates))
+            updates = team.deliver(ordered, counts)[0]
         changes = np.empty((len(updates), 2), np.int32)
         count = _apply(
             self._sums, self._own.start, updates, float32(age), float32(damping), changes
         )
-        _put(self.table, join_shares(world, changes[:count]))
+        _put(self.table, join_shares(team, changes[:count]))
 
     def average(self, per_age: float, prune: float) -> np.ndarray:
         """A new table: each weight less `per_age` times `aged`, or 0 if that is within `prune`."""
-        shares = aligned_zeros((self._world.size, self._share), np.int16)
-        table = shares.ravel()[: len(self.table)]
-        _average(self._sums, float32(per_age), float32(prune), table[self._own])
-        self._world.fill_in(shares)
-        return table
+        share = aligned_zeros((len(self._sums),), np.int16)
+        _average(self._sums, float32(per_age), float32(prune), share)
+        return join_shares(self._world, share)
 
     def start_from(self, table: np.ndarray, squares: float) -> None:
         """Begin with these weights. Those that are not 0 move as if they had seen `squares`."""

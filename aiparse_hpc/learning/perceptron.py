@@ -100,11 +100,11 @@ class PerceptronStage(Stage):
     ) -> None:
         self.world, self.schedule, self._costs, self._tokens = world, schedule, costs, tokens
         self.folds = folds
-        size = folds * ((1 << max(schedule.bits, overhang.bit_length())) + overhang)
-        self._weights = SharedWeights(world, size)
-        self.table = self._weights.table
-        self.best = aligned_zeros((size,), np.int16)
-        self._pace = Pace(world)
+        fold_size = (1 << max(schedule.bits, overhang.bit_length())) + overhang
+        self._weights = SharedWeights(world, folds, fold_size)
+        self.table, self._team = self._weights.table, self._weights.team
+        self.best = aligned_zeros(self.table.shape, np.int16)
+        self._pace = Pace(self._team)
         self._visits = np.ones(len(costs)) if schedule.weights is None else schedule.weights
         self._batches = self._block_batches = -(-epoch_length(self._visits) // schedule.batch)
         self._block = 0
@@ -161,8 +161,8 @@ class PerceptronStage(Stage):
         size, errors = self.schedule.batch, 0
         for number in range(done, min(done + _BATCHES_PER_STEP, self._block_batches)):
             batch = order[number * size : (number + 1) * size]
-            if self.world.size > 1:
-                batch = batch[np.argsort(self._costs[batch])[_dealt(len(batch), self.world.size)]]
+            if self._team.size > 1:
+                batch = batch[np.argsort(self._costs[batch])[_dealt(len(batch), self._team.size)]]
             with self._pace.share(self._costs[batch]) as mine:
                 updates, wrong = self._mistakes_by_fold(batch[mine])
             age = self._steps**self.schedule.averaging
@@ -176,13 +176,12 @@ class PerceptronStage(Stage):
         """Each fold's model decodes the other folds' sentences, and updates its own slots."""
         if self.folds == 1:
             return self.mistakes(self.table, mine, self._steps)
-        found = [
-            self.mistakes(table, mine[mine % self.folds != fold], self._steps)
-            for fold, table in enumerate(self.table.reshape(self.folds, -1))
-        ]
-        stride = 2 * len(self.table) // self.folds
-        updates = [updates + fold * stride for fold, (updates, _) in enumerate(found)]
-        return np.concatenate(updates), sum(wrong for _, wrong in found)
+        tables, updates, wrong = self.table.reshape(self.folds, -1), [], 0
+        for fold in self._weights.team_models:
+            own, errors = self.mistakes(tables[fold], mine[mine % self.folds != fold], self._steps)
+            updates.append(own + 2 * fold * tables.shape[1])
+            wrong += errors
+        return np.concatenate(updates), wrong
 
     def _end_epoch(self) -> Record:
         per_age = 1 / self._steps**self.schedule.averaging if self.schedule.averaging else 0.0

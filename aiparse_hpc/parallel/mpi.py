@@ -212,14 +212,15 @@ class MpiWorld(World):
 
         self._transfer(start, sum(map(len, outgoing.values())), len(outgoing))
 
-    def split(self, teams: int) -> World:
+    def split(self, teams: int, adjacent: bool = False) -> World:
         if teams == 1:
             return self
         if teams >= self.size:
             return World()
+        team = self.rank * teams // self.size if adjacent else self.rank % teams
         self._meet()
         with self.meter.during("communication"):
-            comm = self._comm.Split(self.rank % teams, self.rank)
+            comm = self._comm.Split(team, self.rank)
         return MpiWorld(self._mpi, comm, self._crowded, self.meter) if comm.size > 1 else World()
 
     def _wait_for_turn_to_fail(self) -> None:

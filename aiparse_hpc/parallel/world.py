@@ -77,8 +77,8 @@ class World:
         """Send each value to its rank. Returns what arrives here, by sender and in rank order."""
         return by_rank
 
-    def split(self, teams: int) -> "World":
-        """The world of this rank's team. Rank r is in team r % teams."""
+    def split(self, teams: int, adjacent: bool = False) -> "World":
+        """The world of this rank's team. Rank r is in team r % teams, or with `adjacent` ranks."""
         return self
 
     @contextlib.contextmanager

@@ -33,6 +33,8 @@ def test_verbs(world):
     world.fill_in(shares)
     assert shares.tolist() == ranks
     assert world.split(2).gather_everywhere(world.rank) == ranks[world.rank % 2 :: 2]
+    halves = [half.tolist() for half in np.array_split(ranks, 2)]
+    assert world.split(2, adjacent=True).gather_everywhere(world.rank) in halves
     with pytest.raises(TypeError):
         world.sum(np.ones(1))
 
