@@ -5,32 +5,20 @@ AIPARSE_PEER_MODELS to a folder to keep its models.
 """
 
 import functools
-import os
 import re
 import statistics
-import sys
-from pathlib import Path
 
 import harness
-from sparse_perceptron import udpipe_sentences
 from treebanks import ENGLISH, split, tokens_in, unpacked
+from udpipe_peer import udpipe_parse
 from udtools import udeval
 from udtools.validator import Validator
-from ufal import udpipe
 
 OTHERS = ("tr_imst", "ug_udt", "la_circse", "zh_pud", "he_htb")
 # Where a treebank marks no paragraphs, they have so many sentences.
 PARAGRAPH = 8
 COPIES = 5  # Of the English training text, which makes a million words.
 FIRST_ORDER = ("order=1",)
-PEER_COMMAND = """
-import sys
-from ufal.udpipe import Model, Pipeline
-model, source, target = sys.argv[1:]
-model = Model.load(model)
-with open(source, encoding="utf-8") as text, open(target, "w", encoding="utf-8") as parsed:
-    parsed.write(Pipeline(model, "tokenize", "", "", "conllu").process(text.read()))
-"""
 
 
 def raw_text(scratch, treebank, name, copies=1):
@@ -45,24 +33,6 @@ def raw_text(scratch, treebank, name, copies=1):
     path = scratch / f"{treebank}-{name}-{copies}.txt"
     path.write_text("".join(" ".join(own) + "\n\n" for own in paragraphs) * copies, "utf-8")
     return path
-
-
-def udpipe_model(scratch, treebank):
-    """With default settings. On English only its speed counts, so one epoch will do."""
-    path = Path(os.environ.get("AIPARSE_PEER_MODELS", scratch), f"{treebank}-pipeline.udpipe")
-    if not path.exists():
-        train, dev = (udpipe_sentences(split(treebank, name)) for name in ("train", "dev"))
-        short = ("epochs=1", "iterations=1", "iterations=1;structured_interval=0")
-        options = short if treebank == ENGLISH else ("", "", "")
-        model = udpipe.Trainer.train("morphodita_parsito", train, dev, *options)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(model)
-    return path
-
-
-def udpipe_parse(scratch, treebank, source):
-    model = udpipe_model(scratch, treebank)
-    return harness.measure(sys.executable, "-c", PEER_COMMAND, model, source, scratch / "parsed")
 
 
 def parse(scratch, model, source, ranks=None):
@@ -128,7 +98,7 @@ def languages(scratch):
         text, gold = raw_text(scratch, treebank, "dev"), unpacked(scratch, treebank, "dev")
         parse(scratch, trained(scratch, treebank)[0], text)
         ours = listed(scores(scratch, gold), "Words", "Sentences", "LAS")
-        udpipe_parse(scratch, treebank, text)
+        udpipe_parse(scratch, treebank, text, raw=True)
         theirs = listed(scores(scratch, gold), "Words", "Sentences", "LAS")
         yield f"{treebank}: Words / Sentences / LAS", f"{ours}; UDPipe 1 {theirs}"
 
@@ -137,7 +107,8 @@ def speed(scratch):
     def words_per_second(cost):
         return tokens_in(scratch / "parsed") / cost.seconds
 
-    peer = words_per_second(udpipe_parse(scratch, ENGLISH, raw_text(scratch, ENGLISH, "train")))
+    once = raw_text(scratch, ENGLISH, "train")
+    peer = words_per_second(udpipe_parse(scratch, ENGLISH, once, raw=True))
     source, short = raw_text(scratch, ENGLISH, "train", COPIES), raw_text(scratch, ENGLISH, "dev")
     models = {"": english_model(scratch), ", first order": trained(scratch, ENGLISH, *FIRST_ORDER)}
     for name, (folder, _) in models.items():

@@ -5,52 +5,16 @@ UDPipe takes a quarter of an hour to train. Set AIPARSE_PEER_MODELS to a folder 
 
 import functools
 import gzip
-import os
 import random
 import re
-import sys
-from pathlib import Path
 
 import harness
 from treebanks import ENGLISH, official_scores, split, tokens_in, unpacked
-from ufal import udpipe
+from udpipe_peer import udpipe_parse
 
 OTHERS = ("la_circse", "ug_udt", "zh_pud")
 RECIPES = {"default": "model=sparse-perceptron", "best": harness.JOBS / "parser-best.yaml"}
 COPIES = 5  # Of the English training text, which makes a million tokens.
-PEER_COMMAND = """
-import sys
-from ufal.udpipe import Model, Pipeline
-model, source, target = sys.argv[1:]
-model = Model.load(model)
-with open(source, encoding="utf-8") as text, open(target, "w", encoding="utf-8") as parsed:
-    parsed.write(Pipeline(model, "conllu", "none", "", "conllu").process(text.read()))
-"""
-
-
-def udpipe_sentences(path):
-    reader, sentences = udpipe.InputFormat.newConlluInputFormat(), udpipe.Sentences()
-    reader.setText(gzip.decompress(path.read_bytes()).decode())
-    while reader.nextSentence(sentence := udpipe.Sentence()):
-        sentences.append(sentence)
-    return sentences
-
-
-def udpipe_model(scratch, treebank):
-    """Its parser with default settings. On English only its speed counts, so one epoch will do."""
-    path = Path(os.environ.get("AIPARSE_PEER_MODELS", scratch), f"{treebank}.udpipe")
-    if not path.exists():
-        train, dev = (udpipe_sentences(split(treebank, name)) for name in ("train", "dev"))
-        options = "iterations=1" if treebank == ENGLISH else ""
-        model = udpipe.Trainer.train("morphodita_parsito", train, dev, "none", "none", options)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(model)
-    return path
-
-
-def udpipe_parse(scratch, treebank, source):
-    model = udpipe_model(scratch, treebank)
-    return harness.measure(sys.executable, "-c", PEER_COMMAND, model, source, scratch / "parsed")
 
 
 def parse(scratch, model, source):

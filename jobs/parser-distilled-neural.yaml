@@ -1,5 +1,5 @@
-# A BiLSTM parser that also learns from raw text, as a slower and better model parses it. It is more
-# accurate than parser-distilled.yaml, and needs the `neural` extra, but no pretrained encoder.
+# A BiLSTM parser that also learns from raw text, as a slower and better model parses it. It needs
+# the `neural` extra, but no pretrained encoder.
 #   mpirun -np 2 aiparse-train jobs/parser-distilled-neural.yaml data.train=<a UD folder> \
 #     teacher=runs/parser-encoder data.raw=text.txt
 # The settings suit a few million words. With under a million, raise `epochs` to 15.
