@@ -19,7 +19,7 @@ from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.training.history import History
 
 FORMAT = "aiparse_hpc"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _CHUNK_BYTES = 1 << 20
 # From version 1.10 on, the format has checksums on its own structures.
 _VERSIONS = ("v110", "v110")
