@@ -9,6 +9,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,8 +24,8 @@ T = TypeVar("T")
 # Counts are 32-bit in MPI 3, so a long message goes in slices.
 _SLICE_BYTES = 1 << 30
 _SHORT_BYTES = 1 << 16
-# How long a rank polls before it sleeps: waiting on a core of its own, and during a transfer.
-_SPIN_SECONDS, _TRANSFER_SECONDS = 0.02, 0.2
+# How long a rank that has a core of its own waits for others before it sleeps.
+_SPIN_SECONDS = 0.02
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 0.0003, 0.005
 _DATA, _FAILURE = range(2)
 _ABORT_SECONDS = 30
@@ -92,9 +93,9 @@ class MpiWorld(World):
         self.meter.sent(0, self._rounds)
 
     def _transfer(self, start: Callable[[], list[Any]], size: int, messages: int) -> None:
-        """For ranks that have met. Data moves only while both sides poll, so nobody sleeps yet."""
+        """For ranks that have met. Nobody sleeps, since each poll moves only a few kilobytes."""
         with self.meter.during("communication"):
-            _wait(self._mpi, start(), _TRANSFER_SECONDS)
+            _wait(self._mpi, start(), math.inf)
         self.meter.sent(size, messages)
 
     def _combine(self, start: Callable[[], Any], result: np.ndarray, sent: int) -> np.ndarray:
@@ -163,8 +164,8 @@ class MpiWorld(World):
         self._await_others([self._comm.Ibcast(size)])
         buffer = np.empty(size[0], np.uint8) if payload is None else payload
         # Each receiver is charged for one copy, as in a broadcast tree.
-        sent = 0 if self.is_root else len(buffer)
-        self._transfer(lambda: [self._comm.Ibcast(part) for part in _slices(buffer)], sent, 2)
+        for part in _slices(buffer):
+            self._combine(partial(self._comm.Ibcast, part), part, 0 if self.is_root else len(part))
         return value if self.is_root else pickle.loads(buffer.data)  # type: ignore[return-value]
 
     def gather(self, value: T) -> list[T]:
