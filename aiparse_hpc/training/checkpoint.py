@@ -3,6 +3,7 @@
 import io
 import json
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -142,15 +143,16 @@ def read(path: Path) -> Saved:
         history=History.of({name: columns[name] for name in json.loads(texts["history_columns"])}),
         trained={stage: group(f"model/{stage}/") for stage in json.loads(texts["stages"])},
         state=group("state/"),
-        settings=_migrated(json.loads(texts["settings"]), version),
-        # The kernel perceptron once had a word of its own before an encoder's fingerprint.
-        data={k: v.removeprefix("encoder ") for k, v in json.loads(texts["data"]).items()},
+        **_migrated(texts, version),
         **{name: json.loads(texts[name]) for name in ("scores", "progress")},
     )
 
 
-def _migrated(settings: dict[str, Any], version: int) -> dict[str, Any]:
-    """Spells out what an earlier format did without a setting for it."""
+def _migrated(texts: Mapping[str, str], version: int) -> dict[str, Any]:
+    """A file's `settings` and `data`. What an earlier format did without a setting is spelt out."""
+    settings, fingerprints = json.loads(texts["settings"]), json.loads(texts["data"])
+    if version < 4:  # The kernel perceptron put this word before an encoder's fingerprint.
+        fingerprints = {key: text.removeprefix("encoder ") for key, text in fingerprints.items()}
     data = settings["data"]
     if version == 1:
         data["normalise"] = False
@@ -160,7 +162,7 @@ def _migrated(settings: dict[str, Any], version: int) -> dict[str, Any]:
         data.setdefault("calibrate", False)
     if "tagger" in settings:
         settings["tagger"].setdefault("method", "chain")
-    return settings
+    return {"settings": settings, "data": fingerprints}
 
 
 def read_header(path: Path) -> dict[str, Any] | None:
@@ -169,11 +171,8 @@ def read_header(path: Path) -> dict[str, Any] | None:
         with path.open("rb") as stream, h5py.File(stream, "r") as file:
             if str(file.attrs["format"]) != FORMAT:
                 return None
-            progress, data, settings = (
-                json.loads(file.attrs[n]) for n in ("progress", "data", "settings")
-            )
-            settings = _migrated(settings, file.attrs["format_version"])
-            return {**progress, "data": data, "settings": settings}
+            progress = json.loads(file.attrs["progress"])
+            return {**progress, **_migrated(file.attrs, file.attrs["format_version"])}
     except _DAMAGE:
         # The attributes' values are written first, so they outlast a cut or other damage.
         opening = opening_bytes(path)

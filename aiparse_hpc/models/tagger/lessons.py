@@ -156,10 +156,11 @@ class _Lexicons:
         """The ranks share the blocks."""
         forms, types, mine, done = train["form"], np.empty(train.tokens, np.int32), [], 0
         blocks = np.unique(self._blocks)
+        own_blocks = np.array_split(blocks, world.size)[world.rank]
         for block in blocks:
             words, rows = np.unique(forms.ids[self._blocks == block], return_inverse=True)
             types[self._blocks == block], done = rows + done, done + len(words)
-            if block in np.array_split(blocks, world.size)[world.rank]:
+            if block in own_blocks:
                 lexicon = Lexicon(analyser.entries, self.counts(without=block))
                 mine.append(lexicon.describe([forms.values[word] for word in words]))
         parts = [part for own in world.gather_everywhere(mine) for part in own]
