@@ -1,5 +1,8 @@
 """World's verbs on real ranks: `mpirun -np 3 pytest --only-mpi tests/parallel`."""
 
+from itertools import count
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -43,6 +46,19 @@ def test_long_messages_go_in_slices(world, monkeypatch):
     monkeypatch.setattr("aiparse_hpc.parallel.mpi._SLICE_BYTES", 100)
     message = list(range(1000))
     assert world.gather_everywhere(message) == [message] * world.size
+
+
+def test_no_rank_sleeps_in_a_transfer_however_long_it_takes(world, monkeypatch):
+    def sleep(seconds):
+        asleep_during.add(world.meter._activity)
+
+    asleep_during, rows = set(), np.full((world.size, 1 << 20), world.rank)
+    clock = SimpleNamespace(perf_counter=count().__next__, sleep=sleep)
+    monkeypatch.setattr("aiparse_hpc.parallel.mpi.time", clock)
+    ones = np.ones(world.size, int)
+    received = world.exchange(rows, ones, np.empty_like(rows), ones)
+    assert world.broadcast(received)[:, -1].tolist() == list(range(world.size))
+    assert asleep_during <= {"waiting"}
 
 
 def test_an_error_on_the_root_is_raised_everywhere(world):
