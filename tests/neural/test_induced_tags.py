@@ -55,10 +55,11 @@ def test_any_ranks_resume_to_one_model_that_needs_no_encoder_files(sample, tmp_p
     text = sample / "synthetic.eng"
     write_encoder(tmp_path / "encoder", text.read_text())
     settings = [f"data.train={text}", "data.limit=200", f"encoder.name={tmp_path / 'encoder'}"]
-    settings += ["model=latent-crf", "classes=8", "encoder.layers=1", "crf.iterations=4"]
+    settings += ["model=latent-crf", "classes=8", "encoder.layers=1", "crf.iterations=5"]
     model = aiparse_hpc.train(None, [*settings, f"output={tmp_path / 'one'}"], quiet=True)
     two = [*settings, f"output={tmp_path / 'two'}"]
-    aiparse_hpc.train(None, [*two, "crf.iterations=3"], quiet=True)
+    halved = aiparse_hpc.train(None, [*two, "crf.iterations=3"], quiet=True)
+    assert len(halved["groups"]) == 16 and {*halved["groups"]} == {*range(8)}
     run("aiparse-train", *two, ranks=2)
     assert_same_model(tmp_path / "two", tmp_path / "one")
     shutil.rmtree(tmp_path / "encoder")
@@ -67,4 +68,4 @@ def test_any_ranks_resume_to_one_model_that_needs_no_encoder_files(sample, tmp_p
     )
     assert np.mean(found == model["labels"]) == pytest.approx(1, abs=0.01)
     assert model["vector_weights"].any()
-    assert len(model["groups"]) == 16 and {*model["groups"]} == {*range(8)}
+    assert model["anchors"].shape[1] == 8

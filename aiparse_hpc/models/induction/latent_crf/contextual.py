@@ -11,8 +11,9 @@ them in closed form, as the log density of Gaussian classes with one covariance:
 A token counts as 1 / sqrt(its word's count) in those, or a few common words would set them all.
 
 Classes of word types cannot tell apart the uses of one word, such as the past tense and the
-participle. The third iteration therefore halves each class along its main axis. From then on y runs
-over the halves, and `groups` merges those into as many classes as the start had.
+participle. The third iteration therefore halves each class along its main axis. For two iterations
+y runs over the halves, and `groups` merges those into as many classes as the start had. The fifth
+goes on from the merged classes, and takes its anchors from them.
 
 Chunks are encoded and summed one by one, and the sums added as integers, alike on any ranks.
 """
@@ -47,7 +48,7 @@ from aiparse_hpc.structures.viterbi import log_scores, viterbi
 # The factors of the Gaussians' log density, which is overconfident, and of the log transitions.
 _DENSITY_WEIGHT, _CHAIN_WEIGHT = 0.25, 1.0
 # The log density's factor when halves are merged. It counts all tokens, and so must be far smaller.
-_MERGING_WEIGHT = 0.005
+_MERGING_WEIGHT = 0.003
 # A class that the start never gave a word begins so far behind, in nats.
 _ANCHOR = 4.0
 # Sums are added in steps of one over this.
@@ -56,8 +57,9 @@ _UNITS = float(1 << 16)
 _CHUNKS_AT_ONCE = 4
 # Added to the covariance's diagonal, as a share of its mean, for texts with few tokens.
 _RIDGE = 1e-3
-# The classes are halved after so many iterations, along axes from so many power iterations.
-_WHOLE_ITERATIONS, _POWER_ITERATIONS = 2, 10
+# The classes are halved after so many iterations, and merged after so many.
+_HALVED_AFTER, _MERGED_AFTER = 2, 4
+_POWER_ITERATIONS = 10
 _OWN = ("vector_weights", "class_biases", "transitions", "start", "anchors", "groups", "bigrams")
 
 
@@ -99,7 +101,7 @@ class ContextualCrf(Inducer):
         counts, classes = label_counts(self.task.start), self.task.classes
         self._emissions = counts / np.maximum(counts.sum(0), 1)
         return transition_arrays(transitions_of(self.task.start)) | {
-            "anchors": np.log1p(counts / counts.sum(1, keepdims=True) * float(np.exp(_ANCHOR))),
+            "anchors": _anchors(counts),
             "vector_weights": np.zeros((self._encode.width, classes), np.float32),
             "class_biases": np.zeros(classes, np.float32),
         }
@@ -179,9 +181,13 @@ class ContextualCrf(Inducer):
 
     def improve(self) -> Record:
         (labels, score), own = self._labelled(), self._own
-        if self._done >= _WHOLE_ITERATIONS and "groups" not in own:
+        is_merging = self._done >= _MERGED_AFTER and "groups" in own
+        if self._done == _HALVED_AFTER:
             labels, own = self._halved(labels), own | {"anchors": own["anchors"].repeat(2, 1)}
-        count, moments = own["anchors"].shape[1], self._moments
+        elif is_merging:
+            labels, own = [_grouped(own, halves) for halves in labels], {}
+        count = self.task.classes if is_merging else own["anchors"].shape[1]
+        moments = self._moments
         weights = (self._weights[chunk["form"].ids] for chunk in self._chunks())
         sums = self._class_sums(labels, count, weights)
         plain = self._class_sums(labels, count, repeat(1))
@@ -190,6 +196,7 @@ class ContextualCrf(Inducer):
             lambda: (
                 self._counted(counted, plain[:, :-1])
                 | _discriminants(moments, sums, self._dimensions)
+                | ({"anchors": _anchors(label_counts(counted))} if is_merging else {})
             )
         )
         self._done += 1
@@ -223,6 +230,10 @@ class ContextualCrf(Inducer):
         self._emissions = model.get("emissions", self._emissions)
         self._own = self.world.broadcast({name: model[name] for name in _OWN if name in model})
         self._done = int(self.world.broadcast(state.get("iterations")))
+
+
+def _anchors(counts: np.ndarray) -> np.ndarray:
+    return np.log1p(counts / counts.sum(1, keepdims=True) * float(np.exp(_ANCHOR)))
 
 
 def _with_ones(vectors: np.ndarray) -> np.ndarray:
