@@ -13,7 +13,7 @@ from pathlib import Path
 from harness import JOBS, data, history, main, measure, metrics, train
 from induction import ON_EWT, accuracy
 from scaling import projected_seconds
-from treebanks import ENGLISH, official_scores, split, tokens_in, unpacked
+from treebanks import ENGLISH, official_scores, raw_text, split, tokens_in, unpacked
 
 # isort: split
 import torch
@@ -65,15 +65,8 @@ def english_parser(scratch):
 def english(scratch):
     yield "EWT dev from the words, UAS / LAS", english_parser(scratch)
     yield "Its parsing, file to file", parsing_speed(scratch, "english", copies=4)
-    gold = unpacked(scratch, ENGLISH, "dev")
-    lines = gold.read_text().splitlines()
-    text = " ".join(
-        line.removeprefix("# text = ") for line in lines if line.startswith("# text = ")
-    )
-    (scratch / "dev.txt").write_text(text)
-    measure(
-        "aiparse", "predict", scratch / "english", scratch / "dev.txt", "-o", scratch / "parsed"
-    )
+    gold, text = unpacked(scratch, ENGLISH, "dev"), raw_text(scratch, ENGLISH, "dev")
+    measure("aiparse", "predict", scratch / "english", text, "-o", scratch / "parsed")
     yield "The same from raw text, UAS / LAS", official_scores(gold, scratch / "parsed")
 
 

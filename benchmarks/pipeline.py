@@ -9,30 +9,14 @@ import re
 import statistics
 
 import harness
-from treebanks import ENGLISH, split, tokens_in, unpacked
+from treebanks import ENGLISH, raw_text, split, tokens_in, unpacked
 from udpipe_peer import udpipe_parse
 from udtools import udeval
 from udtools.validator import Validator
 
 OTHERS = ("tr_imst", "ug_udt", "la_circse", "zh_pud", "he_htb")
-# Where a treebank marks no paragraphs, they have so many sentences.
-PARAGRAPH = 8
 COPIES = 5  # Of the English training text, which makes a million words.
 FIRST_ORDER = ("order=1",)
-
-
-def raw_text(scratch, treebank, name, copies=1):
-    """The `# text` lines, joined into paragraphs."""
-    conllu, paragraphs = unpacked(scratch, treebank, name).read_text("utf-8"), []
-    is_marked = "# newpar" in conllu
-    for number, sentence in enumerate(conllu.strip().split("\n\n")):
-        opens = re.search("(?m)^# new(par|doc)", sentence) if is_marked else not number % PARAGRAPH
-        if opens or not paragraphs:
-            paragraphs.append([])
-        paragraphs[-1].append(re.search("(?m)^# text = (.*)", sentence)[1])
-    path = scratch / f"{treebank}-{name}-{copies}.txt"
-    path.write_text("".join(" ".join(own) + "\n\n" for own in paragraphs) * copies, "utf-8")
-    return path
 
 
 def parse(scratch, model, source, ranks=None):

@@ -1,11 +1,14 @@
 """The dependency treebanks, and their official scorer."""
 
 import gzip
+import re
 
 import harness
 from udtools import udeval
 
 ENGLISH = "en_ewt"
+# Where a treebank marks no paragraphs, they have so many sentences.
+PARAGRAPH = 8
 
 
 def split(treebank, name):
@@ -15,6 +18,20 @@ def split(treebank, name):
 def unpacked(scratch, treebank, name, copies=1):
     path = scratch / f"{treebank}-{name}-{copies}.conllu"
     path.write_bytes(gzip.decompress(split(treebank, name).read_bytes()) * copies)
+    return path
+
+
+def raw_text(scratch, treebank, name, copies=1):
+    """The `# text` lines, joined into paragraphs."""
+    conllu, paragraphs = unpacked(scratch, treebank, name).read_text("utf-8"), []
+    is_marked = "# newpar" in conllu
+    for number, sentence in enumerate(conllu.strip().split("\n\n")):
+        opens = re.search("(?m)^# new(par|doc)", sentence) if is_marked else not number % PARAGRAPH
+        if opens or not paragraphs:
+            paragraphs.append([])
+        paragraphs[-1].append(re.search("(?m)^# text = (.*)", sentence)[1])
+    path = scratch / f"{treebank}-{name}-{copies}.txt"
+    path.write_text("".join(" ".join(own) + "\n\n" for own in paragraphs) * copies, "utf-8")
     return path
 
 
