@@ -5,7 +5,7 @@ rows, as in ZeRO (Rajbhandari et al. 2020). In a step, a rank receives every ran
 its rows, updates its float32 weights, and sends them to all in the network's precision. It also
 keeps a running average of its weights, in which step t has a share of 1 / (1 + averaging (t - 1)).
 
-Everything stays on the network's device. Only what passes between ranks goes through the host.
+Everything stays on the network's device.
 """
 
 import math
@@ -21,6 +21,7 @@ from torch.optim.sgd import sgd
 
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.neural.devices import Placement, as_array
+from aiparse_hpc.neural.exchange import Exchange
 from aiparse_hpc.neural.settings import OptimiserSettings
 from aiparse_hpc.parallel.world import World
 
@@ -66,7 +67,7 @@ class ShardedOptimiser:
         for name, leaf in self.leaves.items():
             collect = partial(_collect, name, self._totals[name], self._filled)
             leaf.requires_grad_().register_post_accumulate_grad_hook(collect)
-        self._messages = torch.empty(shape if world.size > 1 else 0, dtype=dtype)
+        self._exchange = Exchange(world, self._weights)
         self._share = self._weights.chunk(world.size)[world.rank]
         self._summed = self._gradients.chunk(world.size)[world.rank].float().view(-1)
         moments = ["momentum", "squares"] if settings.type == "adam" else ["momentum"]
@@ -108,7 +109,7 @@ class ShardedOptimiser:
                 self._summed[block].mul_(limit / norm)
             self._update(block, number, self._scheduled(rate, number, epoch, progress))
         torch.set_flush_denormal(False)
-        self._publish()
+        self._exchange.publish(self._weights)
 
     def _scheduled(self, rate: float, number: int, epoch: int, progress: float) -> float:
         risen = number / (self._settings.warmup + 1)
@@ -122,17 +123,13 @@ class ShardedOptimiser:
         for name in self._totals.keys() - self._filled:
             self._totals[name].zero_()
         self._filled.clear()
-        world, received, counts, squares = self._world, self._gradients, self._counts, np.zeros(1)
-        if world.size > 1:
-            world.exchange(as_array(received), counts, as_array(self._messages), counts)
-            received = self._messages.to(received.device)
-        first, *others = received.view(world.size, -1)
+        (first, *others), squares = self._exchange.collect(self._gradients), np.zeros(1)
         for block, _ in self._blocks:
             total = self._summed[block].copy_(first[block])
             for other in others:
                 total += other[block]
             squares += total.dot(total).item()
-        return math.sqrt(world.concatenate(squares, np.ones_like(counts)).sum())
+        return math.sqrt(self._world.concatenate(squares, np.ones_like(self._counts)).sum())
 
     def _update(self, block: slice, number: int, rate: float) -> None:
         """PyTorch's optimiser classes would import its compiler, which takes over a second."""
@@ -150,15 +147,6 @@ class ShardedOptimiser:
         if settings.averaging:
             own["average"].lerp_(own["weights"], 1 / (1 + settings.averaging * (number - 1)))
         self._share.view(-1)[block].copy_(own["weights"])
-
-    def _publish(self) -> None:
-        """Give every rank this rank's weights. A tensor's copy onto itself costs nothing."""
-        world = self._world
-        if world.size > 1:
-            on_host = self._weights if self._weights.is_cpu else self._messages
-            on_host.chunk(world.size)[world.rank].copy_(self._share)
-            world.fill_in(as_array(on_host))
-            self._weights.copy_(on_host)
 
     def for_prediction(self) -> dict[str, Tensor]:
         """The weights that make the model, on every rank. They last until the next step."""
@@ -188,7 +176,7 @@ class ShardedOptimiser:
             rows = world.scatter([whole[rank * size :][:size] for rank in ranks])
             self._own[name][: len(rows)] = torch.from_numpy(rows)
         self._share.copy_(self._own["weights"])
-        self._publish()
+        self._exchange.publish(self._weights)
 
 
 def _collect(name: str, total: Tensor, filled: set[str], leaf: Tensor) -> None:

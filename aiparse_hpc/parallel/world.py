@@ -4,7 +4,7 @@ import contextlib
 import socket
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
 from typing import TypeVar
 
 import numpy as np
@@ -111,6 +111,17 @@ class World:
     def hosts(self) -> dict[str, int]:
         """How many ranks run on each host."""
         return dict(Counter(self.gather_everywhere(socket.gethostname())))
+
+    def by_node(self) -> tuple["World", "World"]:
+        """The ranks of this one's node, and those that have its place on every node.
+
+        Unless several nodes have equal runs of adjacent ranks, each rank counts as a node.
+        """
+        hosts = self.gather_everywhere(socket.gethostname())
+        runs = [len(list(run)) for _, run in groupby(hosts)]
+        if len(runs) == 1 or len(set(runs)) > 1:
+            return World(), self
+        return self.split(len(runs), adjacent=True), self.split(runs[0])
 
     def on_root(self, task: Callable[[], T], activity: str = "serial") -> T:
         """Run `task` on the root. Every rank gets its result, or raises its AiparseError."""

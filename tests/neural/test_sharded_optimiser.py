@@ -1,8 +1,11 @@
 """The optimiser of the neural models against its equations, in float64."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
+from support import run
 
 from aiparse_hpc.neural.devices import Placement
 from aiparse_hpc.neural.optimiser import ShardedOptimiser
@@ -11,6 +14,28 @@ from aiparse_hpc.parallel.world import World
 
 CPU = torch.device("cpu")
 PLAIN = Placement(CPU, torch.float32)
+# Takes a step for each layout of ranks on hosts, and prints the second rank's two teams.
+ON_NODES = """
+import socket, sys
+import numpy as np, torch
+from aiparse_hpc.neural.devices import Placement
+from aiparse_hpc.neural.optimiser import ShardedOptimiser
+from aiparse_hpc.neural.settings import OptimiserSettings
+from aiparse_hpc.parallel.current import current_world
+
+world, plain = current_world(), OptimiserSettings(type="sgd", rate=1, warmup=0, l2=0, clip=0)
+gradients = torch.from_numpy(np.random.default_rng(0).integers(-9, 9, (world.size, 9000)))
+for hosts in sys.argv[1:]:
+    socket.gethostname = lambda: hosts[world.rank]
+    placement = Placement(torch.device("cpu"), torch.bfloat16)
+    optimiser = ShardedOptimiser(world, plain, {"w": np.zeros(9000)}, placement)
+    optimiser.leaves["w"].backward(gradients[world.rank].bfloat16())
+    optimiser.step(1, epoch=0)
+    assert torch.equal(optimiser.leaves["w"].long(), -gradients.sum(0))
+    teams = [team.gather_everywhere(world.rank) for team in world.by_node()]
+    if world.rank == 1:
+        print(*teams)
+"""
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -65,3 +90,8 @@ def test_the_linear_schedule_rises_and_falls_and_an_encoder_has_its_own_rate():
         rates.append(before - optimiser.leaves["w"].item())
     np.testing.assert_allclose(rates, np.interp(range(50), [0, 4, 50], [0, 1, 0]), atol=0.01)
     assert optimiser.leaves["encoder/w"].item() == pytest.approx(-0.1 * sum(rates), rel=1e-4)
+
+
+def test_a_step_is_the_same_however_the_ranks_lie_on_nodes():
+    teams = run(sys.executable, "-c", ON_NODES, "aabb", "aaaa", "abab", "aaab", ranks=4).stdout
+    assert teams.splitlines() == ["[0, 1] [1, 3]", *["[1] [0, 1, 2, 3]"] * 3]
