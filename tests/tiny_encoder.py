@@ -26,14 +26,14 @@ def write_tokeniser(folder, words):
     return pieces
 
 
-def write_encoder(folder, text, kind="roberta", positions=34):
+def write_encoder(folder, text, kind="roberta", positions=34, width=WIDTH):
     """The words of `text` are pieces."""
     pieces = write_tokeniser(folder, sorted(set(text.lower().split())))
     config = {
         "model_type": kind,
         "vocab_size": len(pieces),
-        "hidden_size": WIDTH,
-        "intermediate_size": 2 * WIDTH,
+        "hidden_size": width,
+        "intermediate_size": 2 * width,
         "num_hidden_layers": LAYERS,
         "num_attention_heads": 2,
         "hidden_act": "gelu",
@@ -44,17 +44,17 @@ def write_encoder(folder, text, kind="roberta", positions=34):
     (folder / "config.json").write_text(json.dumps(config))
     random, weights = np.random.default_rng(0), {}
     for name, rows in (("word", len(pieces)), ("position", positions), ("token_type", 1)):
-        table = random.normal(0, 1 if name == "word" else 0.3, (rows, WIDTH))
+        table = random.normal(0, 1 if name == "word" else 0.3, (rows, width))
         weights[f"embeddings.{name}_embeddings.weight"] = table.astype(np.float16)
-    parts = {f"attention.self.{name}": (WIDTH, WIDTH) for name in ("query", "key", "value")} | {
-        "attention.output.dense": (WIDTH, WIDTH),
-        "attention.output.LayerNorm": (WIDTH,),
-        "intermediate.dense": (2 * WIDTH, WIDTH),
-        "output.dense": (WIDTH, 2 * WIDTH),
-        "output.LayerNorm": (WIDTH,),
+    parts = {f"attention.self.{name}": (width, width) for name in ("query", "key", "value")} | {
+        "attention.output.dense": (width, width),
+        "attention.output.LayerNorm": (width,),
+        "intermediate.dense": (2 * width, width),
+        "output.dense": (width, 2 * width),
+        "output.LayerNorm": (width,),
     }
     shapes = {f"encoder.layer.{n}.{k}": shape for n in range(LAYERS) for k, shape in parts.items()}
-    for name, shape in (shapes | {"embeddings.LayerNorm": (WIDTH,)}).items():
+    for name, shape in (shapes | {"embeddings.LayerNorm": (width,)}).items():
         weights[f"{name}.weight"] = random.normal("Norm" in name, 0.1, shape)
         weights[f"{name}.bias"] = random.normal(0, 0.1, shape[0])
     named = {f"{kind}.{name}": array.astype(np.float32) for name, array in weights.items()}

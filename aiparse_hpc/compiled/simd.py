@@ -8,7 +8,8 @@ them lane by lane. This computes `y[row] += a * x[row]`:
 
 The operations compile to LLVM's portable vectors, in a fixed order, so results repeat exactly on
 one kind of CPU. Arrays are C-contiguous matrices whose rows are padded (see `aligned`), and indices
-are never checked. They hold float32, or bfloat16, the upper half of a float32, as uint16.
+are never checked. They hold float32, or bfloat16, the upper half of a float32, as uint16. `load`
+also converts from int32, and `store` rounds to int8.
 
 Each operation is a Numba intrinsic. It is called with the types of its arguments, and returns its
 signature and a function that writes its instructions, or None if it does not take those types.
@@ -28,10 +29,12 @@ from aiparse_hpc.compiled.width import vector_width
 
 WIDTH = vector_width()
 HAS_BFLOAT16 = WIDTH == 16 and "+avx512bf16" in cpu_features()
+HAS_BYTE_PRODUCTS = WIDTH == 16 and "+avx512vnni" in cpu_features()
 
 FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _HALVES = ir.VectorType(ir.IntType(16), WIDTH)
+_BYTES = ir.VectorType(ir.IntType(8), WIDTH)
 # A float32 stores its exponent, plus a bias, above the bits of its fraction.
 _FRACTION_BITS, _EXPONENT_BIAS = 23, 127
 
@@ -91,10 +94,12 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
         builder = call.builder
         if array.dtype == types.float32:
             return builder.load(_cell(call, FLOATS), align=4)
+        if array.dtype == types.int32:
+            return builder.sitofp(builder.load(_cell(call, INTEGERS), align=4), FLOATS)
         halves = builder.zext(builder.load(_cell(call, _HALVES), align=2), INTEGERS)
         return builder.bitcast(builder.shl(halves, _integers(16)), FLOATS)
 
-    if _is_matrix(array, types.float32, types.uint16):
+    if _is_matrix(array, types.float32, types.uint16, types.int32):
         return _REGISTER(array, types.intp, types.intp), emit(write)
 
 
@@ -108,9 +113,11 @@ def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
             # Adding half of the last bit that is kept rounds to the nearest bfloat16.
             bits = builder.add(builder.bitcast(value, INTEGERS), _integers(1 << 15))
             value = builder.trunc(builder.lshr(bits, _integers(16)), _HALVES)
+        elif array.dtype == types.int8:
+            value = builder.trunc(builder.fptosi(_lanewise(call, "rint", value), INTEGERS), _BYTES)
         builder.store(value, _cell(call, value.type), align=array.dtype.bitwidth // 8)
 
-    if _is_matrix(array, types.float32, types.uint16):
+    if _is_matrix(array, types.float32, types.uint16, types.int8):
         return types.void(array, types.intp, types.intp, _REGISTER), emit(write)
 
 

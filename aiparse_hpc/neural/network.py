@@ -95,6 +95,8 @@ class Network:
             self.encoder = BiLstm(settings.network, model)
         self.provides = tuple(layer for head in heads for layer in head.provides)
         self._weights = placed_weights(model, self.placement)
+        if self._weights and settings.precision == "auto":
+            self.encoder.quantise(self._weights)
         self._latest: tuple[list[Any], _Encoded] = [None], []
 
     def __call__(self, corpus: Corpus) -> Corpus:

@@ -14,13 +14,13 @@ from aiparse_hpc.compiled.jit import inlined, inner
 from aiparse_hpc.compiled.simd import WIDTH, dot, element, load, splat, store
 
 # The sums of one block take 16 registers.
-BLOCK_ROWS, _PANEL_COLUMNS = 4, 4 * WIDTH
+BLOCK_ROWS, PANEL_COLUMNS = 4, 4 * WIDTH
 
 
 def as_panels(matrix: np.ndarray) -> np.ndarray:
     """The panels of a matrix or a transposed view, one below the other and padded with zeros."""
     depth, width = len(matrix) * matrix.itemsize // 4, matrix.shape[1]
-    panels = aligned_zeros((-(-width // _PANEL_COLUMNS) * depth, _PANEL_COLUMNS), np.uint32)
+    panels = aligned_zeros((-(-width // PANEL_COLUMNS) * depth, PANEL_COLUMNS), np.uint32)
     if matrix.flags.f_contiguous:
         _copy_lanes(matrix.T.view(np.uint32).T, panels)
     elif matrix.itemsize == 4:
@@ -35,8 +35,8 @@ def _copy_lanes(lanes: np.ndarray, panels: np.ndarray) -> None:
     """Copy a matrix of 32-bit lanes into panels. NumPy takes twice as long."""
     for row in range(len(panels)):
         panel, k = divmod(row, len(lanes))
-        source, target = lanes[k, panel * _PANEL_COLUMNS :], panels[row]
-        for column in range(min(_PANEL_COLUMNS, len(source))):
+        source, target = lanes[k, panel * PANEL_COLUMNS :], panels[row]
+        for column in range(min(PANEL_COLUMNS, len(source))):
             target[column] = source[column]
 
 
@@ -45,9 +45,9 @@ def _copy_pairs(matrix: np.ndarray, panels: np.ndarray) -> None:
     """Copy a matrix of bfloat16 into panels, joining each two of its rows into one of lanes."""
     for row in range(len(panels)):
         panel, k = divmod(row, len(matrix) // 2)
-        first, target = panel * _PANEL_COLUMNS, panels[row]
+        first, target = panel * PANEL_COLUMNS, panels[row]
         low, high = matrix[2 * k, first:], matrix[2 * k + 1, first:]
-        for column in range(min(_PANEL_COLUMNS, len(low))):
+        for column in range(min(PANEL_COLUMNS, len(low))):
             target[column] = low[column] | high[column] << 16
 
 
@@ -65,18 +65,18 @@ def multiply(
             a = b = c = d = (zero, zero, zero, zero)
             for k in range(depth):
                 weights = load_four(panels, panel * depth + k, 0, WIDTH)
-                a = _add_products(left, element(lanes, row, k), weights, a)
-                b = _add_products(left, element(lanes, row + 1, k), weights, b)
-                c = _add_products(left, element(lanes, row + 2, k), weights, c)
-                d = _add_products(left, element(lanes, row + 3, k), weights, d)
-            store_four(out, row, panel * _PANEL_COLUMNS, WIDTH, a)
-            store_four(out, row + 1, panel * _PANEL_COLUMNS, WIDTH, b)
-            store_four(out, row + 2, panel * _PANEL_COLUMNS, WIDTH, c)
-            store_four(out, row + 3, panel * _PANEL_COLUMNS, WIDTH, d)
+                a = add_products(left, element(lanes, row, k), weights, a)
+                b = add_products(left, element(lanes, row + 1, k), weights, b)
+                c = add_products(left, element(lanes, row + 2, k), weights, c)
+                d = add_products(left, element(lanes, row + 3, k), weights, d)
+            store_four(out, row, panel * PANEL_COLUMNS, WIDTH, a)
+            store_four(out, row + 1, panel * PANEL_COLUMNS, WIDTH, b)
+            store_four(out, row + 2, panel * PANEL_COLUMNS, WIDTH, c)
+            store_four(out, row + 3, panel * PANEL_COLUMNS, WIDTH, d)
 
 
 @inlined
-def _add_products(like: np.ndarray, value: Any, weights: Any, sums: Any) -> Any:
+def add_products(like: np.ndarray, value: Any, weights: Any, sums: Any) -> Any:
     """Add `value * weights` to `sums`, for four registers, in the precision of the array `like`."""
     return (
         dot(like, value, weights[0], sums[0]),

@@ -16,11 +16,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aiparse_hpc.neural.batches import length_groups, padded_rows, places_in
-from aiparse_hpc.neural.devices import on_device_of
+from aiparse_hpc.neural.batches import padded_rows
 from aiparse_hpc.neural.dropout import Dropout
+from aiparse_hpc.neural.encoders.attention import attention_within
 from aiparse_hpc.neural.encoders.hub import weight_files
 from aiparse_hpc.neural.encoders.pieces import Windows
+from aiparse_hpc.neural.encoders.quantised import QuantisedLinear
 from aiparse_hpc.neural.layers import Weights, linear, take_rows
 
 Config = dict[str, Any]
@@ -101,10 +102,8 @@ class Bert:
         dropout: Dropout,
     ) -> list[Tensor]:
         """The `wanted` rows after each of these layers. Layer 0 is the embeddings."""
-        groups = list(length_groups(windows.lengths))
-        slots = on_device_of(embedded, np.hstack([group.items.ravel() for group in groups]))
-        masks = [on_device_of(embedded, group.is_real[:, None, None]) for group in groups]
-        places, rows = places_in(groups), padded_rows(np.arange(len(embedded)))
+        attend = attention_within(windows.lengths, self._heads, embedded)
+        rows = padded_rows(np.arange(len(embedded)))
         dropout = dropout.in_order(windows.owners[rows], windows.positions[rows])
         positions = take_rows(weights["encoder/position_embeddings"], windows.positions)
         x = self._norm(weights, "encoder/embedding_norm", take_rows(embedded + positions, rows))
@@ -113,29 +112,34 @@ class Bert:
             if layer in layers:
                 found.append(take_rows(x, wanted))
             name = f"encoder/{layer}"
-            read = self._attend(
-                linear(weights, f"{name}/attention", x).index_select(0, slots), masks
-            )
+            read = attend(self._linear(weights, f"{name}/attention", x))
             if layer + 1 == max(layers):
-                rows, x = wanted, take_rows(x, wanted)
+                x, read = take_rows(x, wanted), take_rows(read, wanted)
                 dropout = dropout.of_rows(wanted)
-            mixed = linear(weights, f"{name}/mixing", take_rows(read, places[rows]))
+            mixed = self._linear(weights, f"{name}/mixing", read)
             x = self._norm(weights, f"{name}/mixing_norm", x + dropout.units("encoder", mixed))
-            inner = functional.gelu(linear(weights, f"{name}/inner", x))
-            outer = dropout.units("encoder", linear(weights, f"{name}/outer", inner))
+            inner = functional.gelu(self._linear(weights, f"{name}/inner", x))
+            outer = dropout.units("encoder", self._linear(weights, f"{name}/outer", inner))
             x = self._norm(weights, f"{name}/outer_norm", x + outer)
         return [*found, x if max(layers) else take_rows(x, wanted)]
 
-    def _attend(self, stacked: Tensor, masks: list[Tensor]) -> Tensor:
-        """`stacked` has the query, key and value of each slot of the groups' rectangles."""
-        results = []
-        for part, mask in zip(stacked.split([m.numel() for m in masks]), masks, strict=True):
-            by_head = part.view(len(mask), mask.shape[-1], 3, self._heads, -1)
-            queries, keys, values = (one.transpose(1, 2) for one in by_head.unbind(2))
-            read = functional.scaled_dot_product_attention(queries, keys, values, mask)
-            results.append(read.transpose(1, 2).reshape(-1, self.width))
-        return torch.cat(results)
+    def _linear(self, weights: Weights, name: str, x: Tensor) -> Tensor:
+        return linear(weights, name, x)
 
     def _norm(self, weights: Weights, name: str, x: Tensor) -> Tensor:
         scale, shift = weights[f"{name}/weights"], weights[f"{name}/bias"]
         return functional.layer_norm(x, [self.width], scale, shift, self._epsilon)
+
+
+class QuantisedBert(Bert):
+    """For prediction. Its first pass, in floating point, shows each layer its typical input."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self._layers: dict[str, QuantisedLinear] = {}
+
+    def _linear(self, weights: Weights, name: str, x: Tensor) -> Tensor:
+        if name in self._layers:
+            return self._layers[name](x)
+        self._layers[name] = QuantisedLinear(weights[f"{name}/weights"], weights[f"{name}/bias"], x)
+        return linear(weights, name, x)

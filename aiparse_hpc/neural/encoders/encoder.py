@@ -71,6 +71,9 @@ class Encoder(ABC, Generic[Text]):
         """Whether training leaves this array of weights as it is."""
         return False
 
+    def quantise(self, weights: Weights) -> None:
+        """From now on only predict, with these weights, and in 8-bit integers if that is faster."""
+
     @abstractmethod
     def __call__(
         self, weights: Weights, text: Text, batch: Batch, dropout: Dropout

@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.corpus import Corpus, offsets_of
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.neural.batches import padded_rows
 from aiparse_hpc.neural.devices import Placement
-from aiparse_hpc.neural.dropout import Dropout
-from aiparse_hpc.neural.encoders.bert import Bert, is_bert
+from aiparse_hpc.neural.dropout import NO_DROPOUT, Dropout
+from aiparse_hpc.neural.encoders.bert import Bert, QuantisedBert, is_bert
 from aiparse_hpc.neural.encoders.encoder import Batch, Encoder, WordVectors
 from aiparse_hpc.neural.encoders.library import LibraryModel
 from aiparse_hpc.neural.encoders.pieces import Pieces, Tokeniser, Windows
+from aiparse_hpc.neural.encoders.quantised import gains_from_bytes
 from aiparse_hpc.neural.layers import Weights
 
 # Attention costs the square of a window's length, and a parser gains nothing from more.
@@ -26,6 +27,8 @@ _LONGEST_WINDOW = 512
 _RESERVED_POSITIONS = 2
 # The pieces of one pass. A GPU needs more of them to be busy.
 _CPU_PASS, _GPU_PASS = 1500, 12_000
+# The lengths of the made-up sentences that show a quantised encoder its typical inputs.
+_TYPICAL = np.full(14, 16)
 _LAYER_NUMBER = re.compile(r"(?:^encoder/|(?:layers?|blocks?|\bh)\.)([0-9]+)[/.]")
 
 
@@ -35,7 +38,7 @@ class Pretrained(Encoder[Pieces]):
     batches_per_step, tokens_per_pause = 1, 4000
 
     def __init__(self, model: Arrays, placement: Placement, frozen: float = 0) -> None:
-        config = json.loads(model["encoder/config"].tobytes())
+        self._config = config = json.loads(model["encoder/config"].tobytes())
         self.pads = not is_bert(config)
         self._transformer = LibraryModel(config, placement.device) if self.pads else Bert(config)
         self.layers, self.width = self._transformer.layers, self._transformer.width
@@ -58,6 +61,17 @@ class Pretrained(Encoder[Pieces]):
         if found := _LAYER_NUMBER.search(name):
             return int(found[1]) < self._frozen
         return name.startswith("encoder/") and ("embed" in name or "pooler" in name)
+
+    def quantise(self, weights: Weights) -> None:
+        """Random pieces stand for the text, so that no result depends on what was read first."""
+        sizes = [self.width, self._config.get("intermediate_size", 0)]
+        if self.pads or self._placement.device.type != "cpu" or not gains_from_bytes(sizes):
+            return
+        self._transformer, places = QuantisedBert(self._config), np.arange(_TYPICAL.sum())
+        numbers = np.random.default_rng(0).integers(len(self._table), size=len(places))
+        text = Pieces(places, np.append(places, len(places)), numbers, 0 * places)
+        corpus = Corpus(offsets_of(_TYPICAL), {})
+        self(weights, text, Batch.of(corpus, np.arange(len(corpus))), NO_DROPOUT)
 
     def states(
         self,
