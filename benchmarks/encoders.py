@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import JOBS, data, history, main, measure, metrics, train
 from induction import ON_EWT, accuracy
-from scaling import projected_seconds
+from scaling import RANKS_PER_NODE, projected_seconds
 from treebanks import ENGLISH, official_scores, raw_text, split, tokens_in, unpacked
 
 # isort: split
@@ -34,7 +34,9 @@ DEVICE = os.environ.get("AIPARSE_DEVICE", "cpu")
 SENTENCES = 200 if DEVICE == "cpu" else 4000
 WHOLE = ("encoder.kept=1", "encoder.frozen=0")
 # The updates that a projection times, after one that it does not.
-UPDATES = 2
+UPDATES = 10
+# What a rank sends through shared memory, as the `metrics.json` of a run on 2 ranks shows it.
+SHARED_BYTES_PER_SECOND = 4.3e9
 # `memory` takes every so-manyth line of the raw text, in blocks of this size.
 STRIDES, BLOCK_TOKENS = (40, 4), 100_000
 
@@ -177,6 +179,11 @@ class FirstOfMany(World):
         super().__init__()
         self.size, self.bytes_sent, self.messages = size, 0, 0
 
+    def by_node(self):
+        self.node = FirstOfMany(min(self.size, RANKS_PER_NODE))
+        self.across = FirstOfMany(self.size // self.node.size)
+        return self.node, self.across
+
     def fill_in(self, rows):
         self.bytes_sent += rows.nbytes - rows.nbytes // self.size
         self.messages += self.size - 1
@@ -193,18 +200,20 @@ def projected_speed(size, batch):
     world, read = FirstOfMany(size), recipe.read()
     stage = recipe.stages()[-1].build(world, read, {})
     stage.step()
-    world.bytes_sent, world.messages, start = 0, 0, time.process_time()
+    for team in (world.node, world.across):
+        team.bytes_sent = team.messages = 0
+    start = time.process_time()
     for _ in range(UPDATES):
         stage.step()
-    rank = {"compute_cpu_seconds": time.process_time() - start} | vars(world)
-    rank |= {"serial_cpu_seconds": 0, "checkpoint_cpu_seconds": 0}
-    return UPDATES * batch / projected_seconds([rank] * size)
+    seconds = time.process_time() - start + world.node.bytes_sent / SHARED_BYTES_PER_SECOND
+    rank = {"compute_cpu_seconds": seconds, "serial_cpu_seconds": 0, "checkpoint_cpu_seconds": 0}
+    return UPDATES * batch / projected_seconds([rank | vars(world.across)] * size)
 
 
 def projection(scratch):
     """32 real ranks would need about 48 GB. One rank has the run file's batches of 800 tokens."""
     alone = projected_speed(1, 800)
-    for size, batch in ((8, 800), (32, 800), (32, 4000)):
+    for size, batch in ((8, 800), (32, 800), (32, 4000), (32, 8000)):
         speed = projected_speed(size, batch)
         figures = f"{speed:,.0f} against {alone:,.0f} words/s: {speed / alone:.1f}x"
         yield f"Projected on {size} cores, in batches of {batch}", figures

@@ -102,7 +102,8 @@ class NeuralSettings(RunSettings):
     in turn. `aiparse predict` uses the CPU unless it is given this key."""
     precision: Precision = "auto"
     """The type of the matrix products. `auto` is `bfloat16` on a device that has instructions for
-    it. The optimiser and the stored weights are always float32."""
+    it, and for a pretrained encoder's predictions 8-bit integers on a CPU that has those. The
+    optimiser and the stored weights are always float32."""
     encoder: EncoderSettings = Field(default_factory=EncoderSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     dropout: DropoutSettings = Field(default_factory=DropoutSettings)

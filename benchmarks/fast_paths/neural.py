@@ -1,4 +1,4 @@
-"""The LSTM, the optimiser and matrix products in float32, and the CoNLL scanner.
+"""The LSTM, attention, the optimiser and matrix products, and the CoNLL scanner.
 
 Sizes are those of the defaults. Run it from the folder above: `python -m fast_paths.neural`.
 """
@@ -12,11 +12,15 @@ import harness
 import numpy as np
 import torch
 from numba import float32, njit
+from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
 from aiparse_hpc.corpus.corpus import Column
 from aiparse_hpc.corpus.formats.fields import Fields
+from aiparse_hpc.neural.batches import padded_rows
 from aiparse_hpc.neural.devices import choose_placement
+from aiparse_hpc.neural.encoders.attention import attention_within, library_attention
+from aiparse_hpc.neural.encoders.quantised import QuantisedLinear
 from aiparse_hpc.neural.lstm import Packing, packed_bilstm
 from aiparse_hpc.neural.optimiser import ShardedOptimiser
 from aiparse_hpc.neural.settings import OptimiserSettings
@@ -37,10 +41,16 @@ def compare_layers(name: str, lengths: np.ndarray, units: int, inputs: int) -> l
         (lambda: library(PackedSequence(x[: lengths.sum()], sizes))[0].data, library.parameters()),
     )
 
-    def learn(layer: Callable[[], torch.Tensor], leaves: list[torch.Tensor]) -> None:
-        outputs = layer()
-        torch.autograd.grad(outputs, leaves, torch.ones_like(outputs))
+    return compare_uses(name, x, layers)
 
+
+def learn(layer: Callable[[], torch.Tensor], leaves: list[torch.Tensor]) -> None:
+    outputs = layer()
+    torch.autograd.grad(outputs, leaves, torch.ones_like(outputs))
+
+
+def compare_uses(name: str, x: torch.Tensor, layers) -> list[harness.Row]:
+    """`layers` are ours and the library's, each with its weights."""
     training = [partial(learn, layer, [x, *leaves]) for layer, leaves in layers]
     parsing = [torch.no_grad()(layer) for layer, _ in layers]
     return [
@@ -55,6 +65,19 @@ def lstm(_: Path) -> Iterator[harness.Row]:
         lengths = RANDOM.gamma(2, 8, tokens // 16).astype(int) + 1
         yield from compare_layers(f"LSTM over {tokens:,} tokens", lengths, 192, 384)
     yield from compare_layers("LSTM over 500 spellings", RANDOM.integers(1, 12, 500), 32, 32)
+
+
+def encoder(_: Path) -> Iterator[harness.Row]:
+    """The parts of one layer of roberta-base, in the precision that suits this CPU."""
+    dtype, lengths = choose_placement("cpu", "auto").dtype, RANDOM.gamma(2, 11, 48).astype(int) + 3
+    rows = len(padded_rows(np.arange(lengths.sum())))
+    stacked, x = (torch.randn(rows, width).to(dtype) for width in (3 * 768, 768))
+    ways = (within(lengths, 12, x) for within in (attention_within, library_attention))
+    layers = [(partial(attend, stacked.requires_grad_()), []) for attend in ways]
+    yield from compare_uses("Attention", stacked, layers)
+    weights = torch.randn(3072, 768).to(dtype), torch.randn(3072).to(dtype)
+    products = partial(QuantisedLinear(*weights, x), x), partial(functional.linear, x, *weights)
+    yield harness.compare("A product in 8 bits", *products)
 
 
 @njit(error_model="numpy")
@@ -117,4 +140,6 @@ def scanner(_: Path) -> Iterator[harness.Row]:
 
 
 if __name__ == "__main__":
-    harness.main(lstm=lstm, optimiser=optimiser, products=products, scanner=scanner)
+    harness.main(
+        lstm=lstm, encoder=encoder, optimiser=optimiser, products=products, scanner=scanner
+    )

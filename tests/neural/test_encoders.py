@@ -10,6 +10,7 @@ import transformers
 from tiny_encoder import WIDTH, write_encoder, write_tokeniser
 from tokenizers import Tokenizer
 
+from aiparse_hpc.compiled.simd import HAS_BYTE_PRODUCTS
 from aiparse_hpc.corpus.corpus import Corpus
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.neural.devices import choose_placement, placed_weights
@@ -101,6 +102,24 @@ def test_dropout_is_the_same_however_a_batch_is_divided(folder):
     torch.testing.assert_close(whole, torch.cat([part(0), part(1, 2)]), atol=1e-4, rtol=0)
     kept = whole != 0
     assert not torch.allclose(whole[kept] * 0.9, encoded(model, corpus, range(3))[kept], atol=0.1)
+
+
+@pytest.mark.skipif(not HAS_BYTE_PRODUCTS, reason="this CPU lacks AVX-512 VNNI")
+def test_a_quantised_encoder_is_near_the_exact_one_whatever_it_read_before(tmp_path):
+    model = read_encoder(str(write_encoder(tmp_path, PIECES, width=256)))
+    corpus, weights = Corpus.of(form=SENTENCES), placed_weights(model, PLAIN)
+
+    def last_sentence(*before):
+        encoder = Pretrained(model, PLAIN)
+        encoder.quantise(weights)
+        for sentences in (*before, [2]):
+            batch = Batch.of(corpus, np.array(sentences))
+            words = encoder(weights, encoder.read(corpus), batch, NO_DROPOUT)
+        return words.in_order(words.values)
+
+    found, exact = last_sentence(), encoded(model, corpus, [2])
+    assert 1e-3 < (found - exact).norm() / exact.norm() < 0.06
+    assert torch.equal(found, last_sentence([0, 1]))
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@
 
 Each row of the weights and each row of the input has a scale of its own, so a word's result does
 not depend on the other words of the pass. A few units of a transformer are far larger than the
-rest, and would leave those few levels. So the inputs are centred, and part of each one's spread
-moves into its weights (Xiao et al. 2023).
+rest, and would leave those few levels. So the inputs are centred, and the square root of each
+one's spread moves into its weights (Xiao et al. 2023).
 """
 
 import numpy as np
@@ -27,8 +27,6 @@ _LEVELS = 127
 _TINY = 1e-20
 # In a narrower layer, rounding the input costs what the product saves.
 _NARROWEST = 256
-_MOVED = 0.5
-_FLOOR = 1.0
 
 
 def gains_from_bytes(widths: list[int]) -> bool:
@@ -41,7 +39,7 @@ class QuantisedLinear:
     def __init__(self, weights: Tensor, bias: Tensor, typical: Tensor) -> None:
         variances, means = torch.var_mean(typical.float(), 0)
         # A unit that was silent in those rows need not stay so.
-        spreads = (variances + _FLOOR * variances.mean() + _TINY) ** (_MOVED / 2)
+        spreads = (variances + variances.mean() + _TINY) ** 0.25
         self._inputs = torch.stack([1 / spreads, -means / spreads]).numpy()
         self._weights, scales = _rounded(weights, torch.stack([spreads, 0 * spreads]).numpy())
         self._outputs = torch.stack([scales, bias + weights.float() @ means]).numpy()
