@@ -17,7 +17,8 @@ import numpy as np
 from harness import JOBS, ROOT, data, main, measure, metrics, train
 from scaling import outside_mpi, projected_seconds
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.shares.reading import read_share
 from aiparse_hpc.corpus.shares.share import TextShare
 from aiparse_hpc.models.induction.em.baum_welch import BaumWelch

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.errors import SentenceError
 
 MISSING = "_"
@@ -30,12 +31,6 @@ LONGEST_UNCUT, PIECE_WORDS = 100_000, 1000
 def strings(values: Iterable[str]) -> np.ndarray:
     """Strings as an array. NumPy's own unicode type would pad each to the longest."""
     return np.fromiter(values, dtype=object)
-
-
-def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
 
 
 @dataclass(frozen=True)
@@ -176,19 +171,21 @@ class Corpus:
         columns = {name: column.first(offsets[-1]) for name, column in self.columns.items()}
         return Corpus(offsets, columns, None if self.heads is None else self.heads[: offsets[-1]])
 
-    def select(self, kept: np.ndarray) -> "Corpus":
-        """The sentences that a mask keeps, as if the others had never been read."""
-        if kept.all():
+    def select(self, kept: np.ndarray | Sequence[int]) -> "Corpus":
+        """The sentences of a mask or of rising numbers, as if the others had never been read."""
+        kept = np.asarray(kept)
+        numbers = np.flatnonzero(kept) if kept.dtype == bool else kept.astype(np.int64)
+        if len(numbers) == len(self):
             return self
-        tokens = np.repeat(kept, self.lengths)
+        tokens, lengths = spans(self.offsets, numbers)
         columns = {name: column_of(c.values, c.ids[tokens]) for name, c in self.columns.items()}
         heads = None if self.heads is None else self.heads[tokens]
-        lines, layers = self.other_lines, {name: v[kept] for name, v in self.sentences.items()}
-        if len(lines.places):
-            owners = np.minimum(lines.places // 2, self.tokens - 1)
-            places = lines.places - 2 * np.cumsum(~tokens)[owners]
-            lines = OtherLines(places[tokens[owners]], lines.texts[tokens[owners]])
-        return Corpus(offsets_of(self.lengths[kept]), columns, heads, lines, layers)
+        lines, layers = self.other_lines, {name: v[numbers] for name, v in self.sentences.items()}
+        owners = np.minimum(lines.places // 2, self.tokens - 1)
+        own = np.isin(owners, tokens)
+        dropped = owners[own] - np.searchsorted(tokens, owners[own])
+        lines = OtherLines(lines.places[own] - 2 * dropped, lines.texts[own])
+        return Corpus(offsets_of(lengths), columns, heads, lines, layers)
 
     def too_long(self, limit: int | None) -> list[tuple[int, str]]:
         """Each sentence past the limit, and a message about it."""

@@ -1,8 +1,14 @@
 """Lists of unequal length in one flat array: list i is items `offsets[i]` to `offsets[i + 1]`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import offsets_of
+
+def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
 
 
 def spans(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

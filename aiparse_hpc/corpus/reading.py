@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.corpus.formats.conll import ConllBlock
 from aiparse_hpc.corpus.formats.detection import File, open_file
 from aiparse_hpc.corpus.formats.lines import BLOCK_CHARACTERS, Parsed, Whole, name_of
@@ -15,6 +15,7 @@ from aiparse_hpc.corpus.formats.marked import without_markers
 from aiparse_hpc.corpus.formats.tables import table_blocks
 from aiparse_hpc.corpus.formats.text import TextBlock, text_blocks
 from aiparse_hpc.corpus.formats.writing import write
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.errors import InputError, SentenceError, refuse
 
 SentenceBlock = ConllBlock | TextBlock

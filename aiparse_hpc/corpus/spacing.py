@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, offsets_of, strings
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, strings
+from aiparse_hpc.corpus.ragged import offsets_of
 
 NO_SPACE = "SpaceAfter=No"
 _ESCAPES = {" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n", "|": r"\p", "\\": r"\\"}

@@ -8,16 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import (
-    MISSING,
-    Column,
-    Corpus,
-    OtherLines,
-    column_of,
-    offsets_of,
-    strings,
-)
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, OtherLines, column_of, strings
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.errors import SentenceError
 
 T = TypeVar("T")

@@ -9,7 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, column_of, offsets_of, strings
+from aiparse_hpc.corpus.corpus import Column, Corpus, column_of, strings
+from aiparse_hpc.corpus.ragged import offsets_of
 
 EMPTY_ELEMENT = "-NONE-"
 TOP_LABELS = ("", "ROOT", "TOP", "S1", "VROOT")

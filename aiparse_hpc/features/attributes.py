@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner
-from aiparse_hpc.corpus.corpus import Column, offsets_of, strings
+from aiparse_hpc.corpus.corpus import Column, strings
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.features import spelling
 from aiparse_hpc.features.notation import parse_term
 from aiparse_hpc.features.settings import FeatureSettings

@@ -62,7 +62,7 @@ class View:
         if not 1 <= self.sentence <= len(corpus):
             place = self.source or "the run's data"
             raise InputError(f"{place} has no sentence {self.sentence}; they count from 1")
-        return corpus.select(np.arange(len(corpus)) == self.sentence - 1)
+        return corpus.select([self.sentence - 1])
 
 
 @dataclass(frozen=True)

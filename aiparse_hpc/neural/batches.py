@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.corpus.ragged import offsets_of
 
 # PyTorch compiles a matrix product for each shape that it meets, so row counts are rounded up.
 _ROW_MULTIPLE = 16

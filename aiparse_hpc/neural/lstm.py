@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from aiparse_hpc.compiled.aligned import padded
-from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.neural import recurrence
 from aiparse_hpc.neural.batches import padded_rows
 from aiparse_hpc.neural.devices import as_array

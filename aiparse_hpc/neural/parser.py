@@ -71,7 +71,7 @@ class NeuralParser(ArcScorer):
         return self._network(corpus)
 
     def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
-        alone = corpus.select(np.arange(len(corpus)) == sentence)
+        alone = corpus.select([sentence])
         return next(self._head.arc_scores(self._network, alone, quickly=False))
 
     def all_arc_scores(self, corpus: Corpus) -> Iterator[np.ndarray]:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from aiparse_hpc.corpus.corpus import Corpus, offsets_of
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.errors import AiparseError, InputError
 from aiparse_hpc.interfaces.part import Treebanks
@@ -131,7 +131,7 @@ class NeuralStage(Stage):
         rounds = math.ceil(dev.tokens / (world.size * encoder.tokens_per_pause))
         bounds = balanced_bounds(dev.lengths, rounds * world.size)
         for start, stop in list(pairwise(bounds))[world.rank :: world.size]:
-            part = dev.select(np.isin(np.arange(len(dev)), np.arange(start, stop)))
+            part = dev.select(np.arange(start, stop))
             tokens = slice(dev.offsets[start], dev.offsets[stop])
             own = vectors and replace(vectors, rows=vectors.rows[tokens])
             parts.append((part, encoder.read(part, own)) if len(part) else None)

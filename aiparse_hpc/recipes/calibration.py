@@ -15,7 +15,8 @@ from itertools import compress
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import NO_HEAD, offsets_of
+from aiparse_hpc.corpus.corpus import NO_HEAD
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.structures.all_trees.marginals import arc_marginals
 

@@ -10,10 +10,11 @@ from typing import Any, ClassVar, Literal, Self, TypeVar, cast
 
 from pydantic import Field, field_validator, model_validator
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import Column, Corpus
 from aiparse_hpc.corpus.held_out import hold_out
 from aiparse_hpc.corpus.normal_forms import canonical
 from aiparse_hpc.corpus.profile import InputCheck, profile_of, profile_of_words, require_words
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.reading import Reading, Source, read_source
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.features.atoms import sources_for

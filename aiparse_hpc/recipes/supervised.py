@@ -198,7 +198,7 @@ class SupervisedRecipe(Recipe[S]):
         gold = data["data.test"]
         pipeline = TrainedModel(self, world.broadcast(trained)).pipeline.unchecked()
         words = gold if isinstance(gold, Corpus) else gold.corpus
-        mine = words.select(np.isin(np.arange(len(words)), my_sentences(world, words.lengths)))
+        mine = words.select(my_sentences(world, words.lengths))
         try:
             parts = world.gather(world.on_each(lambda: len(mine) and pipeline(mine)))
         except InputError as error:  # The model must be stored all the same.

@@ -9,8 +9,8 @@ from typing import cast
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, column_of, offsets_of, strings
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.corpus import Column, Corpus, strings
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.interfaces.annotator import Pipeline
 from aiparse_hpc.interfaces.blocks import Blocks
 from aiparse_hpc.interfaces.stage import Arrays, Record, Stage
@@ -67,7 +67,7 @@ class TeachingStage(Stage):
         lengths = np.diff(offsets[: stop + 1])
         numbers = self._done + np.arange(len(lengths))
         shares = np.split(numbers, balanced_bounds(lengths, ranks)[1:-1])
-        return [_sentences_of(self._raw, share) for share in shares]
+        return [self._raw.select(share) for share in shares]
 
     def model(self) -> Arrays:
         if not self._parsed:
@@ -95,14 +95,6 @@ def _parsed(model: Arrays, raw: Corpus) -> Corpus:
     return Corpus(raw.offsets[: model["sentences"] + 1], columns, model["head"])
 
 
-def _sentences_of(corpus: Corpus, numbers: np.ndarray) -> Corpus:
-    """Unlike `Corpus.select`, this takes no time or memory for the tokens that are left out."""
-    tokens, lengths = spans(corpus.offsets, numbers)
-    columns = {name: column_of(c.values, c.ids[tokens]) for name, c in corpus.columns.items()}
-    heads = None if corpus.heads is None else corpus.heads[tokens].astype(np.int32)
-    return Corpus(offsets_of(lengths), columns, heads)
-
-
 def taught_blocks(
     world: World, train: Corpus, raw: Corpus | None, model: Arrays, weight: float, tokens: int
 ) -> Blocks:
@@ -119,7 +111,9 @@ class _TaughtText:
     def __init__(self, train: Corpus, raw: Corpus, model: Arrays, weight: float, most: int) -> None:
         parsed, self._names = _parsed(model, raw).with_columns(form=raw["form"]), [*train.columns]
         shared = [name for name in train.columns if name in parsed.columns and train.filled(name)]
-        self._parts = [replace(c, columns={n: c[n] for n in shared}) for c in (train, parsed)]
+        self._parts = [
+            Corpus(c.offsets, {n: c[n] for n in shared}, c.heads) for c in (train, parsed)
+        ]
         self._weights = weight * train.sentences.get("weight", np.ones(len(train)))
         count = -(-(train.tokens + raw.tokens) // most)
         self._owners = [_dealt(len(part), count) for part in self._parts]
@@ -133,7 +127,7 @@ class _TaughtText:
 
     def block(self, number: int) -> Corpus:
         gold, taught = (np.flatnonzero(owners == self._filled[number]) for owners in self._owners)
-        joined = Corpus.join([*map(_sentences_of, self._parts, (gold, taught))])
+        joined = Corpus.join([*map(Corpus.select, self._parts, (gold, taught))])
         blanks = dict.fromkeys(self._names, Column.blank(joined.tokens))
         weights = np.append(self._weights[gold], np.ones(len(taught)))
         layers = {"weight": weights * (self._visits / weights.sum())}

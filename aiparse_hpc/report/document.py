@@ -110,7 +110,7 @@ class Sentence:
 
     def conllu(self) -> str:
         corpus = self.document.corpus
-        return Document(corpus.select(np.arange(len(corpus)) == self.index)).conllu()
+        return Document(corpus.select([self.index])).conllu()
 
     def __len__(self) -> int:
         return len(self.words)

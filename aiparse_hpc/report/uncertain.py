@@ -45,7 +45,7 @@ def least_certain(
                 raise InputError(f"{block.where(lines[error.sentence])}: {error}") from None
             bar = kept[-1].certainty if len(kept) == count else np.inf
             for sentence, certainty in _lowest(corpus, probs, count, by, bar):
-                alone = corpus.select(np.arange(len(corpus)) == sentence)
+                alone = corpus.select([sentence])
                 own = np.nan_to_num(probs[slice(*corpus.offsets[sentence : sentence + 2])], nan=1)
                 where = block.where(lines[sentence])
                 kept.append(Doubt(certainty, seen + sentence + 1, where, alone, own))

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.scoring.segmentation import Segmentation
 

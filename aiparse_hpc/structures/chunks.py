@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.jit import inner, jit
-from aiparse_hpc.corpus.corpus import offsets_of
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.corpus.shares.share import CHUNK_TOKENS, TextShare
 
 # The matrix product of one step keeps this many rows of its result in registers.

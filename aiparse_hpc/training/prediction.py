@@ -20,13 +20,14 @@ from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import SENTENCE_LAYERS, Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import SENTENCE_LAYERS, Corpus
 from aiparse_hpc.corpus.formats.detection import File
 from aiparse_hpc.corpus.formats.lines import name_of
 from aiparse_hpc.corpus.formats.prose import open_prose
 from aiparse_hpc.corpus.formats.raw import Passage, SegmentedBlock, batches
 from aiparse_hpc.corpus.formats.text import TextBlock
 from aiparse_hpc.corpus.formats.writing import write
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.reading import Reading, SentenceBlock, read_blocks
 from aiparse_hpc.corpus.shares.spans import Span, is_large, spans_or_blocks
 from aiparse_hpc.corpus.shares.writing import write_at

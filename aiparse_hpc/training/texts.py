@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import NO_HEAD, Column, Corpus, OtherLines, offsets_of
+from aiparse_hpc.corpus.corpus import NO_HEAD, Column, Corpus, OtherLines
 from aiparse_hpc.corpus.formats.conll import COLUMNS
 from aiparse_hpc.corpus.formats.prose import is_text
 from aiparse_hpc.corpus.formats.raw import Passage, batches
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.tree_notes import RANK
 from aiparse_hpc.errors import InputError, SentenceError
 from aiparse_hpc.interfaces.annotator import Pipeline

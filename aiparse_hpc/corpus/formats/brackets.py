@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, column_of, offsets_of
+from aiparse_hpc.corpus.corpus import Column, column_of
 from aiparse_hpc.corpus.formats import bracket_leaves, bracket_syntax
 from aiparse_hpc.corpus.formats.lines import Block, read_lines
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.treebank import EMPTY_ELEMENT, TOP_LABELS, Treebank
 from aiparse_hpc.errors import InputError, attempt_all, refuse
 

@@ -9,16 +9,9 @@ from typing import ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import (
-    MISSING,
-    Column,
-    Corpus,
-    OtherLines,
-    column_of,
-    offsets_of,
-    strings,
-)
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, OtherLines, column_of, strings
 from aiparse_hpc.corpus.formats.lines import Parsed, Whole
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.spacing import NO_SPACE, Layout, escaped, misc_for
 from aiparse_hpc.errors import InputError
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of, strings
+from aiparse_hpc.corpus.corpus import Column, Corpus, strings
 from aiparse_hpc.corpus.formats.splitting import strings_at
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.shares.holding import Holding
 from aiparse_hpc.corpus.shares.origins import ORIGIN, origins_between
 from aiparse_hpc.corpus.shares.share import note_first, share_marks

@@ -12,7 +12,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.shares.checksums import joint_crc
 from aiparse_hpc.corpus.shares.origins import breaks_between, origins_between, origins_of
 from aiparse_hpc.parallel.sharding import even_bounds, join_shares

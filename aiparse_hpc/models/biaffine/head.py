@@ -17,7 +17,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus, column_of, offsets_of, strings
+from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus, column_of, strings
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.biaffine.settings import BiaffineSettings

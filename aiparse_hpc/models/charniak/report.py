@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.interfaces.plots.phrase_plot import phrase_drawing
 from aiparse_hpc.interfaces.report import Report, View
 from aiparse_hpc.interfaces.stage import Arrays

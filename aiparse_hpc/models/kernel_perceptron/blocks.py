@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.learning.epochs import epoch_length, epoch_visits, weights_of
 from aiparse_hpc.models.kernel_perceptron.decoding import batches
 

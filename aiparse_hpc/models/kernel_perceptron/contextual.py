@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from aiparse_hpc.corpus.corpus import Corpus, column_of, offsets_of
+from aiparse_hpc.corpus.corpus import Corpus, column_of
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.shares.share import runs_of_sentences
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.interfaces.stage import Arrays, Stage

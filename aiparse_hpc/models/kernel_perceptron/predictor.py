@@ -63,7 +63,7 @@ class KernelParser(ArcScorer):
 
     def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
         """[head, child], with the root at 0. What is no arc, column 0 and the diagonal, holds 0."""
-        (matrix,) = self.all_arc_scores(corpus.select(np.arange(len(corpus)) == sentence))
+        (matrix,) = self.all_arc_scores(corpus.select([sentence]))
         np.fill_diagonal(matrix, 0)
         return matrix
 

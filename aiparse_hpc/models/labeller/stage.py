@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aiparse_hpc.compiled.windows import whole_windows
-from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, offsets_of, strings
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, strings
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.features.atoms import encode
 from aiparse_hpc.features.hashed_corpus import HashedCorpus
 from aiparse_hpc.features.keys import SentenceSpace, space_for

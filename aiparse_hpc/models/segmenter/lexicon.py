@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import offsets_of
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.models.segmenter.choices import combined
 
 # The columns of an entry's counts: as a token; as a word of a multiword token; first and last in

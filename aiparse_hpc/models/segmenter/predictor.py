@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, offsets_of
+from aiparse_hpc.corpus.corpus import Column
 from aiparse_hpc.corpus.formats.raw import (
     Opening,
     Passage,
@@ -23,6 +23,7 @@ from aiparse_hpc.corpus.formats.raw import (
     slices,
 )
 from aiparse_hpc.corpus.normal_forms import normalised
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.spacing import REPLACEMENT
 from aiparse_hpc.interfaces.segmenting import Segmenter, SegmenterSettings
 from aiparse_hpc.learning.hashed_weights import UNIT

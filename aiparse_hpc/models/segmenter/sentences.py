@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.models.segmenter.choices import (
     Candidates,
     Neighbours,

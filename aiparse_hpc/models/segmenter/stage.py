@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import offsets_of, strings
+from aiparse_hpc.corpus.corpus import strings
 from aiparse_hpc.corpus.formats.raw import Passage
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.features.word_lists import words_in
 from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.segmenting import SegmenterSettings

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.corpus.ragged import offsets_of
 
 # What stands between two symbols. Of several characters, the one that is last here counts.
 NO_GAP, NO_BREAK, SPACE, LINE, PARAGRAPH = range(5)

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of, strings
+from aiparse_hpc.corpus.corpus import Column, Corpus, strings
 from aiparse_hpc.corpus.normal_forms import normalised
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.corpus.spacing import Layout, Surface, laid_out
 from aiparse_hpc.features.word_lists import as_lines, words_in
 from aiparse_hpc.interfaces.stage import Arrays

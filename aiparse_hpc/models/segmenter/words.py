@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import offsets_of
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.models.segmenter.choices import Candidates, combined
 from aiparse_hpc.models.segmenter.lexicon import Index, Lexicon
 from aiparse_hpc.models.segmenter.sentences import Tokens

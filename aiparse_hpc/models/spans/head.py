@@ -20,7 +20,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aiparse_hpc.corpus.corpus import Corpus, offsets_of, strings
+from aiparse_hpc.corpus.corpus import Corpus, strings
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.ragged import spans as items_of
 from aiparse_hpc.corpus.treebank import escape
 from aiparse_hpc.interfaces.stage import Arrays, Scores

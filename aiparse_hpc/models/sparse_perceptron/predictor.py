@@ -39,7 +39,7 @@ class SparseParser(ArcScorer):
         return replace(corpus, heads=self._parse(graph))
 
     def arc_scores(self, corpus: Corpus, sentence: int) -> np.ndarray:
-        return next(self.all_arc_scores(corpus.select(np.arange(len(corpus)) == sentence)))
+        return next(self.all_arc_scores(corpus.select([sentence])))
 
     def all_arc_scores(self, corpus: Corpus) -> Iterator[np.ndarray]:
         """No one arc decides a second-order part. Such a model gives what the whole tree gains if

@@ -154,7 +154,7 @@ class ParserStage(PerceptronStage):
         trees = replace(self._parser, table=table).parse(graph, mine, self._decoder)
         heads = join_shares(world, trees[:, HEAD].copy())
         parsed = replace(dev, heads=heads)
-        own = self._labeller(parsed.select(np.isin(np.arange(len(dev)), mine)))["deprel"]
+        own = self._labeller(parsed.select(mine))["deprel"]
         parsed = parsed.with_columns(deprel=Column.join(world.gather_everywhere(own)))
         scores = attachment_scores(dev, parsed)
         return {name: scores[name] for name in ("uas", "las")}

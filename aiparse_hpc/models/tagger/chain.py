@@ -16,9 +16,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from aiparse_hpc.compiled.windows import WINDOW, whole_windows
-from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, offsets_of, strings
+from aiparse_hpc.corpus.corpus import MISSING, Column, Corpus, column_of, strings
 from aiparse_hpc.corpus.profile import profile_of_words
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.errors import InputError
 from aiparse_hpc.features.attributes import Attributes, Templates
 from aiparse_hpc.features.notation import parse_template

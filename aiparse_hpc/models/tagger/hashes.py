@@ -11,8 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import offsets_of
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 
 _BASE = 0x9E3779B97F4A7C15
 _INVERSE = pow(_BASE, -1, 1 << 64)

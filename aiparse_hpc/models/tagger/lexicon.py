@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import MISSING, Column, offsets_of, strings
+from aiparse_hpc.corpus.corpus import MISSING, Column, strings
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.features import spelling
 from aiparse_hpc.features.lemmas import Edit, edit_between, lowered
 from aiparse_hpc.features.word_lists import as_lines, words_in

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import offsets_of, strings
+from aiparse_hpc.corpus.corpus import strings
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.features.notation import Term, parse_template
 from aiparse_hpc.interfaces.part import CLASS_COLUMNS
 from aiparse_hpc.interfaces.stage import Arrays

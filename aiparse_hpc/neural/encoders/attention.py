@@ -19,7 +19,7 @@ from torch.nn import functional
 
 from aiparse_hpc.compiled.jit import inner, jit
 from aiparse_hpc.compiled.simd import WIDTH, exp, fma, largest, load, maximum, splat, store, total
-from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.neural.batches import length_groups, padded_rows, places_in
 from aiparse_hpc.neural.devices import as_array, on_device_of
 from aiparse_hpc.neural.panels import PANEL_COLUMNS, add_products, load_four, store_four

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Tokenizer
 
-from aiparse_hpc.corpus.corpus import Column, offsets_of
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.corpus import Column
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.neural.encoders.encoder import Batch
 
 # Of a longer word, such as an address, the encoder reads so many pieces at each end.

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aiparse_hpc.corpus.corpus import Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.vectors.word_vectors import TokenVectors
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.neural.batches import padded_rows

@@ -7,8 +7,8 @@ from itertools import chain
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of, strings
-from aiparse_hpc.corpus.ragged import spans
+from aiparse_hpc.corpus.corpus import Column, Corpus, strings
+from aiparse_hpc.corpus.ragged import offsets_of, spans
 from aiparse_hpc.corpus.vectors.word_vectors import UNKNOWN, TokenVectors
 from aiparse_hpc.features.vocabulary import Vocabulary
 from aiparse_hpc.interfaces.stage import Arrays

@@ -6,7 +6,7 @@ counts. Contexts that were pruned are lost, but those told little more than thei
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.charniak.going_on.inventory import label_numbers
 from aiparse_hpc.models.charniak.grammar import trigram

@@ -20,7 +20,7 @@ import numpy as np
 
 from aiparse_hpc.compiled.casts import int32, int64
 from aiparse_hpc.compiled.jit import inlined, inner, jit
-from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.charniak.grammar.counts import default_weights
 from aiparse_hpc.models.charniak.grammar.inventory import Inventory

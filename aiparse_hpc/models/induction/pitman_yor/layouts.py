@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import Corpus
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.models.induction.pitman_yor.franchise import (
     CUSTOMERS,
     DISH,

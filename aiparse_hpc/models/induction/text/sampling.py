@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from aiparse_hpc.corpus.corpus import Column, Corpus, offsets_of
+from aiparse_hpc.corpus.corpus import Column, Corpus
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.corpus.shares.share import TextShare
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from aiparse_hpc.compiled.aligned import aligned_zeros
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.simd import WIDTH
-from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.models.kernel_perceptron.arcs.layout import ArcKernel, ArcLayout
 from aiparse_hpc.models.kernel_perceptron.arcs.norms import extend_sum, side_norm
 from aiparse_hpc.models.kernel_perceptron.arcs.tokens import TokenTable, dimensions_of

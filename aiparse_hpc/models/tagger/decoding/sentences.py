@@ -13,7 +13,7 @@ import numpy as np
 from aiparse_hpc.compiled.casts import uint64
 from aiparse_hpc.compiled.jit import inner
 from aiparse_hpc.compiled.windows import whole_windows
-from aiparse_hpc.corpus.corpus import offsets_of
+from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.models.tagger.decoding.features import happens, mixed
 from aiparse_hpc.models.tagger.decoding.lemmas import choose_casing, choose_lemma
 from aiparse_hpc.models.tagger.decoding.tags import (
