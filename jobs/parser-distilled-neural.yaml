@@ -3,7 +3,7 @@
 #   mpirun -np 2 aiparse-train jobs/parser-distilled-neural.yaml data.train=<a UD folder> \
 #     teacher=runs/parser-encoder data.raw=text.txt
 # The settings suit a few million words. With under a million, raise `epochs` to 15.
-model: dep2label
+model: biaffine
 data:
   train: ../data/UD_English-EWT
 tags: joint
