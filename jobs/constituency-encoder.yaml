@@ -5,3 +5,5 @@
 model: spans
 encoder:
   name: FacebookAI/roberta-base
+  kept: 0.8  # Ten of twelve layers.
+  frozen: 0.2  # Two of those ten.

@@ -7,6 +7,7 @@ data:
   train: ../data/UD_English-EWT
 encoder:
   name: FacebookAI/roberta-base
-  kept: 0.75  # Nine of twelve layers. The top ones serve the pretraining task more than syntax.
-  frozen: 0.25  # Two of those nine.
+  kept: 0.8  # Ten of twelve layers. The top ones serve the pretraining task more than syntax.
+  frozen: 0.2  # Two of those ten.
+  rate: 0.00015
 decoder: mst

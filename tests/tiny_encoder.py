@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 
 WIDTH, LAYERS = 32, 2
 LETTERS = "abcdefghijklmnopqrstuvwxyz.,_"
-MARKERS = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
+MARKERS = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]"]
 
 
 def write_tokeniser(folder, words):

@@ -88,7 +88,8 @@ class Network:
         if settings.encoder.name:
             from aiparse_hpc.neural.encoders.pretrained import Pretrained
 
-            self.encoder = Pretrained(model, self.placement, settings.encoder.frozen)
+            own = settings.encoder
+            self.encoder = Pretrained(model, self.placement, own.frozen, own.pooling)
         else:
             from aiparse_hpc.neural.encoders.bilstm import BiLstm
 

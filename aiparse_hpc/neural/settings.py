@@ -29,6 +29,8 @@ class EncoderSettings(EncoderChoice):
     """The share of the layers kept, from the bottom, that is not trained."""
     rate: float = Field(0.0001, gt=0)
     """Its own learning rate, which follows the optimiser's schedule."""
+    pooling: AnyCase[Literal["ends", "first"]] = "ends"
+    """A word's vector is the mean of its first and last pieces' (`ends`), or its first piece's."""
 
 
 class NetworkSettings(Section):
@@ -65,7 +67,9 @@ class DropoutSettings(Section):
     output: float = Field(0.25, ge=0, lt=1)
     """Dropout after the last layer."""
     encoder: float = Field(0.1, ge=0, lt=1)
-    """Dropout inside a pretrained encoder, for which only this and `output` count."""
+    """Dropout inside a pretrained encoder, for which only this, `masking` and `output` count."""
+    masking: float = Field(0.08, ge=0, lt=1)
+    """The chance that a pretrained encoder reads a training word as its mask, if it has one."""
 
 
 class OptimiserSettings(Section):
@@ -92,7 +96,7 @@ class OptimiserSettings(Section):
 
 class NeuralSettings(RunSettings):
     epochs: int | None = Field(30, ge=1)
-    """Passes over the training sentences. With a pretrained encoder, by default 4 to 30, by the
+    """Passes over the training sentences. With a pretrained encoder, by default 6 to 30, by the
     treebank's size."""
     batch: int | None = Field(None, ge=1, le=100_000)
     """Tokens per update, which the ranks share. By default 200 to 1,500, by the treebank's size,

@@ -31,7 +31,7 @@ from aiparse_hpc.parallel.world import World
 _BATCHES_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH, _MOST_PRETRAINED_BATCH = 130, 200, 1500, 800
 # By default a pretrained encoder takes the fewest epochs on a treebank of so many tokens. On a
 # smaller one they grow with the square root of the ratio.
-_FEWEST_EPOCHS, _MOST_EPOCHS, _LARGE_TREEBANK = 4, 30, 200_000
+_FEWEST_EPOCHS, _MOST_EPOCHS, _LARGE_TREEBANK = 6, 30, 200_000
 # At full rates, a few sentences would erase what the model of `init` knows. Below so many tokens
 # the rates fall in proportion, down to this share.
 _FULL_RATE_TOKENS, _LEAST_RATE_SHARE = 10_000, 0.3

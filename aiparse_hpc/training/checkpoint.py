@@ -20,7 +20,7 @@ from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.training.history import History
 
 FORMAT = "aiparse_hpc"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _CHUNK_BYTES = 1 << 20
 # From version 1.10 on, the format has checksums on its own structures.
 _VERSIONS = ("v110", "v110")
@@ -162,6 +162,9 @@ def _migrated(texts: Mapping[str, str], version: int) -> dict[str, Any]:
         data.setdefault("calibrate", False)
     if "tagger" in settings:
         settings["tagger"].setdefault("method", "chain")
+    is_fine_tuned = "frozen" in (encoder := settings.get("encoder") or {}) and encoder["name"]
+    if version < 5 and is_fine_tuned:
+        encoder["pooling"], settings["dropout"]["masking"] = "first", 0
     return {"settings": settings, "data": fingerprints}
 
 

@@ -77,6 +77,7 @@ class Loop:
         while not stage.finished:
             self._step(name, stage, last)
         self.display.end_stage()
+        saved.progress["seconds_into_step"] = 0.0  # A teacher's steps end in no record.
         self._step_began = self._paused = time.monotonic()
         if scores := self.recipe.scores(stage, self.data):
             saved.scores[name] = scores

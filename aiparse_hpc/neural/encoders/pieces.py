@@ -14,12 +14,14 @@ from aiparse_hpc.neural.encoders.encoder import Batch
 _WORD_END = 8
 # Pieces that only say that a word begins, in SentencePiece and in byte-level BPE.
 _BARE_MARKS = ("▁", "Ġ")
+# The piece that hid words in pretraining, in RoBERTa's spelling and in BERT's.
+_MASKS = ("<mask>", "[MASK]")
 
 
 class Pieces(NamedTuple):
     """Token t is the word `ids[t]`, and word w is `numbers[offsets[w] : offsets[w + 1]]`.
 
-    `leads[w]` is the place among those of the piece whose vector stands for the word.
+    `leads[w]` is the place among those of the first piece that is more than a mark.
     """
 
     ids: np.ndarray
@@ -56,6 +58,7 @@ class Tokeniser:
         self._opening, self._closing = example.ids[: plain[0]], example.ids[plain[-1] + 1 :]
         self._room = longest - len(self._opening) - len(self._closing)
         self._marks = set(map(library.token_to_id, _BARE_MARKS))
+        self._mask = next((n for n in map(library.token_to_id, _MASKS) if n is not None), None)
         self._blank = self._split("_") or [example.ids[plain[0]]]
 
     def _split(self, word: str) -> list[int]:
@@ -79,12 +82,17 @@ class Tokeniser:
         sizes = np.add.reduceat(np.diff(text.offsets)[text.ids], offsets[:-1])
         return sizes * (1 + (sizes > self._room)) + len(self._opening) + len(self._closing)
 
-    def windows(self, text: Pieces, batch: Batch) -> Windows:
-        """A long sentence's windows overlap by half. A piece is read where it is most central."""
+    def windows(self, text: Pieces, batch: Batch, masked: np.ndarray | None = None) -> Windows:
+        """A long sentence's windows overlap by half. A piece is read where it is most central.
+
+        `masked` says which of the batch's tokens are to be hidden.
+        """
         room, stride, opening = self._room, self._room // 2, len(self._opening)
         words = text.ids[batch.tokens]
         items, word_sizes = spans(text.offsets, words)
-        offsets = offsets_of(word_sizes)
+        offsets, pieces = offsets_of(word_sizes), text.numbers[items]
+        if masked is not None and self._mask is not None:
+            pieces[np.repeat(masked, word_sizes)] = self._mask
         bounds = offsets[offsets_of(batch.lengths)]
         sizes = np.diff(bounds)
         excess = np.maximum(sizes - room, 0)
@@ -98,7 +106,7 @@ class Tokeniser:
 
         windows, positions = _members(lengths)
         nearest = starts[windows] + np.clip(positions - opening, 0, filled[windows] - 1)
-        numbers = text.numbers[items[nearest]]
+        numbers = pieces[nearest]
         numbers[edges[:-1, None] + np.arange(opening)] = self._opening
         numbers[edges[1:, None] + np.arange(-len(self._closing), 0)] = self._closing
 

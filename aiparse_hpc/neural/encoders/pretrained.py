@@ -1,4 +1,4 @@
-"""A pretrained transformer as an encoder. A word's vector is that of its first piece."""
+"""A pretrained transformer as an encoder."""
 
 import json
 import re
@@ -20,7 +20,7 @@ from aiparse_hpc.neural.encoders.encoder import Batch, Encoder, WordVectors
 from aiparse_hpc.neural.encoders.library import LibraryModel
 from aiparse_hpc.neural.encoders.pieces import Pieces, Tokeniser, Windows
 from aiparse_hpc.neural.encoders.quantised import gains_from_bytes
-from aiparse_hpc.neural.layers import Weights
+from aiparse_hpc.neural.layers import Weights, take_rows
 
 # Attention costs the square of a window's length, and a parser gains nothing from more.
 _LONGEST_WINDOW = 512
@@ -38,12 +38,14 @@ class Pretrained(Encoder[Pieces]):
 
     batches_per_step, tokens_per_pause = 1, 4000
 
-    def __init__(self, model: Arrays, placement: Placement, frozen: float = 0) -> None:
+    def __init__(
+        self, model: Arrays, placement: Placement, frozen: float = 0, pooling: str = "first"
+    ) -> None:
         self._config = config = json.loads(model["encoder/config"].tobytes())
         self.pads = not is_bert(config)
         self._transformer = LibraryModel(config, placement.device) if self.pads else Bert(config)
         self.layers, self.width = self._transformer.layers, self._transformer.width
-        self._table, self._placement = model["encoder/pieces"], placement
+        self._table, self._placement, self._pooling = model["encoder/pieces"], placement, pooling
         positions = config.get("max_position_embeddings") or 2 * _LONGEST_WINDOW
         longest = min(positions - _RESERVED_POSITIONS, _LONGEST_WINDOW)
         self.tokeniser = Tokeniser(model["encoder/tokeniser"], longest)
@@ -89,7 +91,12 @@ class Pretrained(Encoder[Pieces]):
     def __call__(
         self, weights: Weights, text: Pieces, batch: Batch, dropout: Dropout
     ) -> WordVectors:
-        windows, rows = self.tokeniser.windows(text, batch), np.arange(len(batch.tokens))
-        (x,) = self.states(weights, windows, padded_rows(windows.leads), [self.layers], dropout)
+        rows = np.arange(len(batch.tokens))
+        masked = dropout.symbols("masking", np.ones_like(rows)) == 0
+        windows = self.tokeniser.windows(text, batch, masked)
+        lasts = windows.rows[windows.offsets[1:] - 1] if self._pooling == "ends" else windows.leads
+        wanted, places = np.unique([windows.leads, lasts], return_inverse=True)
+        (states,) = self.states(weights, windows, padded_rows(wanted), [self.layers], dropout)
+        first, last = (take_rows(states, padded_rows(own)) for own in places.reshape(2, -1))
         dropout = dropout.in_order(padded_rows(rows))
-        return WordVectors(dropout.units("output", x), rows, dropout)
+        return WordVectors(dropout.units("output", (first + last) / 2), rows, dropout)
