@@ -25,6 +25,8 @@ _EARLIER_DEFAULTS = {
     ("tagger", "method"): "chain",
     ("tagger", "epochs"): 8,
     ("crf", "theta_spread"): 1.0,
+    ("encoder", "pooling"): "first",
+    ("dropout", "masking"): 0,
 }
 
 

@@ -56,18 +56,23 @@ def their_states(folder, words, model=None):
     return torch.cat(states)[:, 1:-1], np.array(pieces.word_ids[1:-1])
 
 
-def encoded(model, corpus, sentences, dropout=NO_DROPOUT, weights=None):
-    encoder, batch = Pretrained(model, PLAIN), Batch.of(corpus, np.array(sentences))
+def encoded(model, corpus, sentences, dropout=NO_DROPOUT, weights=None, pooling="ends"):
+    encoder, batch = (
+        Pretrained(model, PLAIN, pooling=pooling),
+        Batch.of(corpus, np.array(sentences)),
+    )
     words = encoder(weights or placed_weights(model, PLAIN), encoder.read(corpus), batch, dropout)
     return words.in_order(words.values)
 
 
-def test_first_pieces_and_their_gradients_are_those_of_transformers(folder):
+@pytest.mark.parametrize(("pooling", "ends"), [("first", [0]), ("ends", [0, -1])])
+def test_words_and_their_gradients_are_those_of_transformers(folder, pooling, ends):
     model, theirs = read_encoder(str(folder)), transformers.AutoModel.from_pretrained(folder)
     weights = {name: w.requires_grad_() for name, w in placed_weights(model, PLAIN).items()}
-    found = encoded(model, Corpus.of(form=SENTENCES), range(3), weights=weights)
+    found = encoded(model, Corpus.of(form=SENTENCES), range(3), weights=weights, pooling=pooling)
     by_sentence = (their_states(folder, words, theirs) for words in SENTENCES)
-    expected = torch.cat([s[-1, np.unique(w, return_index=True)[1]] for s, w in by_sentence])
+    pieces = (s[-1, owners == word] for s, owners in by_sentence for word in np.unique(owners))
+    expected = torch.stack([own[ends].mean(0) for own in pieces])
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
     (found[:, 0].sum() + expected[:, 0].sum()).backward()
     names = "encoder/0/inner/weights", "encoder.layer.0.intermediate.dense.weight"
@@ -91,7 +96,8 @@ def test_frozen_vectors_are_means_over_pieces_and_layers(folder, layers):
 
 def test_dropout_is_the_same_however_a_batch_is_divided(folder):
     model, corpus = read_encoder(str(folder)), Corpus.of(form=SENTENCES)
-    noise = draw_noise({"encoder": 0.3, "output": 0.1}, WIDTH, np.random.default_rng(0), PLAIN)
+    rates = {"encoder": 0.3, "masking": 0.3, "output": 0.1}
+    noise = draw_noise(rates, WIDTH, np.random.default_rng(0), PLAIN)
 
     def part(*sentences):
         tokens = Batch.of(corpus, np.array(sentences)).tokens
@@ -110,7 +116,7 @@ def test_a_quantised_encoder_is_near_the_exact_one_whatever_it_read_before(tmp_p
     corpus, weights = Corpus.of(form=SENTENCES), placed_weights(model, PLAIN)
 
     def last_sentence(*before):
-        encoder = Pretrained(model, PLAIN)
+        encoder = Pretrained(model, PLAIN, pooling="ends")
         encoder.quantise(weights)
         for sentences in (*before, [2]):
             batch = Batch.of(corpus, np.array(sentences))
@@ -146,6 +152,15 @@ def test_each_piece_is_read_near_the_middle_of_a_window(roberta, longest):
             margin = (longest - 2) // 4 - 1
             assert before >= min(place, margin)
             assert len(run) - before > min(len(pieces) - 1 - place, margin)
+
+
+def test_every_piece_of_a_masked_word_is_hidden(roberta):
+    tokeniser = Tokeniser(read_encoder(str(roberta))["encoder/tokeniser"], 32)
+    corpus = Corpus.of(form=[["the", "mill", "still"]])
+    text, batch = tokeniser.read(corpus["form"]), Batch.of(corpus, np.arange(1))
+    numbers = tokeniser.windows(text, batch, np.array([False, True, False])).numbers
+    pieces = map(Tokenizer.from_file(str(roberta / "tokenizer.json")).id_to_token, numbers)
+    assert list(pieces) == ["[CLS]", "the", *["[MASK]"] * 4, "still", "[SEP]"]
 
 
 def test_words_without_a_piece_or_with_hundreds_get_vectors(roberta):
