@@ -1,4 +1,4 @@
-"""Models on pretrained encoders, and their students. All parts take about ten CPU-hours.
+"""Models on pretrained encoders, and their students. All parts take about five CPU-hours.
 
 AIPARSE_DEVICE=cuda runs `loop` on a GPU.
 """
@@ -53,9 +53,11 @@ def trained(scratch, name, *settings, treebank=ENGLISH, job=JOB):
     return f"{official_scores(gold, scratch / 'parsed')} in {cost.cpu_seconds / 60:.1f} CPU-minutes"
 
 
-def parsing_speed(scratch, name, copies):
+def parsing_speed(scratch, name, *settings, copies):
     source = unpacked(scratch, ENGLISH, "dev", copies)
-    cost = measure("aiparse", "predict", scratch / name, source, "-o", scratch / "parsed")
+    cost = measure(
+        "aiparse", "predict", scratch / name, source, *settings, "-o", scratch / "parsed"
+    )
     return f"{tokens_in(source) / cost.seconds:,.0f} words/s"
 
 
@@ -67,14 +69,19 @@ def english_parser(scratch):
 def english(scratch):
     yield "EWT dev from the words, UAS / LAS", english_parser(scratch)
     yield "Its parsing, file to file", parsing_speed(scratch, "english", copies=4)
+    yield "The same in bfloat16", parsing_speed(scratch, "english", "precision=bfloat16", copies=4)
     gold, text = unpacked(scratch, ENGLISH, "dev"), raw_text(scratch, ENGLISH, "dev")
     measure("aiparse", "predict", scratch / "english", text, "-o", scratch / "parsed")
     yield "The same from raw text, UAS / LAS", official_scores(gold, scratch / "parsed")
 
 
 def variants(scratch):
-    yield "With all twelve layers trained", trained(scratch, "variant", *WHOLE)
-    yield "With eight layers", trained(scratch, "variant", "encoder.kept=0.66")
+    plain = "encoder.pooling=first", "dropout.masking=0"
+    yield "With first pieces and no masking", trained(scratch, "variant", *plain)
+    short = *plain, "epochs=4", "encoder.rate=0.0001", "encoder.frozen=0.25"
+    for layers in (9, 12):
+        scores = trained(scratch, "variant", *short, f"encoder.kept={layers / 12}")
+        yield f"The same in four epochs, with {layers} layers", scores
     yield "With `model=dep2label`", trained(scratch, "variant", "model=dep2label", "decoder=auto")
 
 
