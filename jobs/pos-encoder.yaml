@@ -6,4 +6,4 @@ extends: pos-best.yaml
 model: latent-crf
 start: [clusters, feature-hmm]
 encoder: {name: FacebookAI/roberta-base}
-crf: {iterations: 5}
+crf: {iterations: 8}

@@ -13,7 +13,7 @@ A token counts as 1 / sqrt(its word's count) in those, or a few common words wou
 Classes of word types cannot tell apart the uses of one word, such as the past tense and the
 participle. The third iteration therefore halves each class along its main axis. For two iterations
 y runs over the halves, and `groups` merges those into as many classes as the start had. The fifth
-goes on from the merged classes, and takes its anchors from them.
+goes on from the merged classes, and takes its anchors from them. The next three do all that again.
 
 Chunks are encoded and summed one by one, and the sums added as integers, alike on any ranks.
 """
@@ -57,8 +57,8 @@ _UNITS = float(1 << 16)
 _CHUNKS_AT_ONCE = 4
 # Added to the covariance's diagonal, as a share of its mean, for texts with few tokens.
 _RIDGE = 1e-3
-# The classes are halved after so many iterations, and merged after so many.
-_HALVED_AFTER, _MERGED_AFTER = 2, 4
+# The classes are halved after so many iterations. A third time loses more than it gains.
+_HALVED_AFTER = (2, 5)
 _POWER_ITERATIONS = 10
 _OWN = ("vector_weights", "class_biases", "transitions", "start", "anchors", "groups", "bigrams")
 
@@ -181,11 +181,11 @@ class ContextualCrf(Inducer):
 
     def improve(self) -> Record:
         (labels, score), own = self._labelled(), self._own
-        is_merging = self._done >= _MERGED_AFTER and "groups" in own
-        if self._done == _HALVED_AFTER:
-            labels, own = self._halved(labels), own | {"anchors": own["anchors"].repeat(2, 1)}
-        elif is_merging:
+        is_merging = "groups" in own and self._done - 1 not in _HALVED_AFTER
+        if is_merging:
             labels, own = [_grouped(own, halves) for halves in labels], {}
+        elif self._done in _HALVED_AFTER:
+            labels, own = self._halved(labels), own | {"anchors": own["anchors"].repeat(2, 1)}
         count = self.task.classes if is_merging else own["anchors"].shape[1]
         moments = self._moments
         weights = (self._weights[chunk["form"].ids] for chunk in self._chunks())
