@@ -34,7 +34,7 @@ DEVICE = os.environ.get("AIPARSE_DEVICE", "cpu")
 SENTENCES = 200 if DEVICE == "cpu" else 4000
 WHOLE = ("encoder.kept=1", "encoder.frozen=0")
 # The updates that a projection times, after one that it does not.
-UPDATES = 10
+UPDATES = 6
 # What a rank sends through shared memory, as the `metrics.json` of a run on 2 ranks shows it.
 SHARED_BYTES_PER_SECOND = 4.3e9
 # `memory` takes every so-manyth line of the raw text, in blocks of this size.
@@ -82,6 +82,7 @@ def variants(scratch):
     for layers in (9, 12):
         scores = trained(scratch, "variant", *short, f"encoder.kept={layers / 12}")
         yield f"The same in four epochs, with {layers} layers", scores
+    yield "With `batch=4000`", trained(scratch, "variant", "batch=4000", "encoder.rate=0.00025")
     yield "With `model=dep2label`", trained(scratch, "variant", "model=dep2label", "decoder=auto")
 
 
@@ -218,10 +219,9 @@ def projected_speed(size, batch):
 
 
 def projection(scratch):
-    """32 real ranks would need about 48 GB. One rank has the run file's batches of 800 tokens."""
-    alone = projected_speed(1, 800)
+    """32 real ranks would need about 48 GB. The run file has batches of 800 tokens."""
     for size, batch in ((8, 800), (32, 800), (32, 4000), (32, 8000)):
-        speed = projected_speed(size, batch)
+        alone, speed = projected_speed(1, batch), projected_speed(size, batch)
         figures = f"{speed:,.0f} against {alone:,.0f} words/s: {speed / alone:.1f}x"
         yield f"Projected on {size} cores, in batches of {batch}", figures
 
