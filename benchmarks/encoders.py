@@ -31,7 +31,7 @@ XLM = "FacebookAI/xlm-roberta-base"
 ENCODERS = (ROBERTA, XLM, "google-bert/bert-base-cased", "answerdotai/ModernBERT-base")
 DEVICE = os.environ.get("AIPARSE_DEVICE", "cpu")
 # The training sentences of a run that only measures speed.
-SENTENCES = 200 if DEVICE == "cpu" else 4000
+SENTENCES = 600 if DEVICE == "cpu" else 4000
 WHOLE = ("encoder.kept=1", "encoder.frozen=0")
 # The updates that a projection times, after one that it does not.
 UPDATES = 6
