@@ -79,7 +79,10 @@ def test_ranks_stop_with_a_checkpoint_when_intels_launcher_is_killed(slurm):
     slurm.run("kill", Path("launcher").read_text().strip())
     finish(process)  # Its output stays open for as long as any rank lives.
     assert (metrics("run")["status"], metrics("run")["reason"]) == ("stopped", "launcher exit")
-    assert len(aiparse_hpc.load("run").history) == metrics("run")["work_done"]
+    saved = aiparse_hpc.load("run")
+    assert len(saved.history) == metrics("run")["stages"]["hmm"]["steps"]
+    # Pauses within steps count as work too, so this may exceed the steps.
+    assert saved.progress["work_done"] == metrics("run")["work_done"]
 
 
 def test_under_intel_mpi_a_signal_to_the_script_checkpoints_and_scancel_is_final(slurm):
