@@ -9,6 +9,7 @@ Everything stays on the network's device.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -32,7 +33,6 @@ _SECOND_BETA, _EPSILON = 0.98, 1e-8
 _ROW_LENGTH, _ALIGNMENT = 1024, 32
 # Under the linear schedule, the rate has risen by this share of the run at the latest.
 _LONGEST_WARMUP = 0.08
-_PRETRAINED = "encoder/"
 # On a CPU all of a step's work is done on so many weights at a time, while they are in the cache.
 _BLOCK = 1 << 17
 
@@ -40,8 +40,7 @@ _BLOCK = 1 << 17
 class ShardedOptimiser:
     """To update, call `backward` on a loss of the `leaves` for each part of the batch, then `step`.
 
-    Only the root's `initial` is read. A pretrained encoder's arrays must come first in it, and
-    learn at `encoder_rate`.
+    Only the root's `initial` is read. `rate_of` gives an array's highest learning rate by its name.
     """
 
     def __init__(
@@ -50,7 +49,7 @@ class ShardedOptimiser:
         settings: OptimiserSettings,
         initial: Arrays,
         placement: Placement,
-        encoder_rate: float = 0,
+        rate_of: Callable[[str], float],
     ) -> None:
         self._world, self._settings, self._placement = world, settings, placement
         self._shapes = world.broadcast({name: array.shape for name, array in initial.items()})
@@ -75,18 +74,22 @@ class ShardedOptimiser:
         # In float32 the rank's own weights are a view of the network's, which spares a copy.
         self._own = {"weights": self._share.float()}
         self._own |= {name: torch.zeros(self._share.shape, device=device) for name in others}
-        border = next(at for name, at in self._starts.items() if not name.startswith(_PRETRAINED))
-        size = self._share.numel()
-        border = min(max(border - world.rank * size, 0), size)
-        cuts = sorted({*range(0, size, _BLOCK if device.type == "cpu" else size), border, size})
-        self._blocks = [
-            (slice(start, stop), encoder_rate if start < border else settings.rate)
-            for start, stop in pairwise(cuts)
-        ]
+        self._blocks = self._blocks_by_rate(rate_of)
         rows = np.zeros((self._rows * world.is_root, _ROW_LENGTH), np.float32)
         for name, view in self._named(rows).items():
             view[...] = initial[name]
         self._scatter({name: rows for name in self._own if name not in moments})
+
+    def _blocks_by_rate(self, rate_of: Callable[[str], float]) -> list[tuple[slice, float]]:
+        """This rank's weights, in slices that have one rate each."""
+        size, rates = self._share.numel(), np.array([rate_of(name) for name in self._starts])
+        starts = np.array(list(self._starts.values())) - self._world.rank * size
+        borders = starts[1:][rates[1:] != rates[:-1]].clip(0, size).tolist()
+        cuts = sorted({*range(0, size, _BLOCK if self._share.is_cpu else size), *borders, size})
+        return [
+            (slice(start, stop), float(rates[starts.searchsorted(start, "right") - 1]))
+            for start, stop in pairwise(cuts)
+        ]
 
     def _named(self, rows: Rows) -> dict[str, Rows]:
         """Views of the network's arrays in a matrix of rows, or none if that is empty."""

@@ -29,6 +29,8 @@ class EncoderSettings(EncoderChoice):
     """The share of the layers kept, from the bottom, that is not trained."""
     rate: float = Field(0.0001, gt=0)
     """Its own learning rate, which follows the optimiser's schedule."""
+    layer_decay: float = Field(1, gt=0, le=1)
+    """The top layer has that rate, and each layer below it this share of the next one's."""
     pooling: AnyCase[Literal["ends", "first"]] = "ends"
     """A word's vector is the mean of its first and last pieces' (`ends`), or its first piece's."""
 
@@ -101,6 +103,8 @@ class NeuralSettings(RunSettings):
     batch: int | None = Field(None, ge=1, le=100_000)
     """Tokens per update, which the ranks share. By default 200 to 1,500, by the treebank's size,
     and at most 800 with a pretrained encoder."""
+    updates: int | None = Field(None, ge=1)
+    """Unless `batch` is set, an epoch has about this many updates, of 200 to 8,000 tokens each."""
     device: Device = "cpu"
     """Where the network runs: `cpu`, `cuda` or `cuda:N`. With `cuda`, a node's ranks take its GPUs
     in turn. `aiparse predict` uses the CPU unless it is given this key."""

@@ -23,18 +23,11 @@ from aiparse_hpc.neural.encoders.encoder import Batch
 from aiparse_hpc.neural.layers import InitialWeights
 from aiparse_hpc.neural.network import Lesson, Network
 from aiparse_hpc.neural.optimiser import ShardedOptimiser
+from aiparse_hpc.neural.pace import batch_tokens, epochs, share_of_rates
 from aiparse_hpc.neural.settings import NeuralSettings
 from aiparse_hpc.parallel.sharding import balanced_bounds
 from aiparse_hpc.parallel.world import World
 
-# By default an epoch has about so many batches, each of a number of tokens within these limits.
-_BATCHES_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH, _MOST_PRETRAINED_BATCH = 130, 200, 1500, 800
-# By default a pretrained encoder takes the fewest epochs on a treebank of so many tokens. On a
-# smaller one they grow with the square root of the ratio.
-_FEWEST_EPOCHS, _MOST_EPOCHS, _LARGE_TREEBANK = 6, 30, 200_000
-# At full rates, a few sentences would erase what the model of `init` knows. Below so many tokens
-# the rates fall in proportion, down to this share.
-_FULL_RATE_TOKENS, _LEAST_RATE_SHARE = 10_000, 0.3
 # Each use of chance has its own stream of random numbers.
 _INITIAL_WEIGHTS, _NOISE, _ORDER, _MASKS = range(4)
 
@@ -63,13 +56,8 @@ class NeuralStage(Stage):
         self._take(0, treebanks.train, vectors.get("data.train"))
         tokens = (treebanks.blocks or treebanks.train).tokens
         self._dev = self._dev_parts(treebanks.dev, vectors.get("data.dev")) if treebanks.dev else []
-        most = _MOST_PRETRAINED_BATCH if settings.encoder.name else _MOST_BATCH
-        suited = np.clip(tokens // _BATCHES_PER_EPOCH, _LEAST_BATCH, most)
-        self._batch_tokens = settings.batch or int(suited)
-        suited = round(_FEWEST_EPOCHS * math.sqrt(_LARGE_TREEBANK / tokens))
-        self._epochs = settings.epochs or int(np.clip(suited, _FEWEST_EPOCHS, _MOST_EPOCHS))
-        share = np.clip(tokens / _FULL_RATE_TOKENS, _LEAST_RATE_SHARE, 1)
-        self._set_up_weights(start, float(share) if treebanks.init else 1)
+        self._batch_tokens, self._epochs = batch_tokens(settings, tokens), epochs(settings, tokens)
+        self._set_up_weights(start, share_of_rates(tokens) if treebanks.init else 1)
         self._epoch = self._position = self._updates = self._best_epoch = 0
         self._loss, self._batches = 0.0, self._shuffled()
         # The batches and the tokens of the epoch's earlier blocks.
@@ -98,9 +86,15 @@ class NeuralStage(Stage):
 
         self._frozen_arrays = world.on_root(frozen_part)
         self._frozen = placed_weights(self._frozen_arrays, network.placement)
-        own = settings.optimiser.model_copy(update={"rate": rate_share * settings.optimiser.rate})
+
+        def rate_of(name: str) -> float:
+            if not name.startswith("encoder/"):
+                return rate_share * settings.optimiser.rate
+            decay = settings.encoder.layer_decay ** network.encoder.layers_above(name)
+            return rate_share * settings.encoder.rate * decay
+
         self._optimiser = ShardedOptimiser(
-            world, own, initial, network.placement, rate_share * settings.encoder.rate
+            world, settings.optimiser, initial, network.placement, rate_of
         )
         # A mask covers a layer's units, or all its recurrent weights.
         leaves = self._optimiser.leaves.items()

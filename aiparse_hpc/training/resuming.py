@@ -27,6 +27,8 @@ _EARLIER_DEFAULTS = {
     ("crf", "theta_spread"): 1.0,
     ("encoder", "pooling"): "first",
     ("dropout", "masking"): 0,
+    ("network", "distances"): False,
+    ("network", "valency"): 0,
 }
 
 

@@ -94,7 +94,10 @@ def optimiser(_: Path) -> Iterator[harness.Row]:
     """One kernel for the whole update, which is not used, against PyTorch's fused AdamW."""
     arrays = RANDOM.random((5, WEIGHTS), np.float32) / 1000
     placement = choose_placement("cpu", "float32")
-    library = ShardedOptimiser(World(), OptimiserSettings(), {"w": arrays[0]}, placement)
+    settings = OptimiserSettings()
+    library = ShardedOptimiser(
+        World(), settings, {"w": arrays[0]}, placement, lambda _: settings.rate
+    )
     gradient, buffer = torch.from_numpy(arrays[1].copy()), torch.from_numpy(arrays[1])
 
     def by_hand() -> None:

@@ -151,6 +151,20 @@ def test_the_heavier_of_two_treebanks_decides(sample, tmp_path):
         assert model.predict(["The farmer waits ."])[0]["deprel"][0] == expected
 
 
+def test_a_lower_layer_learns_at_a_share_of_the_rate(sample, data, tmp_path):
+    """Adam's first step moves a weight by the rate."""
+    encoder = write_encoder(tmp_path / "encoder", "the")
+    settings = [f"encoder.name={encoder}", "encoder.rate=0.01", "encoder.layer_decay=0.25"]
+    settings += ["optimiser.schedule=inverse", "optimiser.warmup=0", "optimiser.l2=0"]
+    # The biaffine parser's last layers start at zero, and would pass no gradient down.
+    train(tmp_path / "start", *HEADS["biaffine"], *data, *settings, "data.limit=20", "epochs=1")
+    before = aiparse_hpc.load(tmp_path / "start")
+    after = train(tmp_path / "run", f"init={before.path}", *data, "batch=9000", "epochs=1")
+    names = (f"weights/encoder/{layer}/inner/weights" for layer in (0, 1))
+    low, top = (abs(after[name] - before[name]).max() for name in names)
+    assert low / top == pytest.approx(0.25, rel=0.01)
+
+
 def test_frozen_layers_stay_and_a_finished_run_drops_its_optimiser(sample, data, tmp_path):
     encoder = write_encoder(tmp_path / "encoder", "the")
     settings = [*HEADS["biaffine"], *data, "data.limit=20", "epochs=1", "batch=50"]

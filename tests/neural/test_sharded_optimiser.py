@@ -23,12 +23,12 @@ from aiparse_hpc.neural.optimiser import ShardedOptimiser
 from aiparse_hpc.neural.settings import OptimiserSettings
 from aiparse_hpc.parallel.current import current_world
 
-world, plain = current_world(), OptimiserSettings(type="sgd", rate=1, warmup=0, l2=0, clip=0)
+world, plain = current_world(), OptimiserSettings(type="sgd", warmup=0, l2=0, clip=0)
 gradients = torch.from_numpy(np.random.default_rng(0).integers(-9, 9, (world.size, 9000)))
 for hosts in sys.argv[1:]:
     socket.gethostname = lambda: hosts[world.rank]
     placement = Placement(torch.device("cpu"), torch.bfloat16)
-    optimiser = ShardedOptimiser(world, plain, {"w": np.zeros(9000)}, placement)
+    optimiser = ShardedOptimiser(world, plain, {"w": np.zeros(9000)}, placement, {"w": 1}.get)
     optimiser.leaves["w"].backward(gradients[world.rank].bfloat16())
     optimiser.step(1, epoch=0)
     assert torch.equal(optimiser.leaves["w"].long(), -gradients.sum(0))
@@ -45,9 +45,10 @@ def test_steps_follow_the_equations(kind, beta, dtype, monkeypatch):
     random = np.random.default_rng(0)
     weights = random.normal(size=(50, 30))
     settings = OptimiserSettings(
-        type=kind, rate=0.03, decay=0.25, warmup=1, momentum=beta, l2=0.1, clip=300, averaging=1
+        type=kind, decay=0.25, warmup=1, momentum=beta, l2=0.1, clip=300, averaging=1
     )
-    optimiser = ShardedOptimiser(World(), settings, {"w": weights}, Placement(CPU, dtype))
+    placement = Placement(CPU, dtype)
+    optimiser = ShardedOptimiser(World(), settings, {"w": weights}, placement, {"w": 0.03}.get)
     momentum, squares, history = 0, 0, []
     for step in range(1, 6):
         # Small integers are exact in bfloat16. Only the later steps are clipped.
@@ -71,7 +72,8 @@ def test_steps_follow_the_equations(kind, beta, dtype, monkeypatch):
 
 
 def test_idle_moments_decay_to_zero_and_not_to_a_denormal():
-    optimiser = ShardedOptimiser(World(), OptimiserSettings(), {"w": np.ones(3)}, PLAIN)
+    initial = {"w": np.ones(3)}
+    optimiser = ShardedOptimiser(World(), OptimiserSettings(), initial, PLAIN, {"w": 0.003}.get)
     optimiser.leaves["w"].backward(torch.full((3,), 1e-35))
     for step in range(1, 100):
         optimiser.step(step, epoch=0)
@@ -79,17 +81,19 @@ def test_idle_moments_decay_to_zero_and_not_to_a_denormal():
     assert np.float32(1e-38) / np.float32(10) > 0
 
 
-def test_the_linear_schedule_rises_and_falls_and_an_encoder_has_its_own_rate():
-    settings = OptimiserSettings(type="sgd", rate=1, schedule="linear", momentum=0, l2=0, clip=0)
-    initial = {"encoder/w": np.zeros(1), "w": np.zeros(1)}
-    optimiser, rates = ShardedOptimiser(World(), settings, initial, PLAIN, encoder_rate=0.1), []
+def test_the_linear_schedule_rises_and_falls_and_each_array_has_its_own_rate():
+    settings = OptimiserSettings(type="sgd", schedule="linear", momentum=0, l2=0, clip=0)
+    highest = {"low": 0.1, "w": 1, "same": 1, "high": 3}
+    initial = {name: np.zeros(1) for name in highest}
+    optimiser, rates = ShardedOptimiser(World(), settings, initial, PLAIN, highest.get), []
     for step in range(50):
         before = optimiser.leaves["w"].item()
         sum(optimiser.leaves.values()).backward()
         optimiser.step(step + 1, epoch=0, progress=step / 50)
         rates.append(before - optimiser.leaves["w"].item())
     np.testing.assert_allclose(rates, np.interp(range(50), [0, 4, 50], [0, 1, 0]), atol=0.01)
-    assert optimiser.leaves["encoder/w"].item() == pytest.approx(-0.1 * sum(rates), rel=1e-4)
+    for name, rate in highest.items():
+        assert optimiser.leaves[name].item() == pytest.approx(-rate * sum(rates), rel=1e-4)
 
 
 def test_a_step_is_the_same_however_the_ranks_lie_on_nodes():

@@ -1,11 +1,12 @@
 """Biaffine attention (Dozat and Manning 2017): each word chooses its head by a softmax.
 
     a, a', r, r' = gelu(W x + b)             (a word as a dependent, and primed as a head)
-    score(h -> d) = a'_h . (U a_d + u)
+    score(h -> d) = a'_h . (U a_d + u) + (D a_d + v)[the band of h - d]
     relations of h -> d = V gelu(R [r_d, r'_h, r_d r'_h] + c) + e
 
 The root has a learnt vector in place of W x + b. The paper scores relations with a second biaffine
-form, which costs far more than this small network.
+form, which costs far more than this small network. It has no term for distance, which an encoder
+that knows only absolute positions is slow to learn.
 """
 
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays
 from aiparse_hpc.models.biaffine.settings import BiaffineSettings
+from aiparse_hpc.models.biaffine.valency import add_valency_weights, valency_loss
 from aiparse_hpc.neural.batches import Group, length_groups, padded_rows
 from aiparse_hpc.neural.devices import on_device_of
 from aiparse_hpc.neural.encoders.encoder import Batch, WordVectors
@@ -39,6 +41,9 @@ from aiparse_hpc.structures.projectivity import choose_decoder
 from aiparse_hpc.structures.relations import best_relations
 from aiparse_hpc.structures.spanning import best_tree
 
+# The least distance of each band, on either side of a word. Band 0 is for the root.
+_BANDS = np.array([1, 2, 3, 4, 5, 6, 7, 9, 12, 16, 22, 32, 48])
+
 
 def arc_lesson(treebanks: Treebanks, old: Arrays) -> Lesson:
     arrays, relations = describe_relations(treebanks, old)
@@ -48,6 +53,14 @@ def arc_lesson(treebanks: Treebanks, old: Arrays) -> Lesson:
     return Lesson(arrays | {"decoder": strings([decoder])}, {"relations": relations})
 
 
+def distance_bands(words: int) -> np.ndarray:
+    """[dependent, head] for a sentence; the root is head 0."""
+    gaps = np.arange(words + 1) - np.arange(1, words + 1)[:, None]
+    bands = np.searchsorted(_BANDS, abs(gaps), "right") + len(_BANDS) * (gaps < 0)
+    bands[:, 0] = 0
+    return bands
+
+
 class _Roles(NamedTuple):
     """A row for each token of the batch. The tables for heads have the root's row before those."""
 
@@ -55,12 +68,14 @@ class _Roles(NamedTuple):
     arc_head: Tensor
     relation_dependent: Tensor
     relation_head: Tensor
+    bands: Tensor | None  # D a + v.
 
 
 class BiaffineHead(TreeHead):
     def __init__(self, settings: BiaffineSettings, model: Arrays) -> None:
         self._model = model
         self._sizes = [settings.network.arc_size, settings.network.relation_size]
+        self._distances, self._valency = settings.network.distances, settings.network.valency
         self.decoder = model["decoder"][0] if settings.decoder == "auto" else settings.decoder
         self.several_roots = bool(model["several_roots"])
 
@@ -72,6 +87,10 @@ class BiaffineHead(TreeHead):
         weights.add_linear("pairs", 3 * relation, 2 * relation)
         classes = len(self._model["relations"])
         weights.add_linear("relations", 2 * relation, classes, rows="first", spread=0)
+        if self._distances:
+            weights.add_linear("distances", arc, 1 + 2 * len(_BANDS), spread=0)
+        if self._valency:
+            add_valency_weights(weights, width, classes)
 
     def _roles(self, weights: Weights, words: WordVectors) -> _Roles:
         both = functional.gelu(linear(weights, "roles", words.values))
@@ -82,11 +101,13 @@ class BiaffineHead(TreeHead):
         arc_head, relation_head = (
             torch.cat([root, words.in_order(heads)]).float().split(self._sizes, 1)
         )
+        bands = linear(weights, "distances", for_arcs) if self._distances else None
         return _Roles(
             arc_dependent=words.in_order(linear(weights, "arcs", for_arcs)).float(),
             arc_head=arc_head,
             relation_dependent=words.in_order(for_relations).float(),
             relation_head=relation_head,
+            bands=None if bands is None else words.in_order(bands).float(),
         )
 
     def _arcs(self, roles: _Roles, lengths: np.ndarray) -> Iterator[tuple[Group, Tensor]]:
@@ -100,7 +121,12 @@ class BiaffineHead(TreeHead):
             heads = take_rows(roles.arc_head, candidates.ravel()).view(count, longest + 1, -1)
             is_padding = np.arange(longest + 1) > lengths[group.sequences, None, None]
             is_barred = on_device_of(heads, is_padding | np.eye(longest, longest + 1, 1, bool))
-            yield group, (dependents @ heads.mT).masked_fill(is_barred, -torch.inf)
+            scores = dependents @ heads.mT
+            if roles.bands is not None:
+                by_band = take_rows(roles.bands, group.items.ravel()).view(count, longest, -1)
+                bands = on_device_of(heads, distance_bands(longest)).expand(count, -1, -1)
+                scores = scores + by_band.gather(2, bands)
+            yield group, scores.masked_fill(is_barred, -torch.inf)
 
     def _relations(
         self, weights: Weights, roles: _Roles, batch: Batch, heads: np.ndarray
@@ -115,8 +141,11 @@ class BiaffineHead(TreeHead):
 
     def loss(self, weights: Weights, words: WordVectors, batch: Batch, targets: Arrays) -> Tensor:
         roles, heads = self._roles(weights, words), np.asarray(batch.corpus.heads)[batch.tokens]
-        relations = self._relations(weights, roles, batch, heads)
-        loss = softmax_loss(relations, targets["relations"][batch.tokens])
+        relations = targets["relations"][batch.tokens]
+        loss = softmax_loss(self._relations(weights, roles, batch, heads), relations)
+        if self._valency:
+            side = valency_loss(weights, words, batch.lengths, heads, relations)
+            loss = loss + self._valency * side
         for group, scores in self._arcs(roles, batch.lengths):
             is_known = group.is_real & (heads[group.items] != NO_HEAD)
             gold = np.where(is_known, heads[group.items], UNKNOWN_CLASS)

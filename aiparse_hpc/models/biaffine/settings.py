@@ -13,6 +13,10 @@ class BiaffineNetwork(NetworkSettings):
     """The length of a word's vector as a head, and as a dependent, from which arcs are scored."""
     relation_size: int = Field(128, ge=1, le=4096)
     """The same for relations."""
+    distances: bool = True
+    """Each word also scores its head's side and distance."""
+    valency: float = Field(0.5, ge=0)
+    """The weight of a side task: to tell the relations to and from a word by its own vector."""
 
 
 class BiaffineSettings(NeuralParserSettings):

@@ -71,6 +71,10 @@ class Encoder(ABC, Generic[Text]):
         """Whether training leaves this array of weights as it is."""
         return False
 
+    def layers_above(self, name: str) -> int:
+        """How many pretrained layers lie above the one that has this array."""
+        return 0
+
     def quantise(self, weights: Weights) -> None:
         """From now on only predict, with these weights, and in 8-bit integers if that is faster."""
 

@@ -65,6 +65,10 @@ class Pretrained(Encoder[Pieces]):
             return int(found[1]) < self._frozen
         return name.startswith("encoder/") and ("embed" in name or "pooler" in name)
 
+    def layers_above(self, name: str) -> int:
+        found = _LAYER_NUMBER.search(name)
+        return self.layers - 1 - int(found[1]) if found else 0
+
     def quantise(self, weights: Weights) -> None:
         """Random pieces stand for the text, so that no result depends on what was read first."""
         sizes = [self.width, self._config.get("intermediate_size", 0)]
