@@ -33,6 +33,11 @@ class EncoderSettings(EncoderChoice):
     """The top layer has that rate, and each layer below it this share of the next one's."""
     pooling: AnyCase[Literal["ends", "first"]] = "ends"
     """A word's vector is the mean of its first and last pieces' (`ends`), or its first piece's."""
+    least_epochs: int = Field(6, ge=1, le=30)
+    """Unless `epochs` is set, those for 200,000 tokens or more. On fewer they grow with the square
+    root of the ratio, up to 30."""
+    updates: int | None = Field(None, ge=1)
+    """Unless `batch` is set, an epoch has about this many updates, of 200 to 8,000 tokens each."""
 
 
 class NetworkSettings(Section):
@@ -98,13 +103,11 @@ class OptimiserSettings(Section):
 
 class NeuralSettings(RunSettings):
     epochs: int | None = Field(30, ge=1)
-    """Passes over the training sentences. With a pretrained encoder, by default 6 to 30, by the
-    treebank's size."""
+    """Passes over the training sentences. With a pretrained encoder, the default follows from
+    `encoder.least_epochs`."""
     batch: int | None = Field(None, ge=1, le=100_000)
     """Tokens per update, which the ranks share. By default 200 to 1,500, by the treebank's size,
     and at most 800 with a pretrained encoder."""
-    updates: int | None = Field(None, ge=1)
-    """Unless `batch` is set, an epoch has about this many updates, of 200 to 8,000 tokens each."""
     device: Device = "cpu"
     """Where the network runs: `cpu`, `cuda` or `cuda:N`. With `cuda`, a node's ranks take its GPUs
     in turn. `aiparse predict` uses the CPU unless it is given this key."""

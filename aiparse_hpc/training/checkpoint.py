@@ -164,7 +164,8 @@ def _migrated(texts: Mapping[str, str], version: int) -> dict[str, Any]:
         settings["tagger"].setdefault("method", "chain")
     is_fine_tuned = "frozen" in (encoder := settings.get("encoder") or {}) and encoder["name"]
     if version < 5 and is_fine_tuned:
-        encoder["pooling"], settings["dropout"]["masking"] = "first", 0
+        encoder |= {"pooling": "first", "least_epochs": 4}
+        settings["dropout"]["masking"] = 0
     if version < 5 and settings["model"] == "biaffine":
         settings["network"] |= {"distances": False, "valency": 0}
     return {"settings": settings, "data": fingerprints}

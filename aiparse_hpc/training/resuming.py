@@ -26,6 +26,7 @@ _EARLIER_DEFAULTS = {
     ("tagger", "epochs"): 8,
     ("crf", "theta_spread"): 1.0,
     ("encoder", "pooling"): "first",
+    ("encoder", "least_epochs"): 4,
     ("dropout", "masking"): 0,
     ("network", "distances"): False,
     ("network", "valency"): 0,

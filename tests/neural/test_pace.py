@@ -17,8 +17,8 @@ def settings_of(*given):
     [
         ([], [200, 307, 1500, 1500]),
         (["encoder.name=some/one"], [200, 307, 800, 800]),
-        (["encoder.name=some/one", "updates=50"], [200, 800, 4000, 8000]),
-        (["updates=50", "batch=64"], [64] * 4),
+        (["encoder.name=some/one", "encoder.updates=50"], [200, 800, 4000, 8000]),
+        (["encoder.updates=50", "batch=64"], [64] * 4),
     ],
 )
 def test_batches(given, expected):

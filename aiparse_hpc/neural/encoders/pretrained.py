@@ -39,7 +39,7 @@ class Pretrained(Encoder[Pieces]):
     batches_per_step, tokens_per_pause = 1, 4000
 
     def __init__(
-        self, model: Arrays, placement: Placement, frozen: float = 0, pooling: str = "first"
+        self, model: Arrays, placement: Placement, frozen: float = 0, pooling: str = "ends"
     ) -> None:
         self._config = config = json.loads(model["encoder/config"].tobytes())
         self.pads = not is_bert(config)
