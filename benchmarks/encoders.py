@@ -32,7 +32,15 @@ ENCODERS = (ROBERTA, XLM, "google-bert/bert-base-cased", "answerdotai/ModernBERT
 DEVICE = os.environ.get("AIPARSE_DEVICE", "cpu")
 # The training sentences of a run that only measures speed.
 SENTENCES = 600 if DEVICE == "cpu" else 4000
+# What the run file takes on EWT.
+BATCH = 4091
 WHOLE = ("encoder.kept=1", "encoder.frozen=0")
+SMALL_TREEBANK = (
+    "encoder.kept=1",
+    "encoder.frozen=0.2",
+    "dropout.masking=0.15",
+    "dropout.output=0.25",
+)
 # The updates that a projection times, after one that it does not.
 UPDATES = 6
 # What a rank sends through shared memory, as the `metrics.json` of a run on 2 ranks shows it.
@@ -76,19 +84,13 @@ def english(scratch):
 
 
 def variants(scratch):
-    plain = "encoder.pooling=first", "dropout.masking=0"
-    yield "With first pieces and no masking", trained(scratch, "variant", *plain)
-    short = *plain, "epochs=4", "encoder.rate=0.0001", "encoder.frozen=0.25"
-    for layers in (9, 12):
-        scores = trained(scratch, "variant", *short, f"encoder.kept={layers / 12}")
-        yield f"The same in four epochs, with {layers} layers", scores
-    yield "With `batch=4000`", trained(scratch, "variant", "batch=4000", "encoder.rate=0.00025")
     yield "With `model=dep2label`", trained(scratch, "variant", "model=dep2label", "decoder=auto")
 
 
 def turkish(scratch):
     run = functools.partial(trained, scratch, "turkish", treebank="tr_imst")
     yield "Turkish dev, xlm-roberta-base", run(f"encoder.name={XLM}")
+    yield "With all layers and more dropout", run(f"encoder.name={XLM}", *SMALL_TREEBANK)
     yield "Turkish dev, `jobs/pipeline.yaml`", run(job=JOBS / "pipeline.yaml")
 
 
@@ -173,7 +175,7 @@ def short_run(scratch, *settings, ranks=None):
 
 
 def ranks(scratch):
-    one, two = (short_run(scratch, "batch=800", ranks=count) for count in (None, 2))
+    one, two = (short_run(scratch, f"batch={BATCH}", ranks=count) for count in (None, 2))
     yield "2 ranks against 1", f"{two:,.0f} against {one:,.0f} words/s: {two / one:.2f}x"
 
 
@@ -219,8 +221,8 @@ def projected_speed(size, batch):
 
 
 def projection(scratch):
-    """32 real ranks would need about 48 GB. The run file has batches of 800 tokens."""
-    for size, batch in ((8, 800), (32, 800), (32, 4000), (32, 8000)):
+    """32 real ranks would need about 48 GB."""
+    for size, batch in ((8, BATCH), (32, BATCH), (32, 8000)):
         alone, speed = projected_speed(1, batch), projected_speed(size, batch)
         figures = f"{speed:,.0f} against {alone:,.0f} words/s: {speed / alone:.1f}x"
         yield f"Projected on {size} cores, in batches of {batch}", figures

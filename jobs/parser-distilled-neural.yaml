@@ -12,4 +12,5 @@ epochs: 6
 batch: 2000
 # So much text needs less dropout than a treebank does, and a rate that falls to zero.
 dropout: {words: 0.1, inputs: 0.15, layers: 0.15, recurrent: 0.1, output: 0.15}
-optimiser: {schedule: linear, averaging: 0}
+network: {spread: 3}
+optimiser: {rate: 0.005, schedule: linear, averaging: 0}

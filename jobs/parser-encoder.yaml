@@ -8,6 +8,11 @@ data:
 encoder:
   name: FacebookAI/roberta-base
   kept: 0.8  # Ten of twelve layers. The top ones serve the pretraining task more than syntax.
-  frozen: 0.2  # Two of those ten.
-  rate: 0.00015
+  frozen: 0.3  # Three of those ten.
+  least_epochs: 5
+  # Few and large batches keep 32 ranks busy. They need higher rates and less momentum.
+  updates: 50
+  rate: 0.0006
+  layer_decay: 0.87
+optimiser: {rate: 0.003, momentum: 0.8}
 decoder: mst
