@@ -34,10 +34,10 @@ DEVICE = os.environ.get("AIPARSE_DEVICE", "cpu")
 SENTENCES = 600 if DEVICE == "cpu" else 4000
 # What the run file takes on EWT.
 BATCH = 4091
-WHOLE = ("encoder.kept=1", "encoder.frozen=0")
+# The network of `PlainParser`.
+WHOLE = ("encoder.kept=1", "encoder.frozen=0", "network.draft_size=0")
 SMALL_TREEBANK = (
     "encoder.kept=1",
-    "encoder.frozen=0.2",
     "dropout.masking=0.15",
     "dropout.output=0.25",
 )
@@ -175,7 +175,9 @@ def short_run(scratch, *settings, ranks=None):
 
 
 def ranks(scratch):
-    one, two = (short_run(scratch, f"batch={BATCH}", ranks=count) for count in (None, 2))
+    """An epoch has ten batches, so that its end weighs little, as in a real run."""
+    settings = f"batch={BATCH}", "data.limit=2000"
+    one, two = (short_run(scratch, *settings, ranks=count) for count in (None, 2))
     yield "2 ranks against 1", f"{two:,.0f} against {one:,.0f} words/s: {two / one:.2f}x"
 
 

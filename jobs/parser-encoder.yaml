@@ -8,11 +8,12 @@ data:
 encoder:
   name: FacebookAI/roberta-base
   kept: 0.8  # Ten of twelve layers. The top ones serve the pretraining task more than syntax.
-  frozen: 0.3  # Three of those ten.
+  frozen: 0.2  # Two of those ten.
   least_epochs: 5
   # Few and large batches keep 32 ranks busy. They need higher rates and less momentum.
   updates: 50
   rate: 0.0006
-  layer_decay: 0.87
+  layer_decay: 0.85
 optimiser: {rate: 0.003, momentum: 0.8}
+network: {draft_size: 128}
 decoder: mst

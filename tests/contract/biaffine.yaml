@@ -5,6 +5,6 @@ encoder: {name: ../encoder, frozen: 0.5, rate: 0.001}
 epochs: 2
 batch: 40
 precision: float32
-network: {arc_size: 16, relation_size: 8}
+network: {arc_size: 16, relation_size: 8, draft_size: 8}
 # Only under this schedule can `epochs` be raised.
 optimiser: {schedule: inverse, rate: 0.005, warmup: 5}

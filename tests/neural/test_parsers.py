@@ -18,7 +18,12 @@ from aiparse_hpc.training.runfile import load_settings
 COLUMNS = ["lemma", "upos", "xpos", "feats"]
 LSTM = ["network.hidden=32", "network.layers=1", "network.char_hidden=16", "network.word_size=16"]
 HEADS = {
-    "biaffine": ["model=biaffine", "network.arc_size=32", "network.relation_size=16"],
+    "biaffine": [
+        "model=biaffine",
+        "network.arc_size=32",
+        "network.relation_size=16",
+        "network.draft_size=8",
+    ],
     "dep2label": ["model=dep2label", "network.output_hidden=32"],
 }
 QUICK = ["optimiser.rate=0.02", "optimiser.warmup=5", "epochs=4", "batch=100"]

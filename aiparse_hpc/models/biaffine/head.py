@@ -1,6 +1,6 @@
 """Biaffine attention (Dozat and Manning 2017): each word chooses its head by a softmax.
 
-    a, a', r, r' = gelu(W x + b)             (a word as a dependent, and primed as a head)
+    a, a', r, r' = gelu(W x + b + what `draft` adds)    (as a dependent, and primed as a head)
     score(h -> d) = a'_h . (U a_d + u) + (D a_d + v)[the band of h - d]
     relations of h -> d = V gelu(R [r_d, r'_h, r_d r'_h] + c) + e
 
@@ -22,10 +22,11 @@ from aiparse_hpc.corpus.corpus import NO_HEAD, Corpus, column_of, strings
 from aiparse_hpc.corpus.ragged import offsets_of
 from aiparse_hpc.interfaces.part import Treebanks
 from aiparse_hpc.interfaces.stage import Arrays
+from aiparse_hpc.models.biaffine.arcs import BANDS, ScoredGroup, arc_loss, score_arcs
+from aiparse_hpc.models.biaffine.draft import add_draft_weights, draft
 from aiparse_hpc.models.biaffine.settings import BiaffineSettings
 from aiparse_hpc.models.biaffine.valency import add_valency_weights, valency_loss
-from aiparse_hpc.neural.batches import Group, length_groups, padded_rows
-from aiparse_hpc.neural.devices import on_device_of
+from aiparse_hpc.neural.batches import padded_rows
 from aiparse_hpc.neural.encoders.encoder import Batch, WordVectors
 from aiparse_hpc.neural.layers import (
     UNKNOWN_CLASS,
@@ -41,9 +42,6 @@ from aiparse_hpc.structures.projectivity import choose_decoder
 from aiparse_hpc.structures.relations import best_relations
 from aiparse_hpc.structures.spanning import best_tree
 
-# The least distance of each band, on either side of a word. Band 0 is for the root.
-_BANDS = np.array([1, 2, 3, 4, 5, 6, 7, 9, 12, 16, 22, 32, 48])
-
 
 def arc_lesson(treebanks: Treebanks, old: Arrays) -> Lesson:
     arrays, relations = describe_relations(treebanks, old)
@@ -51,14 +49,6 @@ def arc_lesson(treebanks: Treebanks, old: Arrays) -> Lesson:
     # A relation is scored on an arc, so it teaches nothing where the head is unknown.
     relations[treebanks.train.heads == NO_HEAD] = UNKNOWN_CLASS
     return Lesson(arrays | {"decoder": strings([decoder])}, {"relations": relations})
-
-
-def distance_bands(words: int) -> np.ndarray:
-    """[dependent, head] for a sentence; the root is head 0."""
-    gaps = np.arange(words + 1) - np.arange(1, words + 1)[:, None]
-    bands = np.searchsorted(_BANDS, abs(gaps), "right") + len(_BANDS) * (gaps < 0)
-    bands[:, 0] = 0
-    return bands
 
 
 class _Roles(NamedTuple):
@@ -69,6 +59,10 @@ class _Roles(NamedTuple):
     relation_dependent: Tensor
     relation_head: Tensor
     bands: Tensor | None  # D a + v.
+    drafted: list[ScoredGroup]
+
+    def arcs(self, lengths: np.ndarray) -> Iterator[ScoredGroup]:
+        return score_arcs(self.arc_dependent, self.arc_head, self.bands, lengths)
 
 
 class BiaffineHead(TreeHead):
@@ -76,6 +70,7 @@ class BiaffineHead(TreeHead):
         self._model = model
         self._sizes = [settings.network.arc_size, settings.network.relation_size]
         self._distances, self._valency = settings.network.distances, settings.network.valency
+        self._draft_size = settings.network.draft_size
         self.decoder = model["decoder"][0] if settings.decoder == "auto" else settings.decoder
         self.several_roots = bool(model["several_roots"])
 
@@ -88,13 +83,18 @@ class BiaffineHead(TreeHead):
         classes = len(self._model["relations"])
         weights.add_linear("relations", 2 * relation, classes, rows="first", spread=0)
         if self._distances:
-            weights.add_linear("distances", arc, 1 + 2 * len(_BANDS), spread=0)
+            weights.add_linear("distances", arc, BANDS, spread=0)
+        if self._draft_size:
+            add_draft_weights(weights, width, self._draft_size, 2 * (arc + relation))
         if self._valency:
             add_valency_weights(weights, width, classes)
 
-    def _roles(self, weights: Weights, words: WordVectors) -> _Roles:
-        both = functional.gelu(linear(weights, "roles", words.values))
-        dependents, heads = words.dropout.units("output", both).chunk(2, 1)
+    def _roles(self, weights: Weights, words: WordVectors, batch: Batch) -> _Roles:
+        both, drafted = linear(weights, "roles", words.values), list[ScoredGroup]()
+        if self._draft_size:
+            drafted, relatives = draft(weights, words, batch.lengths)
+            both = both + relatives
+        dependents, heads = words.dropout.units("output", functional.gelu(both)).chunk(2, 1)
         for_arcs, for_relations = dependents.split(self._sizes, 1)
         # Rows are taken in float32, so that the gradients of a head's many copies add well.
         root = functional.gelu(weights["root"])[None]
@@ -108,25 +108,8 @@ class BiaffineHead(TreeHead):
             relation_dependent=words.in_order(for_relations).float(),
             relation_head=relation_head,
             bands=None if bands is None else words.in_order(bands).float(),
+            drafted=drafted,
         )
-
-    def _arcs(self, roles: _Roles, lengths: np.ndarray) -> Iterator[tuple[Group, Tensor]]:
-        """For each group of sentences, the scores as [sentence, dependent, head]; the root is 0."""
-        for group in length_groups(lengths):
-            count, longest = group.items.shape
-            candidates = np.hstack([np.zeros((count, 1), int), group.items + 1])
-            dependents = take_rows(roles.arc_dependent, group.items.ravel()).view(
-                count, longest, -1
-            )
-            heads = take_rows(roles.arc_head, candidates.ravel()).view(count, longest + 1, -1)
-            is_padding = np.arange(longest + 1) > lengths[group.sequences, None, None]
-            is_barred = on_device_of(heads, is_padding | np.eye(longest, longest + 1, 1, bool))
-            scores = dependents @ heads.mT
-            if roles.bands is not None:
-                by_band = take_rows(roles.bands, group.items.ravel()).view(count, longest, -1)
-                bands = on_device_of(heads, distance_bands(longest)).expand(count, -1, -1)
-                scores = scores + by_band.gather(2, bands)
-            yield group, scores.masked_fill(is_barred, -torch.inf)
 
     def _relations(
         self, weights: Weights, roles: _Roles, batch: Batch, heads: np.ndarray
@@ -140,22 +123,21 @@ class BiaffineHead(TreeHead):
         return linear(weights, "relations", hidden)[: len(heads)].float()
 
     def loss(self, weights: Weights, words: WordVectors, batch: Batch, targets: Arrays) -> Tensor:
-        roles, heads = self._roles(weights, words), np.asarray(batch.corpus.heads)[batch.tokens]
+        roles, heads = (
+            self._roles(weights, words, batch),
+            np.asarray(batch.corpus.heads)[batch.tokens],
+        )
         relations = targets["relations"][batch.tokens]
         loss = softmax_loss(self._relations(weights, roles, batch, heads), relations)
         if self._valency:
             side = valency_loss(weights, words, batch.lengths, heads, relations)
             loss = loss + self._valency * side
-        for group, scores in self._arcs(roles, batch.lengths):
-            is_known = group.is_real & (heads[group.items] != NO_HEAD)
-            gold = np.where(is_known, heads[group.items], UNKNOWN_CLASS)
-            loss = loss + softmax_loss(scores.flatten(0, 1), gold.ravel())
-        return loss
+        return loss + arc_loss([*roles.arcs(batch.lengths), *roles.drafted], heads)
 
     def _matrices(self, roles: _Roles, lengths: np.ndarray) -> np.ndarray:
         """Each sentence's log probabilities as [head, child], in an array of objects."""
         matrices = np.empty(len(lengths), object)
-        for group, scores in self._arcs(roles, lengths):
+        for group, scores in roles.arcs(lengths):
             # The root has a column too, though it takes no head.
             square = functional.pad(scores.log_softmax(2).mT, (1, 0)).cpu().numpy()
             for sentence, matrix in zip(group.sequences, square, strict=True):
@@ -164,7 +146,7 @@ class BiaffineHead(TreeHead):
         return matrices
 
     def predict(self, weights: Weights, words: WordVectors, batch: Batch) -> Arrays:
-        roles, given = self._roles(weights, words), batch.corpus.heads
+        roles, given = self._roles(weights, words, batch), batch.corpus.heads
         heads = self._best_trees(roles, batch.lengths) if given is None else given[batch.tokens]
         relations = self._relations(weights, roles, batch, heads)
         return {"heads": heads, "relation_scores": relations.cpu().numpy()}
@@ -183,6 +165,6 @@ class BiaffineHead(TreeHead):
 
     def arc_scores(self, network: Network, corpus: Corpus, quickly: bool) -> Iterator[np.ndarray]:
         def matrices(weights: Weights, words: WordVectors, batch: Batch) -> Arrays:
-            return {"arcs": self._matrices(self._roles(weights, words), batch.lengths)}
+            return {"arcs": self._matrices(self._roles(weights, words, batch), batch.lengths)}
 
         return iter(network.ask(corpus, matrices)["arcs"])

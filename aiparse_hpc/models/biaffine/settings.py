@@ -15,6 +15,9 @@ class BiaffineNetwork(NetworkSettings):
     """The same for relations."""
     distances: bool = True
     """Each word also scores its head's side and distance."""
+    draft_size: int = Field(0, ge=0, le=4096)
+    """The length of the vectors of a first parse, which shows each word its likely head, dependents
+    and siblings; 0 for none."""
     valency: float = Field(0.5, ge=0)
     """The weight of a side task: to tell the relations to and from a word by its own vector."""
 
