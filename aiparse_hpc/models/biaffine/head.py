@@ -123,10 +123,8 @@ class BiaffineHead(TreeHead):
         return linear(weights, "relations", hidden)[: len(heads)].float()
 
     def loss(self, weights: Weights, words: WordVectors, batch: Batch, targets: Arrays) -> Tensor:
-        roles, heads = (
-            self._roles(weights, words, batch),
-            np.asarray(batch.corpus.heads)[batch.tokens],
-        )
+        roles = self._roles(weights, words, batch)
+        heads = np.asarray(batch.corpus.heads)[batch.tokens]
         relations = targets["relations"][batch.tokens]
         loss = softmax_loss(self._relations(weights, roles, batch, heads), relations)
         if self._valency:
