@@ -84,6 +84,9 @@ def english(scratch):
 
 
 def variants(scratch):
+    plain, quick = "network.draft_size=0", ("encoder.frozen=0.3", "encoder.layer_decay=0.87")
+    yield "Without the draft", trained(scratch, "variant", plain)
+    yield "The same with three layers frozen", trained(scratch, "variant", plain, *quick)
     yield "With `model=dep2label`", trained(scratch, "variant", "model=dep2label", "decoder=auto")
 
 
