@@ -1,7 +1,7 @@
 """A first, small parse, which shows each word its likely relatives before arcs are scored in full.
 
 The draft's probabilities weigh the vectors of a word's head, grandparent, dependents on either side
-and siblings, as in Ji, Wu and Lan (2019). The draft learns from a loss on its own arcs alone.
+and siblings. The draft learns from a loss on its own arcs alone.
 """
 
 import numpy as np

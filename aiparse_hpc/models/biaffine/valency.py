@@ -1,8 +1,8 @@
 """A side task in training: each word's own vector must tell which arcs the word has.
 
 An arc's kind is its relation and the side on which its head stands. A softmax gives the kind of the
-arc to a word, and a sigmoid for each kind whether one leaves it. This is a supertag in parts, as in
-Ouchi et al. (2014). Unlike the arcs' loss, it teaches a head about its dependents from the start.
+arc to a word, and a sigmoid for each kind whether one leaves it. This is a supertag in parts.
+Unlike the arcs' loss, it teaches a head about its dependents from the start.
 """
 
 import numpy as np
