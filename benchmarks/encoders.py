@@ -36,11 +36,7 @@ SENTENCES = 600 if DEVICE == "cpu" else 4000
 BATCH = 4091
 # The network of `PlainParser`.
 WHOLE = ("encoder.kept=1", "encoder.frozen=0", "network.draft_size=0")
-SMALL_TREEBANK = (
-    "encoder.kept=1",
-    "dropout.masking=0.15",
-    "dropout.output=0.25",
-)
+DEEPER = ("encoder.kept=1", "dropout.masking=0.15", "dropout.output=0.25")
 # The updates that a projection times, after one that it does not.
 UPDATES = 6
 # What a rank sends through shared memory, as the `metrics.json` of a run on 2 ranks shows it.
@@ -87,13 +83,14 @@ def variants(scratch):
     plain, quick = "network.draft_size=0", ("encoder.frozen=0.3", "encoder.layer_decay=0.87")
     yield "Without the draft", trained(scratch, "variant", plain)
     yield "The same with three layers frozen", trained(scratch, "variant", plain, *quick)
+    yield "All layers, for longer", trained(scratch, "variant", *DEEPER, "epochs=10")
     yield "With `model=dep2label`", trained(scratch, "variant", "model=dep2label", "decoder=auto")
 
 
 def turkish(scratch):
     run = functools.partial(trained, scratch, "turkish", treebank="tr_imst")
     yield "Turkish dev, xlm-roberta-base", run(f"encoder.name={XLM}")
-    yield "With all layers and more dropout", run(f"encoder.name={XLM}", *SMALL_TREEBANK)
+    yield "With all layers and more dropout", run(f"encoder.name={XLM}", *DEEPER)
     yield "Turkish dev, `jobs/pipeline.yaml`", run(job=JOBS / "pipeline.yaml")
 
 
