@@ -124,7 +124,10 @@ class PerceptronStage(Stage):
         self.best[:] = self.table
 
     def read(self, train: Corpus) -> np.ndarray:
-        """Take a block's sentences in place of the present ones, and return their costs."""
+        """Take a block's sentences in place of the present ones, and return their costs.
+
+        Only a stage whose schedule has `blocks` is asked to.
+        """
         raise NotImplementedError
 
     def hold(self, block: int) -> None:
