@@ -4,6 +4,9 @@ A job cannot requeue itself, so it submits another. But by default OpenPBS takes
 compute node. There the jobs that continue a run are queued ahead, each to start if the one before
 it exits with a status other than 0. When one exits with 0, or a held one is deleted, the server
 deletes the rest of the chain, and also every job that depends on any of them.
+
+The server releases a job's dependants once, while the job is exiting. One that is submitted after
+that, while the node is still cleaning up, would be held for ever.
 """
 
 import os
@@ -13,6 +16,7 @@ from pathlib import Path
 
 from aiparse_hpc.cluster import variables
 from aiparse_hpc.cluster.scheduler import (
+    EXITING,
     Recorder,
     Request,
     Scheduler,
@@ -41,6 +45,8 @@ _FLAGS = {
 }
 _NODES_MAY_SUBMIT = re.compile(r"(flatuid|allow_node_submit) = True")
 _CONTINUATIONS = 20
+# The substates in which a job leaves its node only to be queued again.
+_RERUN = ("60", "61", "62", "63")
 _FURTHER_ATTRIBUTES = ("group_list", "umask")
 _CONTINUATION = variables.exports({variables.CONTINUED: "1"})
 _FIRST_COMMAND = re.compile(r"^(?=[^#\n])", re.MULTILINE)
@@ -89,6 +95,9 @@ class OpenPbs(Scheduler):
         # The first job is held until it can find the others in the record.
         jobs = [hand_in(self, script, [*options, *self._dependency("afterany", after), "-h"])]
         try:
+            if (remaining := _awaitable(after)) != list(after):
+                self.cancel(jobs)
+                return self.queue(script, options, remaining, continuations, record)
             marked = _FIRST_COMMAND.sub(_CONTINUATION, script, count=1)
             # By default PBS would send a mail about each job of the chain that it deletes.
             marked = marked.replace("\n", "\n#PBS -m n\n", 1)
@@ -109,7 +118,7 @@ class OpenPbs(Scheduler):
         return jobs
 
     def go_on(self, script: Path, after: Sequence[str], record: Recorder) -> None:
-        if not (report := self._report()):
+        if not (report := _report(str(job_id()))):
             raise AiparseError("qstat does not say what this job asked for")
         passed = re.findall(r"(?:^|,)(?!PBS_|TMPDIR=)(\w+)=", report.get("Variable_List", ""))
         carried = variables.carried(variables.ARGS, variables.TASK, *passed)
@@ -124,8 +133,7 @@ class OpenPbs(Scheduler):
     def states(self, jobs: Iterable[str]) -> dict[str, str]:
         jobs = list(jobs)
         letters = _state_letters(jobs)
-        live = (job for job in jobs if _number(job) in letters)
-        return {job: "running" if letters[_number(job)] in "RE" else "queued" for job in live}
+        return {job: _state(job, letters[_number(job)]) for job in jobs if _number(job) in letters}
 
     def cancel(self, jobs: Sequence[str]) -> str:
         others = _state_letters(jobs).keys() - map(_number, jobs)
@@ -140,12 +148,7 @@ class OpenPbs(Scheduler):
 
     def time_limit(self) -> str:
         # Only Torque sets the variable.
-        return os.environ.get("PBS_WALLTIME") or self._report().get("Resource_List.walltime", "")
-
-    def _report(self) -> dict[str, str]:
-        """This job's attributes. qstat goes on with a long value after a line break and a tab."""
-        text = ask("qstat", "-f", str(job_id())).stdout.replace("\n\t", "")
-        return dict(re.findall(r"^ +(\S+) = (.*)$", text, re.MULTILINE))
+        return os.getenv("PBS_WALLTIME") or _report(str(job_id())).get("Resource_List.walltime", "")
 
 
 class Torque(OpenPbs):
@@ -181,6 +184,28 @@ def _state_letters(jobs: Iterable[str]) -> dict[str, str]:
         raise AiparseError(f"qstat failed: {answer.stderr.strip()}")
     rows = [line.split() for line in answer.stdout.splitlines() if line[:1].isdecimal()]
     return {_number(row[0]): row[-2] for row in rows if row[-2] not in "FXC"}
+
+
+def _report(job: str) -> dict[str, str]:
+    """A job's attributes. qstat goes on with a long value after a line break and a tab."""
+    text = ask("qstat", "-f", job).stdout.replace("\n\t", "")
+    return dict(re.findall(r"^ +(\S+) = (.*)$", text, re.MULTILINE))
+
+
+def _state(job: str, letter: str) -> str:
+    if letter == "E":
+        # The job may have been queued again since the letter was read.
+        report = _report(job)
+        is_rerun = report.get("substate") in _RERUN or report.get("job_state") in ("Q", "H", "R")
+        return "running" if is_rerun else EXITING
+    return "running" if letter == "R" else "queued"
+
+
+def _awaitable(jobs: Sequence[str]) -> list[str]:
+    """Those of the jobs whose dependants, or whose array's, are yet to be released."""
+    letters = _state_letters(jobs) if jobs else {}
+    staying = {_without_task(job) for job in letters if _state(job, letters[job]) != EXITING}
+    return [job for job in jobs if _number(_without_task(job)) in staying]
 
 
 def _options_for(report: dict[str, str]) -> list[str]:

@@ -15,6 +15,8 @@ from aiparse_hpc.errors import AiparseError, InputError
 
 _SCHEDULERS = {"slurm": "slurm:Slurm", "pbs": "pbs:OpenPbs", "torque": "pbs:Torque"}
 _ANSWER_SECONDS = 60
+# The state of a job that is still listed, but will not run again and can no longer be awaited.
+EXITING = "exiting"
 # Notes the ids of a job and of those that are to continue it.
 Recorder = Callable[[list[str]], None]
 
@@ -82,7 +84,7 @@ class Scheduler(ABC):
 
     @abstractmethod
     def states(self, jobs: Iterable[str]) -> dict[str, str]:
-        """`queued` or `running`, for each of the jobs that has not ended."""
+        """`queued`, `running` or `EXITING`, for each of the jobs that has not ended."""
 
     @abstractmethod
     def cancel(self, jobs: Sequence[str]) -> str:

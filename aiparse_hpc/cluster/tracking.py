@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from aiparse_hpc.cluster.scheduler import scheduler_named
+from aiparse_hpc.cluster.scheduler import EXITING, scheduler_named
 from aiparse_hpc.errors import AiparseError, InputError, Stopped
 from aiparse_hpc.files import make_folder, write_text
 from aiparse_hpc.training.folder import METRICS, read_metrics
@@ -46,6 +46,7 @@ class Status:
     job: str | None = None
     # Why it stopped or failed.
     reason: str | None = None
+    is_exiting: bool = False
 
     @property
     def is_live(self) -> bool:
@@ -115,7 +116,8 @@ def statuses(folders: Sequence[Path]) -> list[Status]:
     found = []
     for folder, record in zip(folders, latest, strict=True):
         if record and (state := live.get(record.scheduler, {}).get(record.jobs[0])):
-            found.append(Status(folder, state, record.jobs[0]))
+            shown = "running" if state == EXITING else state
+            found.append(Status(folder, shown, record.jobs[0], is_exiting=state == EXITING))
         elif is_in_use(folder):
             found.append(Status(folder, "running"))
         else:
@@ -137,16 +139,25 @@ def have_jobs(folders: Sequence[Path]) -> bool:
     return bool(_live_jobs(_records(folders), slice(None)))
 
 
+def _has_finished_in(job: str, folder: Path) -> bool:
+    metrics = read_metrics(folder)
+    return metrics.get("status") == "finished" and metrics.get("job_id") == job
+
+
 def jobs_to_await(runs: Sequence[Path]) -> list[str]:
     """The last job of each run that is under way. Any other run must have finished."""
     jobs = []
     for status in statuses(runs):
         if status.job and (record := read_record(status.folder)):
             (status.folder / _AWAITED).touch()
-            jobs.append(record.jobs[-1])
-        elif status.state == "running":
+            # A job that finished its run before that mark may take the rest of its chain with it.
+            if not (status.is_exiting or _has_finished_in(status.job, status.folder)):
+                jobs.append(record.jobs[-1])
+                continue
+            status = _last_status(status.folder, record)
+        if status.state == "running":
             raise InputError(f"--after: {status.folder} is training, but not as a job")
-        elif status.state != "finished":
+        if status.state != "finished":
             raise InputError(f"--after: {status.folder} has not finished ({status.state})")
     return jobs
 
