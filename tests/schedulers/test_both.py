@@ -119,7 +119,9 @@ def test_cancelling_a_sweep_reaches_the_continuations_of_its_tasks(cluster):
     submit(cluster, *ENDLESS, "walltime=0.001", "--seeds", "2", command="sweep")
     cluster.wait_until(lambda: "resuming" in log("runs/sweep/run,seed=2"))
     cluster.run("aiparse", "cancel", "runs/sweep")
-    assert not cluster.queued()
+    cancelled = {folder: log(folder) for folder in Path("runs/sweep").glob("run,*")}
+    cluster.drain()  # A job that has just handed its run on may still be leaving.
+    assert {folder: log(folder) for folder in cancelled} == cancelled
     assert [row["status"] for row in status(cluster)] == ["stopped"] * 2
 
 
