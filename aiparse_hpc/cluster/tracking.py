@@ -19,6 +19,8 @@ _RECORD = ".jobs.json"
 # Present if some job waits for the last one of the record, which must then not be deleted.
 _AWAITED = ".jobs.awaited"
 _CANCEL_SECONDS = 60
+# A qdel that meets a job which has just ended keeps it in OpenPBS's queue for half a minute.
+_RETRY_SECONDS = 40
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 30
 
 
@@ -164,11 +166,18 @@ def jobs_to_await(runs: Sequence[Path]) -> list[str]:
 
 def withdraw(folders: Sequence[Path], part: slice = slice(None)) -> None:
     """Delete the runs' jobs, or that `part` of each run's, and see them leave the queue."""
-    deadline = time.monotonic() + _CANCEL_SECONDS
+    began, said = time.monotonic(), ""
+    next_try: dict[str, float] = defaultdict(float)
     while live := _live_jobs(_records(folders), part):
-        said = "".join(scheduler_named(name).cancel(list(jobs)) for name, jobs in live.items())
-        if time.monotonic() > deadline:
+        now = time.monotonic()
+        if now > began + _CANCEL_SECONDS:
+            if all(state == EXITING for jobs in live.values() for state in jobs.values()):
+                return
             raise AiparseError(f"some jobs have not ended yet. {said}".strip())
+        for name, jobs in live.items():
+            if due := [job for job in jobs if jobs[job] == "queued" or next_try[job] <= now]:
+                said = scheduler_named(name).cancel(due) or said
+                next_try |= dict.fromkeys(due, time.monotonic() + _RETRY_SECONDS)
         time.sleep(_SHORTEST_PAUSE)
 
 
