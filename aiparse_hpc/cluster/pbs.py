@@ -56,6 +56,8 @@ class OpenPbs(Scheduler):
     name, folder, suffix = "pbs", "pbs", ".job"
     program, directive = "qsub", "#PBS"
     _array_flag = "-J"
+    # Without -E each job costs a connection, of which a host has 512 a minute for all its users.
+    _list_tasks: Sequence[str] = ("qstat", "-E", "-t")
 
     def options(self, request: Request, tasks: int) -> list[str]:
         resources = [*self._resources(request), f"walltime={clock(request.seconds)}"]
@@ -95,7 +97,7 @@ class OpenPbs(Scheduler):
         # The first job is held until it can find the others in the record.
         jobs = [hand_in(self, script, [*options, *self._dependency("afterany", after), "-h"])]
         try:
-            if (remaining := _awaitable(after)) != list(after):
+            if (remaining := self._awaitable(after)) != list(after):
                 self.cancel(jobs)
                 return self.queue(script, options, remaining, continuations, record)
             marked = _FIRST_COMMAND.sub(_CONTINUATION, script, count=1)
@@ -132,11 +134,11 @@ class OpenPbs(Scheduler):
 
     def states(self, jobs: Iterable[str]) -> dict[str, str]:
         jobs = list(jobs)
-        letters = _state_letters(jobs)
+        letters = self._state_letters(jobs)
         return {job: _state(job, letters[_number(job)]) for job in jobs if _number(job) in letters}
 
     def cancel(self, jobs: Sequence[str]) -> str:
-        others = _state_letters(jobs).keys() - map(_number, jobs)
+        others = self._state_letters(jobs).keys() - map(_number, jobs)
         shared = {_without_task(task) for task in others if task != _without_task(task)}
         targets = {
             job if _number(_without_task(job)) in shared else _without_task(job) for job in jobs
@@ -150,10 +152,25 @@ class OpenPbs(Scheduler):
         # Only Torque sets the variable.
         return os.getenv("PBS_WALLTIME") or _report(str(job_id())).get("Resource_List.walltime", "")
 
+    def _state_letters(self, jobs: Iterable[str]) -> dict[str, str]:
+        """By number, for those jobs, and all tasks of their arrays, that have not ended."""
+        answer = ask(*self._list_tasks, *dict.fromkeys(map(_without_task, jobs)))
+        if answer.returncode and not re.search("Unknown Job|has finished", answer.stderr):
+            raise AiparseError(f"qstat failed: {answer.stderr.strip()}")
+        rows = [line.split() for line in answer.stdout.splitlines() if line[:1].isdecimal()]
+        return {_number(row[0]): row[-2] for row in rows if row[-2] not in "FXC"}
+
+    def _awaitable(self, jobs: Sequence[str]) -> list[str]:
+        """Those of the jobs whose dependants, or whose array's, are yet to be released."""
+        letters = self._state_letters(jobs) if jobs else {}
+        staying = {_without_task(job) for job in letters if _state(job, letters[job]) != EXITING}
+        return [job for job in jobs if _number(_without_task(job)) in staying]
+
 
 class Torque(OpenPbs):
     name = "torque"
     _array_flag = "-t"
+    _list_tasks = ("qstat", "-t")
 
     def _resources(self, request: Request) -> list[str]:
         gpus = f":gpus={request.gpus_per_node}" if request.gpus_per_node else ""
@@ -177,15 +194,6 @@ def _sequence(job: str) -> int:
     return int(re.split(r"\D", job)[0])
 
 
-def _state_letters(jobs: Iterable[str]) -> dict[str, str]:
-    """By number, for those jobs, and all tasks of their arrays, that have not ended."""
-    answer = ask("qstat", "-t", *dict.fromkeys(map(_without_task, jobs)))
-    if answer.returncode and not re.search("Unknown Job|has finished", answer.stderr):
-        raise AiparseError(f"qstat failed: {answer.stderr.strip()}")
-    rows = [line.split() for line in answer.stdout.splitlines() if line[:1].isdecimal()]
-    return {_number(row[0]): row[-2] for row in rows if row[-2] not in "FXC"}
-
-
 def _report(job: str) -> dict[str, str]:
     """A job's attributes. qstat goes on with a long value after a line break and a tab."""
     text = ask("qstat", "-f", job).stdout.replace("\n\t", "")
@@ -199,13 +207,6 @@ def _state(job: str, letter: str) -> str:
         is_rerun = report.get("substate") in _RERUN or report.get("job_state") in ("Q", "H", "R")
         return "running" if is_rerun else EXITING
     return "running" if letter == "R" else "queued"
-
-
-def _awaitable(jobs: Sequence[str]) -> list[str]:
-    """Those of the jobs whose dependants, or whose array's, are yet to be released."""
-    letters = _state_letters(jobs) if jobs else {}
-    staying = {_without_task(job) for job in letters if _state(job, letters[job]) != EXITING}
-    return [job for job in jobs if _number(_without_task(job)) in staying]
 
 
 def _options_for(report: dict[str, str]) -> list[str]:

@@ -135,6 +135,20 @@ def test_one_run_of_a_sweep_can_be_cancelled_and_strays_are_cleared(pbs):
     assert not pbs.queued()
 
 
+def test_status_asks_about_many_jobs_in_one_request(pbs):
+    def requests():
+        return int(pbs.administer("cat /var/spool/pbs/server_logs/* | grep -c 'Type 19 request'"))
+
+    for run in "abcd":
+        submit(pbs, *QUICK, f"output=runs/{run}", "--continuations", "0", "--option", "-h")
+    deleted, forgotten = pbs.queued()[::2]
+    pbs.run("qdel", deleted)
+    pbs.run("qdel", "-x", forgotten)
+    before = requests()
+    assert [row["status"] for row in status(pbs)] == ["not started", "queued"] * 2
+    assert requests() - before == 2  # One for the runs, and one for strays of those that ended.
+
+
 @pytest.mark.parametrize("mpi", ["mpich", "open", "intel"])
 def test_a_deleted_job_checkpoints_and_stays_deleted(pbs, mpi):
     variables = intel_mpi(pbs) if mpi == "intel" else OPEN_MPI if mpi == "open" else {}
