@@ -57,7 +57,7 @@ class OpenPbs(Scheduler):
     program, directive = "qsub", "#PBS"
     _array_flag = "-J"
     # Without -E each job costs a connection, of which a host has 512 a minute for all its users.
-    _list_tasks: Sequence[str] = ("qstat", "-E", "-t")
+    _qstat: Sequence[str] = ("qstat", "-E")
 
     def options(self, request: Request, tasks: int) -> list[str]:
         resources = [*self._resources(request), f"walltime={clock(request.seconds)}"]
@@ -120,7 +120,7 @@ class OpenPbs(Scheduler):
         return jobs
 
     def go_on(self, script: Path, after: Sequence[str], record: Recorder) -> None:
-        if not (report := _report(str(job_id()))):
+        if not (report := _own_report()):
             raise AiparseError("qstat does not say what this job asked for")
         passed = re.findall(r"(?:^|,)(?!PBS_|TMPDIR=)(\w+)=", report.get("Variable_List", ""))
         carried = variables.carried(variables.ARGS, variables.TASK, *passed)
@@ -135,7 +135,7 @@ class OpenPbs(Scheduler):
     def states(self, jobs: Iterable[str]) -> dict[str, str]:
         jobs = list(jobs)
         letters = self._state_letters(jobs)
-        return {job: _state(job, letters[_number(job)]) for job in jobs if _number(job) in letters}
+        return self._states({job: letters[_number(job)] for job in jobs if _number(job) in letters})
 
     def cancel(self, jobs: Sequence[str]) -> str:
         others = self._state_letters(jobs).keys() - map(_number, jobs)
@@ -150,27 +150,35 @@ class OpenPbs(Scheduler):
 
     def time_limit(self) -> str:
         # Only Torque sets the variable.
-        return os.getenv("PBS_WALLTIME") or _report(str(job_id())).get("Resource_List.walltime", "")
+        return os.getenv("PBS_WALLTIME") or _own_report().get("Resource_List.walltime", "")
 
     def _state_letters(self, jobs: Iterable[str]) -> dict[str, str]:
         """By number, for those jobs, and all tasks of their arrays, that have not ended."""
-        answer = ask(*self._list_tasks, *dict.fromkeys(map(_without_task, jobs)))
+        answer = ask(*self._qstat, "-t", *dict.fromkeys(map(_without_task, jobs)))
         if answer.returncode and not re.search("Unknown Job|has finished", answer.stderr):
             raise AiparseError(f"qstat failed: {answer.stderr.strip()}")
         rows = [line.split() for line in answer.stdout.splitlines() if line[:1].isdecimal()]
         return {_number(row[0]): row[-2] for row in rows if row[-2] not in "FXC"}
 
+    def _states(self, letters: dict[str, str]) -> dict[str, str]:
+        states = {job: "running" if letters[job] in "RE" else "queued" for job in letters}
+        if leaving := [job for job in letters if letters[job] == "E"]:
+            reports = ask(*self._qstat, "-f", *leaving).stdout.split("Job Id: ")[1:]
+            rerun = {_number(text.split()[0]) for text in reports if _is_rerun(_attributes(text))}
+            states |= {job: EXITING for job in leaving if _number(job) not in rerun}
+        return states
+
     def _awaitable(self, jobs: Sequence[str]) -> list[str]:
         """Those of the jobs whose dependants, or whose array's, are yet to be released."""
-        letters = self._state_letters(jobs) if jobs else {}
-        staying = {_without_task(job) for job in letters if _state(job, letters[job]) != EXITING}
+        states = self._states(self._state_letters(jobs)) if jobs else {}
+        staying = {_without_task(job) for job in states if states[job] != EXITING}
         return [job for job in jobs if _number(_without_task(job)) in staying]
 
 
 class Torque(OpenPbs):
     name = "torque"
     _array_flag = "-t"
-    _list_tasks = ("qstat", "-t")
+    _qstat = ("qstat",)
 
     def _resources(self, request: Request) -> list[str]:
         gpus = f":gpus={request.gpus_per_node}" if request.gpus_per_node else ""
@@ -194,19 +202,18 @@ def _sequence(job: str) -> int:
     return int(re.split(r"\D", job)[0])
 
 
-def _report(job: str) -> dict[str, str]:
-    """A job's attributes. qstat goes on with a long value after a line break and a tab."""
-    text = ask("qstat", "-f", job).stdout.replace("\n\t", "")
-    return dict(re.findall(r"^ +(\S+) = (.*)$", text, re.MULTILINE))
+def _attributes(report: str) -> dict[str, str]:
+    """qstat goes on with a long value after a line break and a tab."""
+    return dict(re.findall(r"^ +(\S+) = (.*)$", report.replace("\n\t", ""), re.MULTILINE))
 
 
-def _state(job: str, letter: str) -> str:
-    if letter == "E":
-        # The job may have been queued again since the letter was read.
-        report = _report(job)
-        is_rerun = report.get("substate") in _RERUN or report.get("job_state") in ("Q", "H", "R")
-        return "running" if is_rerun else EXITING
-    return "running" if letter == "R" else "queued"
+def _own_report() -> dict[str, str]:
+    return _attributes(ask("qstat", "-f", str(job_id())).stdout)
+
+
+def _is_rerun(report: dict[str, str]) -> bool:
+    """Of a job that was listed as exiting, and may since have been queued again."""
+    return report.get("substate") in _RERUN or report.get("job_state") in ("Q", "H", "R")
 
 
 def _options_for(report: dict[str, str]) -> list[str]:
